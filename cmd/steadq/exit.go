@@ -1,0 +1,64 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"strconv"
+	"syscall"
+)
+
+// Exit codes. Only an unknown or partial outcome may exit with exitUnknown.
+const (
+	exitOK           = 0
+	exitNotCommitted = 1
+	exitUnknown      = 2
+	exitCorrupt      = 3
+	exitExhausted    = 4
+	exitPermission   = 5
+	exitIO           = 6
+	exitUsage        = 64
+)
+
+// An exitError gives an error an exit code other than the one that its cause implies.
+type exitError struct {
+	code int
+	err  error // nil when there is nothing more to say
+}
+
+func (e *exitError) Error() string {
+	if e.err == nil {
+		return "exit status " + strconv.Itoa(e.code)
+	}
+	return e.err.Error()
+}
+
+func (e *exitError) Unwrap() error { return e.err }
+
+// withExitCode makes the program print err and exit with code. A nil err prints nothing.
+func withExitCode(code int, err error) error { return &exitError{code, err} }
+
+// usageErrorf reports a command line that makes no sense. It exits 64 and points to the help.
+func usageErrorf(format string, args ...any) error {
+	return withExitCode(exitUsage, usageError{fmt.Errorf(format, args...)})
+}
+
+type usageError struct{ error }
+
+// invalidf reports a well-formed value that cannot be used. It exits 1.
+func invalidf(format string, args ...any) error {
+	return withExitCode(exitNotCommitted, fmt.Errorf(format, args...))
+}
+
+func exitCode(err error) int {
+	var exit *exitError
+	switch {
+	case errors.As(err, &exit):
+		return exit.code
+	case errors.Is(err, fs.ErrPermission):
+		return exitPermission
+	case errors.Is(err, syscall.ENOSPC):
+		return exitExhausted
+	}
+	return exitIO
+}
