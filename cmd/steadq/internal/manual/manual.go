@@ -17,7 +17,7 @@ type Command struct {
 	Commands []Command `json:"commands,omitempty"`
 }
 
-// A Flag describes a flag. The program's own flags are accepted by every command.
+// A Flag describes a flag. Every command accepts the program's own flags too, except --version.
 type Flag struct {
 	Name    string   `json:"name"`
 	Short   string   `json:"short,omitempty"`
@@ -44,4 +44,36 @@ func (f Flag) meaning() string {
 		return f.Usage
 	}
 	return f.Usage + " (default " + f.Default + ")"
+}
+
+// all returns c and every command below it, parents first.
+func (c Command) all() []Command {
+	list := []Command{c}
+	for _, sub := range c.Commands {
+		list = append(list, sub.all()...)
+	}
+	return list
+}
+
+// A block is a paragraph of a command's help.
+type block struct {
+	text     string
+	verbatim bool // it was indented, and is shown as it is
+}
+
+func (c Command) blocks() []block {
+	var blocks []block
+	open := false
+	for line := range strings.SplitSeq(c.Help, "\n") {
+		text, verbatim := strings.CutPrefix(line, "  ")
+		switch {
+		case line == "":
+		case open && blocks[len(blocks)-1].verbatim == verbatim:
+			blocks[len(blocks)-1].text += "\n" + text
+		default:
+			blocks = append(blocks, block{text, verbatim})
+		}
+		open = line != ""
+	}
+	return blocks
 }
