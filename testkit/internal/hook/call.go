@@ -65,6 +65,8 @@ type Call struct {
 	Offset int64
 	// Mode is the state that a Lock asks for.
 	Mode fslinux.LockMode
+	// Result is the value that the call gave, once it has run, if it gives one.
+	Result any
 
 	run func() error
 	ran bool

@@ -58,7 +58,12 @@ func (s *system) do(c *Call, run func() error) error {
 // fetch is do for a call with a result, which is withheld when an error is reported.
 func fetch[T any](s *system, c *Call, run func() (T, error)) (T, error) {
 	var result, none T
-	if err := s.do(c, func() (err error) { result, err = run(); return err }); err != nil {
+	err := s.do(c, func() (err error) {
+		result, err = run()
+		c.Result = result
+		return err
+	})
+	if err != nil {
 		return none, err
 	}
 	return result, nil

@@ -2,8 +2,6 @@ package simfs
 
 import (
 	"bytes"
-	"crypto/sha256"
-	"encoding/binary"
 	"iter"
 	"math/rand/v2"
 	"slices"
@@ -149,25 +147,4 @@ func (n *node) survivingData(choose chooser) []byte {
 		copy(torn, n.data[:len(n.data)/2])
 		return torn
 	}
-}
-
-// Fingerprint identifies a tree of files.
-type Fingerprint [sha256.Size]byte
-
-// Fingerprint digests the names, contents, attributes and link counts that processes see.
-func (m *Machine) Fingerprint() Fingerprint {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	return sha256.Sum256(m.appendTree(make([]byte, 0, 4096), m.nodes[rootInode]))
-}
-
-func (m *Machine) appendTree(out []byte, n *node) []byte {
-	for _, field := range [...]int{int(n.fileType() >> 24), int(n.attrs.perm), n.attrs.uid, n.attrs.gid, n.links, len(n.data), len(n.entries)} {
-		out = binary.AppendUvarint(out, uint64(field))
-	}
-	out = append(out, n.data...)
-	for _, e := range n.entries {
-		out = m.appendTree(append(append(out, e.name...), 0), m.nodes[e.inode])
-	}
-	return out
 }
