@@ -3,6 +3,7 @@ package names
 import (
 	"encoding/binary"
 	"encoding/hex"
+	"strings"
 )
 
 // appendHex appends the low size bytes of v, as two digits each.
@@ -28,12 +29,9 @@ type scanner struct {
 }
 
 // skip consumes prefix if it comes next.
-func (s *scanner) skip(prefix string) bool {
-	if len(s.rest) < len(prefix) || s.rest[:len(prefix)] != prefix {
-		return false
-	}
-	s.rest = s.rest[len(prefix):]
-	return true
+func (s *scanner) skip(prefix string) (found bool) {
+	s.rest, found = strings.CutPrefix(s.rest, prefix)
+	return found
 }
 
 // bytes consumes prefix, then enough digits to fill dst.

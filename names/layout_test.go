@@ -117,11 +117,22 @@ func TestARightTagIsNotEnough(t *testing.T) {
 	}
 
 	lease := Name{State: Leased, Attempt: 1, MaxAttempts: 1}
-	stem := strings.Replace(string(lease.appendStem(nil)), ".o"+strings.Repeat("0", 32), "", 1)
-	tag := sumTag(append(layout.appendContext(nil, &lease, layout.Shard(lease.ID)), stem...))
-	bootless := Path{layout.Path(lease).Dir, stem + ".k" + hex.EncodeToString(tag[:]) + ".sqj"}
-	if _, err := layout.Parse(bootless); !errors.Is(err, ErrTag) {
-		t.Errorf("a lease in ready/ that names no boot: %v", err)
+	shard, zeroBoot := layout.Shard(lease.ID), ".o"+strings.Repeat("0", 32)
+	olderDir := string(layout.appendLeaseDir(nil, &lease, shard))
+	for _, c := range []struct {
+		dir, bootField string
+		want           error
+	}{
+		{olderDir, "", nil},
+		{olderDir, ".o" + plainID, ErrTag},   // the name and the directory disagree
+		{layout.Path(lease).Dir, "", ErrTag}, // nothing names the boot
+	} {
+		stem := strings.Replace(string(lease.appendStem(nil)), zeroBoot, c.bootField, 1)
+		tag := sumTag(append(layout.appendContext(nil, &lease, shard), stem...))
+		path := Path{c.dir, stem + ".k" + hex.EncodeToString(tag[:]) + ".sqj"}
+		if _, err := layout.Parse(path); !errors.Is(err, c.want) {
+			t.Errorf("Parse(%s): %v, want %v", path, err, c.want)
+		}
 	}
 }
 
