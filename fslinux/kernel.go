@@ -91,6 +91,7 @@ func (kernel) Stat(dir FD, name string) (Info, error) {
 		UID:      int(st.Uid),
 		GID:      int(st.Gid),
 		Modified: time.Unix(st.Mtim.Unix()),
+		Changed:  time.Unix(st.Ctim.Unix()),
 	}, nil
 }
 

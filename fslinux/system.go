@@ -165,6 +165,7 @@ type Info struct {
 	Perm          Perm
 	UID, GID      int
 	Modified      time.Time
+	Changed       time.Time // also set by a rename, so for a receipt it is the time of the ack
 }
 
 // Filesystem describes a mounted filesystem.

@@ -1,0 +1,85 @@
+package executor
+
+import (
+	"sync"
+
+	"github.com/steadq-go/steadq/names"
+)
+
+// round numbers the fsyncs of one open directory.
+type round uint64
+
+// barrier lets concurrent callers share a directory's fsync.
+type barrier struct {
+	mu        sync.Mutex
+	started   round
+	succeeded round
+	running   chan struct{} // closed when the fsync in progress ends
+	failure   error         // final: the kernel has marked the pages clean, so a later success is empty
+}
+
+// next returns the first round that covers a change which has just finished. One that is already
+// running may have passed it by.
+func (d *dir) next() round {
+	d.barrier.mu.Lock()
+	defer d.barrier.mu.Unlock()
+	return d.barrier.started + 1
+}
+
+// await returns once round r has succeeded, and runs it if nobody else does.
+func (d *dir) await(r round) error {
+	b := &d.barrier
+	for {
+		b.mu.Lock()
+		done, failure, running := b.succeeded >= r, b.failure, b.running
+		lead := !done && failure == nil && running == nil
+		if lead {
+			b.started++
+			b.running = make(chan struct{})
+		}
+		b.mu.Unlock()
+		switch {
+		case done:
+			return nil
+		case failure != nil:
+			return failure
+		case lead:
+			d.runRound()
+		default:
+			<-running
+		}
+	}
+}
+
+func (d *dir) runRound() {
+	err := d.x.sync(d.fd, names.Path{Dir: d.path})
+	if err != nil {
+		d.forget()
+	}
+	b := &d.barrier
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.failure = err; err == nil {
+		b.succeeded = b.started
+	}
+	close(b.running)
+	b.running = nil
+}
+
+// SyncDir makes what is visible in a directory durable, whoever put it there.
+func (x *Executor) SyncDir(path string) error {
+	for races := 0; ; races++ {
+		d, err := x.acquire(path, lasting)
+		if err != nil {
+			return err
+		}
+		removed, err := d.forgetIfRemoved()
+		if err == nil && !removed {
+			err = d.await(d.next())
+		}
+		d.release()
+		if !removed || races == maxRaces {
+			return err
+		}
+	}
+}

@@ -1,0 +1,90 @@
+package executor
+
+import "slices"
+
+// Commit runs the barriers of steps, each directory's once. Afterwards a step is either Durable,
+// or has an Err and a Phase that says how far it is known to have got.
+//
+// A destination is synced before its source. The other way round, a crash between the two could
+// leave a job with neither name.
+func (x *Executor) Commit(steps ...*Step) {
+	for pending := slices.Clone(steps); ; {
+		pending = slices.DeleteFunc(pending, (*Step).conclude)
+		if len(pending) == 0 {
+			return
+		}
+		wave := nextWave(pending)
+		failures := make([]error, len(wave))
+		x.Sys.Parallel(len(wave), func(i int) { failures[i] = wave[i].dir.await(wave[i].round) })
+		outcome := make(map[*dir]error, len(wave))
+		for i, synced := range wave {
+			outcome[synced.dir] = failures[i]
+		}
+		for _, s := range pending {
+			s.advance(outcome)
+		}
+	}
+}
+
+// conclude frees a step that waits for nothing more.
+func (s *Step) conclude() bool {
+	if s.Err == nil && (s.from.dir != nil || s.to.dir != nil) {
+		return false
+	}
+	if s.Err == nil {
+		s.Phase = Durable
+	}
+	s.release()
+	return true
+}
+
+// nextWave picks the directories that can be synced side by side: those that no job has left for a
+// directory that is not yet durable.
+func nextWave(pending []*Step) []pendingSync {
+	held := map[*dir]bool{}
+	for _, s := range pending {
+		if s.to.dir != nil && !s.fresh {
+			held[s.from.dir] = true
+		}
+	}
+	if wave := gather(pending, held); len(wave) > 0 {
+		return wave
+	}
+	return gather(pending, nil) // jobs went both ways, so no order is safe for all of them
+}
+
+func gather(pending []*Step, held map[*dir]bool) []pendingSync {
+	var wave []pendingSync
+	index := map[*dir]int{}
+	for _, s := range pending {
+		for _, p := range [...]pendingSync{s.to, s.from} {
+			if p.dir == nil || held[p.dir] {
+				continue
+			}
+			if i, seen := index[p.dir]; seen {
+				wave[i].round = max(wave[i].round, p.round)
+			} else {
+				index[p.dir] = len(wave)
+				wave = append(wave, p)
+			}
+		}
+	}
+	return wave
+}
+
+func (s *Step) advance(outcome map[*dir]error) {
+	for _, p := range [...]*pendingSync{&s.to, &s.from} {
+		err, synced := outcome[p.dir]
+		if !synced {
+			continue
+		}
+		if err != nil {
+			s.fail(err)
+			return
+		}
+		if p == &s.to {
+			s.Phase = DestinationDurable
+		}
+		p.finish()
+	}
+}

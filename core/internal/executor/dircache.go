@@ -1,0 +1,130 @@
+package executor
+
+import (
+	"container/list"
+	"sync"
+
+	"github.com/steadq-go/steadq/fslinux"
+)
+
+// dir is an open directory. Barriers are shared by open directory, not by path, because a bucket
+// can be removed and made again.
+type dir struct {
+	x       *Executor
+	path    string
+	fd      fslinux.FD
+	durable bool // every name that leads to it has been through a barrier
+	barrier barrier
+
+	// Guarded by the cache's mutex.
+	users int
+	idle  *list.Element
+}
+
+// dirCache keeps a bounded number of unused directories open.
+type dirCache struct {
+	mu    sync.Mutex
+	open  map[string]*dir     // those that can be found by path
+	all   map[fslinux.FD]*dir // also those that are forgotten but still in use
+	idle  list.List           // least recently used first
+	limit int
+}
+
+func (c *dirCache) count() int {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return len(c.all)
+}
+
+// find returns the open directory for path, to be released, or nil.
+func (c *dirCache) find(path string, durable bool) *dir {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.use(path, durable)
+}
+
+func (c *dirCache) use(path string, durable bool) *dir {
+	d := c.open[path]
+	if d == nil || durable && !d.durable {
+		return nil
+	}
+	if d.users++; d.idle != nil {
+		c.idle.Remove(d.idle)
+		d.idle = nil
+	}
+	return d
+}
+
+// adopt takes fd over and returns the directory for path, to be released. If another goroutine was
+// quicker its directory is used, so that both share one barrier.
+func (x *Executor) adopt(path string, fd fslinux.FD, durable bool) *dir {
+	c := &x.dirs
+	c.mu.Lock()
+	if d := c.use(path, durable); d != nil {
+		c.mu.Unlock()
+		_ = x.Sys.Close(fd)
+		return d
+	}
+	displaced := c.use(path, false)
+	d := &dir{x: x, path: path, fd: fd, durable: durable, users: 1}
+	c.open[path], c.all[fd] = d, d
+	c.mu.Unlock()
+	displaced.release()
+	return d
+}
+
+// retain adds a use to a directory that is in use.
+func (d *dir) retain() *dir {
+	d.x.dirs.mu.Lock()
+	defer d.x.dirs.mu.Unlock()
+	d.users++
+	return d
+}
+
+// release ends one use of d, which may be nil.
+func (d *dir) release() {
+	if d == nil {
+		return
+	}
+	c := &d.x.dirs
+	var surplus *dir
+	c.mu.Lock()
+	if d.users--; d.users == 0 {
+		if c.open[d.path] != d {
+			surplus = d
+		} else if d.idle = c.idle.PushBack(d); c.idle.Len() > c.limit {
+			surplus = c.idle.Remove(c.idle.Front()).(*dir)
+			delete(c.open, surplus.path)
+		}
+	}
+	if surplus != nil {
+		delete(c.all, surplus.fd)
+	}
+	c.mu.Unlock()
+	if surplus != nil {
+		_ = d.x.Sys.Close(surplus.fd)
+	}
+}
+
+// forget makes the next caller open the path afresh. d must be in use.
+func (d *dir) forget() {
+	c := &d.x.dirs
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.open[d.path] == d {
+		delete(c.open, d.path)
+	}
+}
+
+// forgetIfRemoved tells a name that is absent from a directory that is: its path may lead to a new one.
+func (d *dir) forgetIfRemoved() (removed bool, err error) {
+	if permanent(d.path) {
+		return false, nil
+	}
+	info, err := d.x.Sys.Stat(d.fd, "")
+	if err != nil || info.Links > 0 {
+		return false, d.x.failDir("stat", d.path, err)
+	}
+	d.forget()
+	return true, nil
+}

@@ -1,0 +1,71 @@
+package executor
+
+import (
+	"context"
+	"errors"
+	"syscall"
+
+	"github.com/steadq-go/steadq/core/internal/errs"
+	"github.com/steadq-go/steadq/core/internal/gate"
+	"github.com/steadq-go/steadq/fslinux"
+	"github.com/steadq-go/steadq/names"
+)
+
+// TryLock reports whether it got the lock, which lasts until the file is closed. Goroutines that
+// opened the file separately exclude each other as processes do.
+func (f *File) TryLock(mode fslinux.LockMode, span fslinux.Span) (bool, error) {
+	f.locked.Store(true)
+	err := f.use(func() error { return f.x.fail("lock", f.Path, f.x.Sys.Lock(f.fd, mode, span)) })
+	if errors.Is(err, syscall.EAGAIN) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
+// Lock waits for the lock. It polls, because a blocking fcntl could not be cancelled.
+func (f *File) Lock(ctx context.Context, mode fslinux.LockMode, span fslinux.Span) error {
+	return gate.Poll(ctx, func() (bool, error) { return f.TryLock(mode, span) })
+}
+
+// Locked reports whether anyone else holds a lock on span.
+func (f *File) Locked(span fslinux.Span) (locked bool, err error) {
+	err = f.use(func() (err error) {
+		locked, err = f.x.Sys.Locked(f.fd, span)
+		return f.x.fail("test a lock on", f.Path, err)
+	})
+	return locked, err
+}
+
+// OpenLock opens one of the lock files that init made.
+func (x *Executor) OpenLock(path names.Path) (*File, error) {
+	f, err := x.Open(path, fslinux.ReadWrite)
+	if errs.Absent(err) {
+		return nil, errs.New(errs.ErrCorrupt, "%s is missing; run `steadq fsck --repair`", x.Abs(path.String()))
+	}
+	return f, err
+}
+
+// Lock opens one of the lock files that init made, and waits for all of it. Close unlocks.
+func (x *Executor) Lock(ctx context.Context, path names.Path, mode fslinux.LockMode) (*File, error) {
+	f, err := x.OpenLock(path)
+	if err != nil {
+		return nil, err
+	}
+	if err := f.Lock(ctx, mode, fslinux.Span{}); err != nil {
+		f.Close()
+		return nil, err
+	}
+	return f, nil
+}
+
+// OpenOrCreate opens a file to read and write, first making it empty if it is missing.
+func (x *Executor) OpenOrCreate(path names.Path) (*File, error) {
+	f, err := x.Open(path, fslinux.ReadWrite)
+	if !errs.Absent(err) {
+		return f, err
+	}
+	if err := ignoreExists(x.WriteFile(path, nil, Advisory|Exclusive)); err != nil {
+		return nil, err
+	}
+	return x.Open(path, fslinux.ReadWrite)
+}

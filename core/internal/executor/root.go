@@ -1,0 +1,61 @@
+package executor
+
+import (
+	"errors"
+	"path/filepath"
+	"strings"
+	"syscall"
+
+	"github.com/steadq-go/steadq/core/internal/errs"
+	"github.com/steadq-go/steadq/fslinux"
+)
+
+// MakeRoot makes path and its missing parents, and makes their names durable.
+func MakeRoot(sys fslinux.System, path string, durable bool) error {
+	path = strings.TrimRight(path, "/")
+	if path == "" {
+		return nil
+	}
+	parent, _ := filepath.Split(path)
+	err := sys.Mkdir(fslinux.CWD, path, Private.dirPerm())
+	if errs.Absent(err) && parent != "" {
+		if err := makeParents(sys, parent, durable); err != nil {
+			return err
+		}
+		err = sys.Mkdir(fslinux.CWD, path, Private.dirPerm())
+	}
+	return finishMkdir(sys, path, err, durable)
+}
+
+// makeParents leaves the mode to the umask, as mkdir -p does.
+func makeParents(sys fslinux.System, path string, durable bool) error {
+	for end := 1; end < len(path); end++ {
+		if path[end] != '/' {
+			continue
+		}
+		if _, err := sys.Stat(fslinux.CWD, path[:end]); err == nil {
+			continue
+		}
+		if err := finishMkdir(sys, path[:end], sys.Mkdir(fslinux.CWD, path[:end], 0o777), durable); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func finishMkdir(sys fslinux.System, path string, mkdirErr error, durable bool) error {
+	if err := ignoreExists(mkdirErr); err != nil || !durable {
+		return errs.System("mkdir", path, err)
+	}
+	parent, err := sys.OpenDir(fslinux.CWD, path+"/..")
+	if mkdirErr != nil && errors.Is(err, syscall.EACCES) {
+		return nil // a directory that was made for us inside one that we may not read
+	} else if err != nil {
+		return errs.System("open the parent of", path, err)
+	}
+	defer sys.Close(parent)
+	if err = sys.Sync(parent); err != nil && mkdirErr == nil {
+		_ = sys.Rmdir(fslinux.CWD, path) // so that the next try writes the name again
+	}
+	return errs.System("fsync the parent of", path, err)
+}
