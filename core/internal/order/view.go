@@ -1,0 +1,189 @@
+// Package order tells a consumer what to do next: which job is first, which leases have run out and
+// which delayed jobs are due. It is only a view. The rename decides, and a view can be dropped at any time.
+package order
+
+import (
+	"context"
+	"math"
+	"time"
+
+	"github.com/steadq-go/steadq/core/internal/gate"
+	"github.com/steadq-go/steadq/core/internal/store"
+	"github.com/steadq-go/steadq/fslinux"
+	"github.com/steadq-go/steadq/names"
+)
+
+const (
+	// maxChores bounds the reaping and promoting that shares one set of barriers.
+	maxChores = 256
+	// scansBeforeWatching spares a one-shot command inotify, which takes milliseconds to close.
+	scansBeforeWatching = 2
+	// Without inotify, a busy view spends at most a tenth of its time scanning, and an idle one a fiftieth.
+	busyScanShare, idleScanShare = 10, 50
+	minPoll                      = 50 * time.Millisecond
+	// maxSleep bounds a wait for a time, because timers follow neither a clock that is set nor a suspend.
+	maxSleep   = time.Second
+	watchRetry = time.Minute
+)
+
+// View is one consumer's sorted view of a queue. Its goroutines get different jobs from it.
+type View struct {
+	s           *store.Store
+	newestFirst bool
+	waiting     gate.Gate // held by the one goroutine that waits on the watcher
+	gate        gate.Gate // guards the rest
+
+	ready, leased, delayed window
+	farBuckets             []names.Bucket // sorted: the delayed buckets that have not been read
+
+	valid     bool
+	scans     int
+	scannedAt time.Duration // on the boot clock, like the next two
+	scanCost  time.Duration
+	watchAt   time.Duration // when to ask for inotify again
+	watcher   fslinux.Watcher
+	watched   map[fslinux.WatchID]string
+	wake      context.CancelFunc // tells the waiter that the windows have changed
+}
+
+// New returns a view that has read nothing yet.
+func New(s *store.Store, newestFirst bool) *View {
+	return &View{s: s, newestFirst: newestFirst, waiting: gate.New(), gate: gate.New(), wake: func() {}}
+}
+
+// Close frees the inotify instance.
+func (v *View) Close() {
+	v.gate.Hold()
+	defer v.gate.Leave()
+	v.stopWatching()
+}
+
+// Request is one search for a job, over several calls of Next.
+type Request struct {
+	Waits bool // the caller will wait if there is none, so inotify is worth having
+	// PreferReady puts the chores off while there is a ready job, for a caller that has done its share.
+	PreferReady bool
+	scanned     bool
+}
+
+// Pick is what to do next: the chores if there are any, else to claim Ready if it is set.
+type Pick struct {
+	Chores []names.Path // expired leases and due jobs
+	Ready  names.Path
+}
+
+// Next removes the first things to do from the view and returns them. A zero Pick means that the
+// queue had nothing at some moment during the request.
+func (v *View) Next(ctx context.Context, r *Request) (Pick, error) {
+	if err := v.gate.Enter(ctx); err != nil {
+		return Pick{}, err
+	}
+	defer v.gate.Leave()
+	if err := v.refresh(ctx, r); err != nil {
+		return Pick{}, err
+	}
+	var pick Pick
+	if !r.PreferReady || v.ready.size == 0 {
+		floor, err := v.floor()
+		if err != nil {
+			return pick, err
+		}
+		pick.takeChores(&v.leased, uint64(v.s.Sys.Boottime()))
+		pick.takeChores(&v.delayed, floor)
+	}
+	if len(pick.Chores) == 0 {
+		it, _ := v.ready.pop()
+		pick.Ready = it.path
+	}
+	return pick, nil
+}
+
+func (p *Pick) takeChores(w *window, now uint64) {
+	for until(w, now) == 0 && len(p.Chores) < maxChores {
+		it, _ := w.pop()
+		p.Chores = append(p.Chores, it.path)
+	}
+}
+
+const never = time.Duration(math.MaxInt64)
+
+// until returns how long it is from now to a window's first time.
+func until(w *window, now uint64) time.Duration {
+	it, ok := w.first()
+	if !ok {
+		return never
+	}
+	return time.Duration(min(it.key.time()-min(it.key.time(), now), math.MaxInt64-1))
+}
+
+// floor reads the watermark only if there is a delayed job to compare it with.
+func (v *View) floor() (uint64, error) {
+	if v.delayed.size == 0 {
+		return 0, nil
+	}
+	return v.s.Wall.Peek()
+}
+
+// Note tells the view of names that the caller has just made, or has taken and could not deal with.
+func (v *View) Note(paths ...names.Path) {
+	if len(paths) == 0 {
+		return
+	}
+	v.gate.Hold()
+	defer v.gate.Leave()
+	for _, path := range paths {
+		if v.valid && v.noteFile(path) != nil {
+			v.valid = false
+		}
+	}
+	v.wake()
+}
+
+// Wait returns when Next may have something. It fails when ctx ends.
+func (v *View) Wait(ctx context.Context) error {
+	if err := v.waiting.Enter(ctx); err != nil {
+		return err
+	}
+	defer v.waiting.Leave()
+	for {
+		if done, err := v.nap(ctx); done || err != nil {
+			return err
+		}
+	}
+}
+
+// nap sleeps until something changes or a time comes, unless there is work already.
+func (v *View) nap(ctx context.Context) (done bool, err error) {
+	if err := v.gate.Enter(ctx); err != nil {
+		return false, err
+	}
+	err = v.refresh(ctx, &Request{Waits: true, scanned: true})
+	var sleep time.Duration
+	if err == nil && v.ready.size == 0 {
+		sleep, err = v.sleepTime()
+	}
+	nap, cancel := context.WithTimeout(ctx, sleep)
+	defer cancel()
+	watcher := v.watcher
+	v.wake = cancel
+	v.gate.Leave()
+	if err != nil || sleep == 0 {
+		return true, err
+	}
+	if watcher == nil || watcher.Wait(nap) != nil {
+		<-nap.Done()
+	}
+	return watcher == nil, ctx.Err()
+}
+
+func (v *View) sleepTime() (time.Duration, error) {
+	floor, err := v.floor()
+	sleep := min(until(&v.leased, uint64(v.s.Sys.Boottime())), until(&v.delayed, floor))
+	switch {
+	case v.watcher == nil:
+		return min(sleep, max(minPoll, idleScanShare*v.scanCost)), err
+	case sleep != never || len(v.farBuckets) > 0:
+		return min(sleep, maxSleep), err
+	}
+	return time.Hour, err
+}

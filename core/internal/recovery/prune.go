@@ -1,0 +1,61 @@
+package recovery
+
+import (
+	"io/fs"
+	"slices"
+
+	"github.com/steadq-go/steadq/core/internal/store"
+	"github.com/steadq-go/steadq/names"
+)
+
+// pruneMargin, in ns, covers a writer that read the clock just before its bucket ended.
+const pruneMargin = 60e9
+
+// prune removes the empty directories that nobody will write to again. The original remembers its
+// directories for good, so one that it might still use has to stay.
+func prune(p *Pass) error {
+	s := p.Store
+	past := p.Floor - min(p.Floor, pruneMargin)
+	var stale []string
+	for _, state := range []names.State{names.Dead, names.Delayed, names.Receipt} {
+		current := s.Format.TerminalBucket(past)
+		if state == names.Delayed {
+			current = s.Format.DelayedBucket(past)
+		}
+		buckets, err := s.BucketDirs(state)
+		p.Fail(err)
+		stale = append(stale, slices.DeleteFunc(buckets, func(dir string) bool { return store.BucketOf(dir) >= current })...)
+	}
+	for _, top := range []string{"leased", "tmp"} {
+		boots, err := s.BootDirs(top)
+		p.Fail(err)
+		stale = append(stale, slices.DeleteFunc(boots, func(dir string) bool { return ofThisBoot(s, dir) })...)
+	}
+	slices.Sort(stale)
+	p.Each(stale, p.removeEmpty)
+	return nil
+}
+
+// removeEmpty works from the bottom up, and leaves every directory that is not ours.
+func (p *Pass) removeEmpty(dir string) error {
+	var children []string
+	for entry, err := range p.Store.Disk.List(dir) {
+		_, shard := names.ParseShard(entry.Name)
+		_, bucket := names.ParseBucket(entry.Name)
+		if err != nil {
+			return err
+		} else if entry.Type == fs.ModeDir && (shard || bucket) {
+			children = append(children, dir+"/"+entry.Name)
+		} else if _, isShard := names.ParseShard(names.SplitPath(dir).File); isShard {
+			return nil // it has files, perhaps very many
+		}
+	}
+	for _, child := range children {
+		p.Fail(p.removeEmpty(child))
+	}
+	gone, err := p.Store.Disk.RemoveDir(dir)
+	if gone {
+		p.Ops++
+	}
+	return err
+}

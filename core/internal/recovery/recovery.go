@@ -1,0 +1,159 @@
+// Package recovery keeps a queue tidy in bounded passes. A pass resumes where the last one stopped,
+// in any process, and may be killed at any point.
+package recovery
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/steadq-go/steadq/core/internal/errs"
+	"github.com/steadq-go/steadq/core/internal/executor"
+	"github.com/steadq-go/steadq/core/internal/store"
+	"github.com/steadq-go/steadq/names"
+)
+
+// maxErrors bounds how many failures one pass reports.
+const maxErrors = 8
+
+// CursorPath holds the place at which a pass ran out of budget. It may be deleted at any time.
+var CursorPath = names.Path{Dir: store.ExtDir, File: "recovery"}
+
+const cursorVersion = 1
+
+type cursor struct {
+	Version int    `json:"version"`
+	Phase   string `json:"phase"`
+	From    string `json:"from"` // a place in the phase's own order
+}
+
+// Budget bounds a pass. It always does one step, so that it cannot be starved.
+type Budget struct {
+	Ops  int
+	Time time.Duration
+}
+
+// Report says what a pass did.
+type Report struct {
+	Reaped, Promoted, Dead, TempDeleted, Compacted, Expired int
+	Ops                                                     int
+	Exhausted                                               bool
+}
+
+// Phase is one kind of work. Run returns early, with nil, once [Pass.Stop] says so.
+type Phase struct {
+	Name string
+	Run  func(*Pass) error
+}
+
+// Pass is one run through the phases.
+type Pass struct {
+	Ctx   context.Context
+	Store *store.Store
+	Floor uint64
+	// From is the place that the phase gave to Stop last time, or "" to start at the beginning.
+	From string
+	Report
+
+	budget   Budget
+	started  time.Duration
+	moved    bool   // whether the pass has got anywhere
+	asked    string // the last place given to Stop
+	failures []error
+}
+
+// Phases returns the work that every queue needs.
+func Phases() []Phase {
+	return []Phase{{"reap", reap}, {"promote", promote}, {"temp", sweepTemp}, {"prune", prune}}
+}
+
+// Run makes one pass. A failure in one place does not stop the rest, and is reported at the end.
+func Run(ctx context.Context, s *store.Store, phases []Phase, budget Budget) (Report, error) {
+	if err := s.Disk.Healthy(); err != nil {
+		return Report{}, err
+	}
+	lock, err := s.LockRecovery(ctx)
+	if err != nil {
+		return Report{}, err
+	}
+	defer lock.Close()
+	p := &Pass{Ctx: ctx, Store: s, budget: budget}
+	if p.Floor, err = s.Floor(ctx); err != nil {
+		return Report{}, err
+	}
+	p.started = s.Sys.Boottime()
+	saved := loadCursor(s)
+	first := slices.IndexFunc(phases, func(phase Phase) bool { return phase.Name == saved.Phase })
+	if first >= 0 {
+		p.From = saved.From
+	}
+	for _, phase := range phases[max(first, 0):] {
+		if p.Fail(phase.Run(p)); p.Exhausted {
+			saveCursor(s, cursor{cursorVersion, phase.Name, p.From})
+			break
+		}
+		p.From = ""
+	}
+	if !p.Exhausted && saved != (cursor{}) {
+		p.Fail(s.Disk.Unlink(CursorPath))
+	}
+	if err := ctx.Err(); err != nil {
+		return p.Report, err
+	}
+	return p.Report, errors.Join(p.failures...)
+}
+
+func loadCursor(s *store.Store) (c cursor) {
+	if data, err := s.Disk.ReadFile(CursorPath); err != nil || json.Unmarshal(data, &c) != nil || c.Version != cursorVersion {
+		return cursor{}
+	}
+	return c
+}
+
+// saveCursor may fail, on a full disk for one: the next pass then goes over the same ground.
+func saveCursor(s *store.Store, c cursor) {
+	if data, err := json.Marshal(c); err == nil {
+		_ = s.Disk.WriteFile(CursorPath, data, executor.Advisory)
+	}
+}
+
+// Stop is asked before each step. If it says so, the next pass starts From place.
+func (p *Pass) Stop(place string) bool {
+	if p.Exhausted {
+		return true
+	}
+	spent := p.Ops >= p.budget.Ops || p.Store.Sys.Boottime()-p.started >= p.budget.Time
+	if p.moved = p.moved || p.Ops > 0 || p.asked != "" && p.asked != place; p.moved && spent || p.Ctx.Err() != nil {
+		p.Exhausted, p.From = true, place
+	}
+	p.asked = place
+	return p.Exhausted
+}
+
+// Room returns how many more operations the budget has, and at least one.
+func (p *Pass) Room() int { return max(p.budget.Ops-p.Ops, 1) }
+
+// Fail notes an error for the end of the pass, unless it is nil or says that a name is gone.
+func (p *Pass) Fail(err error) {
+	if errs.IgnoreAbsent(err) != nil && len(p.failures) < maxErrors {
+		p.failures = append(p.failures, err)
+	}
+}
+
+// Each visits sorted places, from where the last pass stopped, for as long as the budget lasts.
+// visit may call Stop with its place, or with one that begins with it, to be visited again.
+func (p *Pass) Each(places []string, visit func(place string) error) {
+	resume := p.From
+	for _, place := range places {
+		if place < resume && !strings.HasPrefix(resume, place) {
+			continue
+		}
+		if p.Stop(max(place, resume)) {
+			return
+		}
+		p.Fail(visit(place))
+	}
+}

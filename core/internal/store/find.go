@@ -1,0 +1,171 @@
+package store
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/steadq-go/steadq/core/internal/errs"
+	"github.com/steadq-go/steadq/fslinux"
+	"github.com/steadq-go/steadq/names"
+)
+
+// ErrUnproven says that a job was not seen, but may have been moving.
+var ErrUnproven = errors.New("the job was not seen, but the queue is too busy to be sure that it is absent")
+
+// searches bounds how often a search for a moving job starts again.
+const searches = 8
+
+// Precedence orders two names of one job, the one that counts first: a receipt, then a dead job,
+// then the higher generation.
+func Precedence(a, b Entry) int {
+	terminal := func(e Entry) int { return slices.Index([]names.State{names.Dead, names.Receipt}, e.Name.State) }
+	return cmp.Or(cmp.Compare(terminal(b), terminal(a)), cmp.Compare(b.Name.Generation, a.Name.Generation), strings.Compare(a.Path.String(), b.Path.String()))
+}
+
+// Search looks once through the given states and returns the job's valid names, by Precedence.
+// Ready and Leased share a directory, so either finds both.
+func (s *Store) Search(ctx context.Context, id names.JobID, states ...names.State) ([]Entry, error) {
+	var found []Entry
+	prefix := id.String()
+	for _, state := range states {
+		dirs, err := s.dirsOfShard(state, s.Format.Shard(id))
+		if err != nil {
+			return nil, err
+		}
+		for _, dir := range dirs {
+			for file, err := range s.Disk.List(dir) {
+				if err != nil {
+					return nil, err
+				}
+				if file.Type != 0 || !strings.HasPrefix(file.Name, prefix) {
+					continue
+				}
+				if entry, err := s.Parse(names.Path{Dir: dir, File: strings.Clone(file.Name)}); err == nil {
+					found = append(found, entry)
+				}
+			}
+		}
+	}
+	slices.SortFunc(found, Precedence)
+	return slices.Compact(found), ctx.Err()
+}
+
+func (s *Store) dirsOfShard(state names.State, shard names.Shard) ([]string, error) {
+	suffix := "/" + shard.String()
+	if state == names.Ready {
+		return []string{"ready" + suffix}, nil
+	}
+	if state == names.Leased {
+		dirs, err := s.OldLeaseDirs()
+		return append(slices.DeleteFunc(dirs, func(dir string) bool { return !strings.HasSuffix(dir, suffix) }), "ready"+suffix), err
+	}
+	dirs, err := s.BucketDirs(state)
+	for i := range dirs {
+		dirs[i] += suffix
+	}
+	return dirs, err
+}
+
+// SearchAll is Search in every state.
+func (s *Store) SearchAll(ctx context.Context, id names.JobID) ([]Entry, error) {
+	return s.Search(ctx, id, names.Delayed, names.Leased, names.Dead, names.Receipt)
+}
+
+// Find returns the job's current name. The error is ErrNotFound only with proof, else ErrUnproven.
+//
+// A listing can miss a job that is being renamed. But every such rename enters or leaves the job's
+// shard of ready/, so a search during which inotify saw no such thing has missed nothing.
+func (s *Store) Find(ctx context.Context, id names.JobID) (Entry, error) {
+	found, err := s.SearchAll(ctx, id)
+	if err != nil {
+		return Entry{}, err
+	} else if len(found) > 0 {
+		return found[0], nil
+	}
+	watcher := s.watchShard(s.Format.Shard(id))
+	if watcher != nil {
+		defer watcher.Close()
+	}
+	prefix := id.String()
+	for range searches {
+		if found, err = s.SearchAll(ctx, id); err != nil {
+			return Entry{}, err
+		} else if len(found) > 0 {
+			return found[0], nil
+		}
+		if watcher == nil {
+			continue
+		}
+		events, err := watcher.Drain()
+		if err != nil {
+			break
+		}
+		if !slices.ContainsFunc(events, func(e fslinux.Event) bool { return e.Kind == fslinux.Overflow || strings.HasPrefix(e.Name, prefix) }) {
+			return Entry{}, errs.New(errs.ErrNotFound, "job %s is not in %s", id, s.Disk.Root)
+		}
+	}
+	return Entry{}, ErrUnproven
+}
+
+// watchShard returns nil if inotify is not to be had.
+func (s *Store) watchShard(shard names.Shard) fslinux.Watcher {
+	watcher, err := s.Sys.Watch()
+	if err != nil {
+		return nil
+	}
+	if _, err := s.Disk.Watch(watcher, "ready/"+shard.String()); err != nil {
+		_ = watcher.Close()
+		return nil
+	}
+	return watcher
+}
+
+// WithJob finds a job and calls do, again if it reports ENOENT because the job has moved on.
+func (s *Store) WithJob(ctx context.Context, id names.JobID, do func(Entry) error) error {
+	for {
+		entry, err := s.Find(ctx, id)
+		if errors.Is(err, ErrUnproven) {
+			return errs.New(errs.ErrNotFound, "job %s was not found in %s", id, s.Disk.Root)
+		} else if err != nil {
+			return err
+		}
+		if err := do(entry); !errs.Absent(err) {
+			return err
+		} else if still, _ := s.Disk.Exists(entry.Path); still {
+			return err // something else is missing
+		}
+	}
+}
+
+// FindQuarantined returns the quarantined file whose header, valid or not, has this job id.
+func (s *Store) FindQuarantined(id names.JobID) (Quarantined, bool, error) {
+	for file, err := range s.WalkQuarantine() {
+		if err != nil {
+			return file, false, err
+		}
+		claimed, err := s.ClaimedID(file.Path)
+		if err = errs.IgnoreAbsent(err); err != nil || claimed == id {
+			return file, err == nil, err
+		}
+	}
+	return Quarantined{}, false, nil
+}
+
+// ClaimedID returns the bytes where a job file has its id, valid or not.
+func (s *Store) ClaimedID(path names.Path) (id names.JobID, err error) {
+	const idOffset = 32
+	file, err := s.Disk.Open(path, fslinux.ReadOnly)
+	if err != nil {
+		return id, err
+	}
+	defer file.Close()
+	var head [idOffset + len(id)]byte
+	if _, err := file.ReadAt(head[:], 0); err != nil && !errors.Is(err, io.EOF) {
+		return id, err
+	}
+	return names.JobID(head[idOffset:]), nil
+}

@@ -1,0 +1,196 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"syscall"
+
+	"github.com/steadq-go/steadq/core/internal/errs"
+	"github.com/steadq-go/steadq/core/internal/executor"
+	"github.com/steadq-go/steadq/core/internal/gate"
+	"github.com/steadq-go/steadq/core/internal/wall"
+	"github.com/steadq-go/steadq/format"
+	"github.com/steadq-go/steadq/fslinux"
+	"github.com/steadq-go/steadq/names"
+)
+
+// Plan is what Init is asked to make. The record's id and creation time are filled in.
+type Plan struct {
+	Record   format.Queue
+	Settings Settings
+	Shared   bool
+}
+
+// Init makes a queue. FORMAT comes last, so after a crash root is either a whole queue or not yet
+// one, and Init can be run again.
+func Init(sys fslinux.System, root string, plan Plan) error {
+	sys.Random(plan.Record.Queue[:])
+	plan.Record.Created = wall.Nanos(sys.Now())
+	record, err := plan.Record.Encode()
+	if err != nil {
+		return err
+	}
+	if err := executor.MakeRoot(sys, root, !plan.Settings.Volatile); err != nil {
+		return err
+	}
+	disk, err := executor.Open(sys, root)
+	if err != nil {
+		return err
+	}
+	defer disk.Close()
+	s := newStore(disk, plan.Record)
+	disk.Volatile = plan.Settings.Volatile
+	if err := s.checkVacant(plan); err != nil {
+		return err
+	}
+	if err := s.claimRoot(plan.Shared); err != nil {
+		return err
+	}
+	if err := s.furnish(plan.Settings); err != nil {
+		return err
+	}
+	if err := disk.WriteFile(FormatPath, record, executor.Exclusive|executor.ReadOnly); err != nil {
+		return err
+	}
+	_ = disk.Unlink(initMarker) // the queue is whole; the next Open removes a marker that is left
+	return nil
+}
+
+func (s *Store) refuseIfQueue() error {
+	exists, err := s.Disk.Exists(FormatPath)
+	if !exists {
+		return err
+	}
+	if _, err := readFormat(s.Disk); err != nil {
+		return err
+	}
+	return errs.New(errs.ErrExists, "%s is already a queue", s.Disk.Root)
+}
+
+// checkVacant refuses to take over directories that are somebody else's, or that hold the jobs of a
+// queue which has lost its FORMAT: a new queue id would disown them all.
+func (s *Store) checkVacant(plan Plan) error {
+	if err := s.refuseIfQueue(); err != nil {
+		return err
+	}
+	if err := checkFilesystem(s.Disk, plan.Settings.AllowUnsupportedFS, plan.Settings.Volatile); err != nil {
+		return err
+	}
+	for _, dir := range []string{"ready", "leased", "delayed", "receipts", "dead", "quarantine"} {
+		if err := s.refuseFiles(dir, dir == "ready"); err != nil {
+			return errors.Join(s.refuseIfQueue(), err) // a rival may have finished and been used by now
+		}
+	}
+	return nil
+}
+
+func (s *Store) refuseFiles(dir string, hasShards bool) error {
+	if exists, err := s.Disk.Exists(names.SplitPath(dir)); !exists {
+		return err
+	}
+	for entry, err := range s.Disk.List(dir) {
+		if err != nil {
+			return err
+		}
+		if _, shard := names.ParseShard(entry.Name); !hasShards || !shard {
+			return errs.New(errs.ErrInvalid, "%s is in the way of a new queue; choose another directory, "+
+				"or if this was a queue, restore its FORMAT file", s.Disk.Abs(dir+"/"+entry.Name))
+		}
+		if err := s.refuseFiles(dir+"/"+entry.Name, false); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// claimRoot makes the top directories and the locks, and returns holding the maintenance lock.
+func (s *Store) claimRoot(shared bool) error {
+	rootInfo, err := s.Disk.Stat(names.Path{})
+	if err != nil {
+		return err
+	}
+	s.Disk.Access = s.Disk.AccessLike(rootInfo)
+	if s.Disk.Access.Shared = shared; shared {
+		if err := s.Disk.ShareRoot(); err != nil {
+			return err
+		}
+	}
+	if err := s.createEmpty(initMarker); err != nil {
+		return err
+	}
+	if err := s.Disk.MakeDirs("", append(slices.Clone(executor.TopDirs), ExtDir)...); err != nil {
+		return err
+	}
+	for _, path := range LockFiles {
+		if err := s.createEmpty(path); err != nil {
+			return err
+		}
+	}
+	lock, err := s.Disk.OpenLock(MaintenanceLock)
+	if err != nil {
+		return err
+	}
+	// The users of a rival's finished queue hold the lock for as long as they like.
+	return gate.Poll(context.Background(), func() (bool, error) {
+		locked, err := lock.TryLock(fslinux.Exclusive, fslinux.Span{})
+		if err == nil {
+			err = s.refuseIfQueue()
+		}
+		return locked, err
+	})
+}
+
+// createEmpty makes a file unless it exists. The name is durable after its directory's next barrier.
+func (s *Store) createEmpty(path names.Path) error {
+	file, err := s.Disk.Create(path)
+	if errors.Is(err, syscall.EEXIST) {
+		file, err = s.Disk.Open(path, fslinux.ReadOnly)
+	}
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	return file.Sync()
+}
+
+func (s *Store) furnish(settings Settings) error {
+	if err := s.Disk.MakeDirs("ready", s.ShardNames()...); err != nil {
+		return err
+	}
+	if err := s.Wall.Reset(0); err != nil {
+		return err
+	}
+	if err := s.WriteSettings(settings); err != nil {
+		return err
+	}
+	if err := s.createEmpty(ExtLockPath); err != nil {
+		return err
+	}
+	return s.recordMerged()
+}
+
+// ShardNames returns the names of the directories in ready/.
+func (s *Store) ShardNames() []string {
+	shards := make([]string, s.Format.Shards)
+	for i := range shards {
+		shards[i] = names.Shard(i).String()
+	}
+	return shards
+}
+
+// finishInit covers for an init that stopped after FORMAT appeared. That name may not be durable,
+// and if its fsync failed only writing it again will make it so.
+func (s *Store) finishInit() error {
+	if unfinished, err := s.Disk.Exists(initMarker); !unfinished {
+		return err
+	}
+	record, err := s.Format.Encode()
+	if err == nil {
+		err = s.Disk.WriteFile(FormatPath, record, executor.ReadOnly)
+	}
+	if err != nil {
+		return err
+	}
+	return errs.IgnoreAbsent(s.Disk.Unlink(initMarker))
+}

@@ -1,0 +1,110 @@
+// Package wall keeps the wall floor: a clock that never falls below a bucket that the queue has
+// already seen, whatever is done to the machine's clock.
+package wall
+
+import (
+	"context"
+	"math"
+	"time"
+
+	"github.com/steadq-go/steadq/core/internal/errs"
+	"github.com/steadq-go/steadq/core/internal/executor"
+	"github.com/steadq-go/steadq/format"
+	"github.com/steadq-go/steadq/fslinux"
+	"github.com/steadq-go/steadq/names"
+)
+
+// The watermark and the lock that guards advancing it.
+var (
+	MarkPath = names.Path{Dir: "control", File: "wall-watermark"}
+	LockPath = names.Path{Dir: "control", File: "wall-watermark.lock"}
+)
+
+// Clock reads and advances one queue's watermark.
+type Clock struct {
+	disk  *executor.Executor
+	width uint64
+	mark  *executor.Followed[format.Watermark]
+}
+
+// New takes the queue's delayed bucket width.
+func New(disk *executor.Executor, width uint64) *Clock {
+	return &Clock{disk, width, executor.Follow(disk, MarkPath, func(data []byte) (format.Watermark, error) {
+		mark, err := format.DecodeWatermark(data)
+		if err != nil {
+			err = errs.New(errs.ErrCorrupt, "%s is damaged (%v); run `steadq fsck --repair`", disk.Abs(MarkPath.String()), err)
+		}
+		return mark, err
+	})}
+}
+
+// Nanos returns t in Unix nanoseconds, saturating at both ends.
+func Nanos(t time.Time) uint64 {
+	switch seconds := t.Unix(); {
+	case seconds < 0:
+		return 0
+	case uint64(seconds) >= math.MaxUint64/uint64(time.Second):
+		return math.MaxUint64
+	default:
+		return uint64(seconds)*uint64(time.Second) + uint64(t.Nanosecond())
+	}
+}
+
+// Time is the inverse of Nanos.
+func Time(nanos uint64) time.Time {
+	return time.Unix(int64(nanos/uint64(time.Second)), int64(nanos%uint64(time.Second)))
+}
+
+// Add returns nanos + d for a d that is not negative, saturating.
+func Add(nanos uint64, d time.Duration) uint64 {
+	return nanos + min(uint64(d), math.MaxUint64-nanos)
+}
+
+// Mark returns the watermark as it is now.
+func (c *Clock) Mark() (format.Watermark, error) {
+	mark, err := c.mark.Get()
+	if errs.Absent(err) {
+		err = errs.New(errs.ErrCorrupt, "%s is missing; run `steadq fsck --repair`", c.disk.Abs(MarkPath.String()))
+	}
+	return mark, err
+}
+
+// Peek returns the floor without recording it: enough to look and to set a timer, not to act.
+func (c *Clock) Peek() (uint64, error) {
+	floor, _, err := c.read()
+	return floor, err
+}
+
+func (c *Clock) read() (floor uint64, mark format.Watermark, err error) {
+	mark, err = c.Mark()
+	return max(Nanos(c.disk.Sys.Now()), uint64(mark.Bucket)*c.width), mark, err
+}
+
+// Floor returns the floor, having first made its bucket durable if it is a new one.
+func (c *Clock) Floor(ctx context.Context) (uint64, error) {
+	floor, mark, err := c.read()
+	if bucket := names.Bucket(floor / c.width); err == nil && bucket > mark.Bucket {
+		err = c.advance(ctx, bucket)
+	}
+	return floor, err
+}
+
+// advance looks again once it has the lock, so a crowd makes one write.
+func (c *Clock) advance(ctx context.Context, bucket names.Bucket) error {
+	lock, err := c.disk.Lock(ctx, LockPath, fslinux.Exclusive)
+	if err != nil {
+		return err
+	}
+	defer lock.Close()
+	mark, err := c.Mark()
+	if err != nil || mark.Bucket >= bucket {
+		return err
+	}
+	return c.disk.WriteFile(MarkPath, format.Watermark{Bucket: bucket, Sequence: mark.Sequence + 1}.Encode(), 0)
+}
+
+// Reset sets the watermark to the machine's clock, whatever it held. The caller excludes other writers.
+func (c *Clock) Reset(sequence uint64) error {
+	mark := format.Watermark{Bucket: names.Bucket(Nanos(c.disk.Sys.Now()) / c.width), Sequence: sequence}
+	return c.disk.WriteFile(MarkPath, mark.Encode(), 0)
+}
