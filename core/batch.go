@@ -1,0 +1,126 @@
+package core
+
+import (
+	"bytes"
+	"context"
+	"io"
+	"time"
+
+	"github.com/steadq-go/steadq/core/internal/errs"
+	"github.com/steadq-go/steadq/core/internal/store"
+)
+
+// MaxBatch is how many operations a [Batch] holds between two commits.
+const MaxBatch = 100_000
+
+// Batch lets many operations share their barriers. It is not a transaction: each has an outcome of
+// its own, and none is known before [Batch.Commit]. A method that returns an error has added nothing.
+//
+// A Batch is for one goroutine. End it with Commit or Discard; after either it can be used again.
+type Batch struct {
+	q        *Queue
+	deferred bool
+	single   bool // it will hold one operation
+	ops      []operation
+	flushed  int // how many of them have their outcome
+}
+
+// operation is one member of a batch. Its result is final once staged and change are both nil.
+type operation struct {
+	ctx    context.Context // of an enqueue, which can be cancelled until it is published
+	staged *store.Staged
+	change *store.Change
+	result Result
+}
+
+// Pending stands for an operation that has no outcome yet. It indexes the results of Commit.
+type Pending int
+
+// Batch returns an empty batch. Its new jobs appear during Commit, and are written together, which
+// makes this the fastest way to add many. Its claims and settlements show at once.
+func (q *Queue) Batch() *Batch { return &Batch{q: q} }
+
+// Deferred returns a batch whose new jobs also show at once, their contents already durable. Only the
+// directory barriers wait for Commit, so a power cut before then may undo any of its operations.
+func (q *Queue) Deferred() *Batch { return &Batch{q: q, deferred: true} }
+
+// Len returns the number of pending operations.
+func (b *Batch) Len() int { return len(b.ops) }
+
+// Enqueue is the pending form of [Queue.Enqueue]. ctx applies until the job appears.
+func (b *Batch) Enqueue(ctx context.Context, payload []byte, options *JobOptions) (Pending, error) {
+	return b.EnqueueReader(ctx, bytes.NewReader(payload), options)
+}
+
+// EnqueueReader is the pending form of [Queue.EnqueueReader]. It reads the payload before it returns.
+func (b *Batch) EnqueueReader(ctx context.Context, payload io.Reader, options *JobOptions) (Pending, error) {
+	return b.add(func() (operation, error) {
+		draft, err := b.q.draft(ctx, orZero(options))
+		if err != nil {
+			return operation{}, err
+		}
+		staged, err := b.q.store.Stage(ctx, draft, payload)
+		if err != nil {
+			return operation{}, err
+		}
+		op := operation{ctx: ctx, staged: staged}
+		if b.deferred {
+			op.publish(b.q.store, staged.File.Sync())
+		} else if !b.single {
+			staged.File.StartWriteback()
+		}
+		return op, op.result.Err
+	})
+}
+
+// TryLease is the pending form of [Queue.TryLease]. The lease is in the operation's [Result].
+func (b *Batch) TryLease(ctx context.Context, duration time.Duration) (Pending, error) {
+	return b.claim(ctx, b.q.consumer, duration, false)
+}
+
+func (b *Batch) claim(ctx context.Context, c *consumer, duration time.Duration, wait bool) (Pending, error) {
+	return b.add(func() (operation, error) { return c.claim(ctx, duration, wait) })
+}
+
+// Ack is the pending form of [Lease.Ack].
+func (b *Batch) Ack(l *Lease) (Pending, error) { return b.settle(l, l.beginAck) }
+
+// Retry is the pending form of [Lease.Retry].
+func (b *Batch) Retry(l *Lease) (Pending, error) { return b.settle(l, l.retrying(retryAfter(0))) }
+
+// Bury is the pending form of [Lease.Bury].
+func (b *Batch) Bury(l *Lease, reason DeadReason) (Pending, error) {
+	return b.settle(l, l.burying(reason))
+}
+
+// Release is the pending form of [Lease.Release].
+func (b *Batch) Release(l *Lease) (Pending, error) { return b.settle(l, l.beginRelease) }
+
+func (b *Batch) settle(l *Lease, begin func() (operation, error)) (Pending, error) {
+	if l == nil || l.q != b.q {
+		return -1, errs.New(ErrInvalid, "the lease was not taken through this handle of %s", b.q.Dir())
+	}
+	return b.add(func() (operation, error) {
+		l.turn.Hold()
+		defer l.turn.Leave()
+		return begin()
+	})
+}
+
+func (b *Batch) add(begin func() (operation, error)) (Pending, error) {
+	if len(b.ops) == MaxBatch {
+		return -1, errs.New(ErrInvalid, "a batch holds at most %d operations; commit it first", MaxBatch)
+	}
+	if err := b.q.enter(); err != nil {
+		return -1, err
+	}
+	defer b.q.leave()
+	op, err := begin()
+	if err != nil {
+		return -1, publicError(err)
+	}
+	if b.ops = append(b.ops, op); b.single || b.q.store.Disk.Crowded() {
+		b.flush()
+	}
+	return Pending(len(b.ops) - 1), nil
+}

@@ -1,0 +1,115 @@
+package core
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"io"
+	"maps"
+	"time"
+
+	"github.com/steadq-go/steadq/core/internal/errs"
+	"github.com/steadq-go/steadq/core/internal/store"
+	"github.com/steadq-go/steadq/core/internal/wall"
+	"github.com/steadq-go/steadq/format"
+)
+
+const (
+	defaultContentType = "application/octet-stream"
+	defaultMaxAttempts = 3
+)
+
+// JobOptions describes a new job. The zero value, or nil, is the default.
+type JobOptions struct {
+	// ContentType is 1 to 255 printable ASCII bytes. Default "application/octet-stream".
+	ContentType string
+	// MaxAttempts is how many leases the job may use up before it is dead. Default: the queue's, or 3.
+	MaxAttempts uint32
+	// Priority orders delivery. Lower runs first, as with nice. Default 0.
+	Priority int16
+	// Delay holds the job back for a time. Default: the queue's, or none. A negative one means none.
+	Delay time.Duration
+	// NotBefore holds it back until a time. Set this or Delay, not both.
+	NotBefore time.Time
+	// Timeout limits each attempt under [Queue.Work], in place of the worker's own limit.
+	Timeout      time.Duration
+	Metadata     Metadata
+	ProducerID   string // up to 255 bytes
+	TraceContext []byte // up to 1,024 bytes
+}
+
+// Enqueue adds a job. When it returns nil the job will survive a power cut. With an
+// [*UnknownOutcomeError] it also returns the id that the job has if it exists.
+func (q *Queue) Enqueue(ctx context.Context, payload []byte, options *JobOptions) (JobID, error) {
+	return q.EnqueueReader(ctx, bytes.NewReader(payload), options)
+}
+
+// EnqueueReader is Enqueue for a payload of any size, in constant memory. If reading fails, no job
+// is added.
+func (q *Queue) EnqueueReader(ctx context.Context, payload io.Reader, options *JobOptions) (JobID, error) {
+	result, err := q.single(func(b *Batch) (Pending, error) { return b.EnqueueReader(ctx, payload, options) })
+	return result.ID, err
+}
+
+// draft checks the options, and completes them from the queue's settings.
+func (q *Queue) draft(ctx context.Context, o JobOptions) (store.Draft, error) {
+	metadata, err := o.metadata()
+	if err != nil {
+		return store.Draft{}, err
+	}
+	if err := q.store.Disk.Healthy(); err != nil {
+		return store.Draft{}, err
+	}
+	settings, err := q.store.Settings()
+	if err != nil {
+		return store.Draft{}, err
+	}
+	if settings.Draining {
+		return store.Draft{}, errs.New(ErrDraining, "%s is draining and takes no new jobs; `steadq undrain` ends that", q.Dir())
+	}
+	floor, err := q.store.Wall.Floor(ctx)
+	return store.Draft{
+		Extension: format.Extension{
+			NotBefore:    o.notBefore(floor, settings.Delay),
+			ContentType:  cmp.Or(o.ContentType, defaultContentType),
+			Metadata:     metadata,
+			ProducerID:   o.ProducerID,
+			TraceContext: o.TraceContext,
+		},
+		Priority:    o.Priority,
+		MaxAttempts: cmp.Or(o.MaxAttempts, settings.MaxAttempts, defaultMaxAttempts),
+		Floor:       floor,
+		MaxPayload:  min(q.store.Format.MaxPayload, cmp.Or(uint64(settings.MaxPayload), format.MaxPayload)),
+	}, err
+}
+
+func (o JobOptions) notBefore(floor uint64, queueDelay time.Duration) uint64 {
+	if !o.NotBefore.IsZero() {
+		return wall.Nanos(o.NotBefore)
+	}
+	if delay := cmp.Or(o.Delay, queueDelay); delay > 0 {
+		return wall.Add(floor, delay)
+	}
+	return 0
+}
+
+// metadata returns the caller's metadata with the options that are stored in it.
+func (o JobOptions) metadata() (Metadata, error) {
+	switch {
+	case o.Delay > 0 && !o.NotBefore.IsZero():
+		return nil, errs.New(ErrInvalid, "a job cannot have both a delay and a time; give one")
+	case o.Timeout < 0:
+		return nil, errs.New(ErrInvalid, "the timeout %v is negative", o.Timeout)
+	}
+	for key := range o.Metadata {
+		if isReserved(key) {
+			return nil, errs.New(ErrInvalid, "metadata key %q: keys that begin with %q are the queue's own; choose another", key, reservedPrefix)
+		}
+	}
+	if o.Timeout == 0 {
+		return o.Metadata, nil
+	}
+	metadata := Metadata{timeoutKey: Int(int64(o.Timeout))}
+	maps.Copy(metadata, o.Metadata)
+	return metadata, nil
+}

@@ -1,0 +1,44 @@
+package core
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"github.com/steadq-go/steadq/core/internal/errs"
+	"github.com/steadq-go/steadq/core/internal/recovery"
+)
+
+// RecoverOptions bounds one pass of [Queue.Recover]. The zero value, or nil, is the default.
+type RecoverOptions struct {
+	MaxOps  int           // files and directories changed. Default 1,000
+	MaxTime time.Duration // Default 100 ms
+}
+
+// RecoverReport says what a pass did.
+type RecoverReport struct {
+	Reaped      int // expired leases made ready
+	Dead        int // expired leases that had no attempt left
+	Promoted    int // delayed jobs made ready
+	TempDeleted int
+	Compacted   int // receipts
+	Expired     int // receipts deleted
+	Ops         int
+	Exhausted   bool // the budget ran out, and the next pass will go on from there
+}
+
+// Recover makes one bounded pass of housekeeping. Nobody has to call it: consumers do this work as
+// they go. A failure in one place does not stop the pass, and is returned along with the report.
+func (q *Queue) Recover(ctx context.Context, options *RecoverOptions) (RecoverReport, error) {
+	return call(q, func() (RecoverReport, error) {
+		o := orZero(options)
+		if o.MaxOps < 0 || o.MaxTime < 0 {
+			return RecoverReport{}, errs.New(ErrInvalid, "a recovery budget cannot be negative")
+		}
+		budget := recovery.Budget{Ops: cmp.Or(o.MaxOps, 1000), Time: cmp.Or(o.MaxTime, 100*time.Millisecond)}
+		r, err := recovery.Run(ctx, q.store, q.recoveryPhases(), budget)
+		return RecoverReport{r.Reaped, r.Dead, r.Promoted, r.TempDeleted, r.Compacted, r.Expired, r.Ops, r.Exhausted}, err
+	})
+}
+
+func (q *Queue) recoveryPhases() []recovery.Phase { return recovery.Phases() }
