@@ -79,6 +79,7 @@ func TestRemovedDirectoryTakesNoNames(t *testing.T) {
 		s.fails(s.Mkdir(dir, "e", 0o700), syscall.ENOENT)
 		s.fails(errorOf(s.ReadDir(dir)), syscall.ENOENT)
 		s.ok(s.Sync(dir))
+		s.that(must(s.Stat(dir, "")).Links == 0, "no links")
 	})
 }
 
@@ -119,6 +120,15 @@ func TestLocksBelongToTheOpenFile(t *testing.T) {
 		s.ok(s.Lock(second, fslinux.Exclusive, fslinux.Span{Start: 2, Length: 1}))
 		s.ok(s.Close(first))
 		s.ok(s.Lock(second, fslinux.Exclusive, whole))
+	})
+}
+
+func TestADirectoryTakesSharedLocks(t *testing.T) {
+	onEach(t, func(s subject) {
+		other, far := s.keep(s.OpenDir(s.root, ".")), fslinux.Span{Start: 1 << 55, Length: 1}
+		s.ok(s.Lock(s.root, fslinux.Shared, far))
+		s.fails(s.Lock(s.root, fslinux.Exclusive, far), syscall.EBADF)
+		s.that(must(s.Locked(other, far)) && !must(s.Locked(other, fslinux.Span{Length: 1})), "that byte alone locked")
 	})
 }
 
