@@ -67,6 +67,20 @@ func TestRenameRefusesWhatReplaceTakesOver(t *testing.T) {
 	})
 }
 
+func TestRenameSetsOnlyTheChangeTime(t *testing.T) {
+	onEach(t, func(s subject) {
+		s.touch(s.root, "0")
+		before := must(s.Stat(s.root, "0"))
+		after := before
+		for i := 0; !after.Changed.After(before.Changed); i++ { // file times tick coarsely
+			s.that(s.Now().Sub(before.Changed) < time.Minute, "a later change time", after)
+			s.ok(s.Rename(s.root, fmt.Sprint(i), s.root, fmt.Sprint(i+1)))
+			after = must(s.Stat(s.root, fmt.Sprint(i+1)))
+		}
+		s.that(after.Modified.Equal(before.Modified), "the same modification time", after)
+	})
+}
+
 func TestRemovedDirectoryTakesNoNames(t *testing.T) {
 	onEach(t, func(s subject) {
 		dir := s.subdir("d")

@@ -51,7 +51,7 @@ func (p *Process) WriteAt(fd fslinux.FD, data []byte, offset int64) (n int, err 
 		}
 		m.tick()
 		f.node.write(data, int(offset))
-		f.node.modified, n = m.wall, len(data)
+		f.node.modified, f.node.changed, n = m.wall, m.wall, len(data)
 		return nil
 	})
 	return n, err
@@ -99,7 +99,7 @@ func (p *Process) Stat(dir fslinux.FD, name string) (info fslinux.Info, err erro
 func (m *Machine) describe(n *node) fslinux.Info {
 	info := fslinux.Info{
 		Device: device, Inode: uint64(n.inode), Links: uint64(n.links), Size: int64(len(n.data)), Type: n.fileType(),
-		Perm: n.attrs.perm, UID: n.attrs.uid, GID: n.attrs.gid, Modified: n.modified,
+		Perm: n.attrs.perm, UID: n.attrs.uid, GID: n.attrs.gid, Modified: n.modified, Changed: n.changed,
 	}
 	if n.isDir && n.links > 0 {
 		info.Size, info.Links = blockSize, 2
@@ -129,6 +129,8 @@ func (p *Process) Filesystem(fd fslinux.FD) (stats fslinux.Filesystem, err error
 func (p *Process) setAttributes(fd fslinux.FD, set func(*attributes)) error {
 	return p.withFile(fd, func(f *file) error {
 		set(&f.node.attrs)
+		p.machine.tick()
+		f.node.changed = p.machine.wall
 		p.machine.record(change{node: f.node.inode, attrs: f.node.attrs, operation: p.operation})
 		return nil
 	})

@@ -41,6 +41,11 @@ func (m *Machine) State() (storage, running Fingerprint) {
 	storage, e = sha256.Sum256(e), e[:0]
 
 	e.numbers(int(m.uptime), int(m.wall.UnixNano()))
+	for _, n := range m.nodes {
+		if n != nil {
+			e.numbers(int(m.wall.Sub(n.modified)), int(m.wall.Sub(n.changed)))
+		}
+	}
 	for _, p := range m.processes {
 		e.process(p)
 	}

@@ -71,7 +71,10 @@ func (p *Process) setEntry(at place, c change) uint64 {
 	m := p.machine
 	m.tick()
 	c.node, c.name, c.operation = at.dir.inode, at.name, p.operation
-	at.dir.entries, at.dir.modified = at.dir.entries.with(at.name, c.target), m.wall
+	at.dir.entries, at.dir.modified, at.dir.changed = at.dir.entries.with(at.name, c.target), m.wall, m.wall
+	if at.node != nil {
+		at.node.changed = m.wall
+	}
 	return m.record(c)
 }
 

@@ -21,13 +21,13 @@ type attributes struct {
 // node is a file or directory. Its slices are shared between clones and with the disk, so they are
 // replaced and not changed, except for data while ownsData is set.
 type node struct {
-	inode            inode
-	isDir            bool
-	attrs, diskAttrs attributes
-	modified         time.Time
-	links            int
-	opens            int
-	destroyed        bool // its link count reached 0 while it still had a name
+	inode             inode
+	isDir             bool
+	attrs, diskAttrs  attributes
+	modified, changed time.Time
+	links             int
+	opens             int
+	destroyed         bool // its link count reached 0 while it still had a name
 
 	data, diskData []byte
 	ownsData       bool
@@ -44,7 +44,7 @@ type extent struct{ start, end int }
 
 func (m *Machine) newNode(isDir bool, attrs attributes) *node {
 	m.tick()
-	n := &node{inode: inode(len(m.nodes)), isDir: isDir, attrs: attrs, diskAttrs: attrs, modified: m.wall}
+	n := &node{inode: inode(len(m.nodes)), isDir: isDir, attrs: attrs, diskAttrs: attrs, modified: m.wall, changed: m.wall}
 	m.nodes = append(m.nodes, n)
 	return n
 }
