@@ -3,21 +3,21 @@ package main
 import (
 	"errors"
 	"fmt"
-	"io/fs"
 	"strconv"
 	"syscall"
+
+	"github.com/steadq-go/steadq/core"
 )
 
 // Exit codes. Only an unknown or partial outcome may exit with exitUnknown.
 const (
-	exitOK           = 0
-	exitNotCommitted = 1
-	exitUnknown      = 2
-	exitCorrupt      = 3
-	exitExhausted    = 4
-	exitPermission   = 5
-	exitIO           = 6
-	exitUsage        = 64
+	exitOK           = int(core.CodeOK)
+	exitNotCommitted = int(core.CodeNotCommitted)
+	exitUnknown      = int(core.CodeUnknownOutcome)
+	exitCorrupt      = int(core.CodeCorruption)
+	exitExhausted    = int(core.CodeResourceExhausted)
+	exitIO           = int(core.CodeIOFailure)
+	exitUsage        = int(core.CodeUnsupported)
 )
 
 // An exitError gives an error an exit code other than the one that its cause implies.
@@ -51,14 +51,12 @@ func invalidf(format string, args ...any) error {
 }
 
 func exitCode(err error) int {
-	var exit *exitError
-	switch {
-	case errors.As(err, &exit):
+	if exit, ok := errors.AsType[*exitError](err); ok {
 		return exit.code
-	case errors.Is(err, fs.ErrPermission):
-		return exitPermission
-	case errors.Is(err, syscall.ENOSPC):
-		return exitExhausted
 	}
-	return exitIO
+	code := core.Code(err)
+	if code == core.CodeIOFailure && (errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT)) {
+		return exitExhausted // in writing a file outside the queue
+	}
+	return int(code)
 }

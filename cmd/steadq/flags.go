@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/spf13/pflag"
+
+	"github.com/steadq-go/steadq/core"
 )
 
 // durationVar declares a flag that takes a duration such as 90s, 1h30m or 7d, never negative.
@@ -52,6 +54,24 @@ func parseDuration(text string) (time.Duration, error) {
 // saturates, so that a range check refuses it.
 func seconds(n uint64) time.Duration {
 	return time.Duration(min(n, uint64(math.MaxInt64/time.Second))) * time.Second
+}
+
+// metaVar declares --meta, which adds one KEY=VALUE each time that it is given.
+func metaVar(flags *pflag.FlagSet, target *core.Metadata, usage string) {
+	flags.Func("meta", usage, func(text string) error {
+		key, value, found := strings.Cut(text, "=")
+		if !found {
+			return errors.New("want KEY=VALUE")
+		}
+		if _, repeated := (*target)[key]; repeated {
+			return errors.New("that key already has a value")
+		}
+		if *target == nil {
+			*target = core.Metadata{}
+		}
+		(*target)[key] = core.Text(value)
+		return nil
+	})
 }
 
 const choicesAnnotation = "choices"

@@ -32,13 +32,14 @@ func (c *call) finish(err error) int {
 	if !errors.As(err, &exit) || exit.err != nil {
 		c.warn(err)
 	}
+	c.handOverTickets(err)
 	return exitCode(err)
 }
 
 // afterFailedPrint returns the command's result, given that stdout could not be written.
 func (c *call) afterFailedPrint(err, printErr error) error {
 	switch {
-	case err != nil && !errors.Is(err, printErr):
+	case err != nil && !errors.Is(err, printErr), errors.As(err, new(*exitError)):
 		return err
 	case isClosedPipe(printErr):
 		return nil
@@ -47,5 +48,5 @@ func (c *call) afterFailedPrint(err, printErr error) error {
 		c.remarkf("steadq: the change was committed, but its result could not be printed: %v", printErr)
 		return nil
 	}
-	return withExitCode(exitIO, printErr)
+	return printErr
 }

@@ -1,0 +1,68 @@
+package main
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/steadq-go/steadq/core"
+)
+
+const maxHandleMiB = 1
+
+func handleFileFlag(flags *pflag.FlagSet) *string {
+	return flags.String("handle-file", "", "the `FILE` that lease wrote, or - for stdin")
+}
+
+// attach opens a queue and returns the lease that a handle file stands for.
+func (c *call) attach(dir, handleFile string) (*core.Lease, error) {
+	if handleFile == "" {
+		return nil, usageErrorf("missing --handle-file")
+	}
+	q, err := c.open(dir)
+	if err != nil {
+		return nil, err
+	}
+	handle, err := readJSONFile(handleFile, maxHandleMiB)
+	if err != nil {
+		return nil, err
+	}
+	lease, err := q.Attach(handle)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", handleFile, err)
+	}
+	return lease, nil
+}
+
+func (c *call) writeHandle(lease *core.Lease, name string) error {
+	handle, err := lease.Handle()
+	if err != nil {
+		return err
+	}
+	return c.writeOut(name, bytes.NewReader(append(handle, '\n')))
+}
+
+// writeOut writes to the named file, or at once to stdout if the name is "-".
+func (c *call) writeOut(name string, contents io.Reader) error {
+	if name != stdinName {
+		return replaceFile(name, contents, unsynced)
+	}
+	if _, err := io.Copy(c.stdout, contents); err != nil {
+		return err
+	}
+	return c.stdout.Flush()
+}
+
+// leaseTimeFlag declares --duration-seconds. The function gives its value, or 0 for the default.
+func leaseTimeFlag(flags *pflag.FlagSet) func() (time.Duration, error) {
+	n := flags.Uint64("duration-seconds", 0, "the lease lasts `N` seconds, up to 7 days (default 30, or the queue's setting)")
+	return func() (time.Duration, error) {
+		if *n == 0 && flags.Changed("duration-seconds") {
+			return 0, invalidf("a lease lasts from 1 s to 7 days, not 0s")
+		}
+		return seconds(*n), nil
+	}
+}

@@ -1,0 +1,55 @@
+package main
+
+import (
+	"encoding/hex"
+	"time"
+
+	"github.com/steadq-go/steadq/core"
+	"github.com/steadq-go/steadq/format"
+)
+
+// jobJSON is how every command shows a job under --json. What does not apply is left out.
+type jobJSON struct {
+	JobID            core.JobID    `json:"job_id"`
+	State            core.State    `json:"state"`
+	Path             string        `json:"path"`
+	Priority         int16         `json:"priority"`
+	Generation       uint64        `json:"generation"`
+	Attempt          uint32        `json:"attempt"`
+	MaxAttempts      uint32        `json:"maximum_attempts"`
+	Created          time.Time     `json:"created,omitzero"`
+	NotBefore        time.Time     `json:"not_before,omitzero"`
+	LeaseExpires     time.Time     `json:"lease_expires,omitzero"`
+	DeadReason       string        `json:"dead_reason,omitzero"`
+	QuarantineReason string        `json:"quarantine_reason,omitzero"`
+	Compacted        bool          `json:"compacted,omitzero"`
+	ContentType      string        `json:"content_type,omitzero"`
+	PayloadLength    int64         `json:"payload_length"`
+	PayloadDigest    format.Digest `json:"payload_digest,omitzero"`
+	EnvelopeDigest   format.Digest `json:"envelope_digest,omitzero"`
+	ProducerID       string        `json:"producer_id,omitzero"`
+	TraceContext     string        `json:"trace_context,omitzero"`
+	Timeout          string        `json:"timeout,omitzero"`
+	Metadata         core.Metadata `json:"meta,omitempty"`
+}
+
+func describeJob(job core.Job) jobJSON {
+	j := jobJSON{
+		JobID: job.ID, State: job.State, Path: job.Path, Priority: job.Priority,
+		Generation: job.Generation, Attempt: job.Attempt, MaxAttempts: job.MaxAttempts,
+		Created: job.Created.UTC(), NotBefore: job.NotBefore.UTC(), LeaseExpires: job.LeaseExpires.UTC(),
+		Compacted: job.Compacted, ContentType: job.ContentType,
+		PayloadLength: job.Size, PayloadDigest: job.PayloadDigest, EnvelopeDigest: job.EnvelopeDigest,
+		ProducerID: job.ProducerID, TraceContext: hex.EncodeToString(job.TraceContext), Metadata: job.Metadata,
+	}
+	switch job.State {
+	case core.Dead:
+		j.DeadReason = job.DeadReason.String()
+	case core.Quarantine:
+		j.QuarantineReason = job.QuarantineReason.String()
+	}
+	if job.Timeout != 0 {
+		j.Timeout = job.Timeout.String()
+	}
+	return j
+}

@@ -1,0 +1,109 @@
+package main
+
+import (
+	"cmp"
+	"iter"
+	"slices"
+
+	"github.com/spf13/pflag"
+
+	"github.com/steadq-go/steadq/cmd/steadq/internal/records"
+	"github.com/steadq-go/steadq/core"
+)
+
+func init() {
+	register(&command{
+		name:    "put",
+		args:    "QUEUE [FILE...]",
+		section: sectionRun,
+		summary: "Add jobs",
+		help: `Each FILE becomes one job, and so does stdin if there is no FILE or it is "-".
+A job's id and path are printed, in the order of the input, once it is
+committed. The first failure stops the put. If some jobs were committed by then,
+it says which and exits 2.
+
+--lines drops each line's LF or CRLF, and a byte order mark at the start of a
+file. Lines are committed in batches as they arrive, so a slow pipe never waits.
+
+With --jsonl each line is an object with "payload" or "payload_base64". A string
+payload is stored as its text, and any other value as the JSON that was written,
+with the content type application/json. The other members are the flags from
+--priority down, with _ for -, and override them for that line; "meta" is an
+object of strings, integers and booleans.
+
+  {"payload": "hello", "priority": -5, "delay": "90s"}
+  {"payload": {"to": "ann"}, "meta": {"customer": "acme"}, "max_attempts": 10}`,
+		examples: `steadq put jobs --data hello
+steadq put jobs *.pdf --priority -10 --meta customer=acme
+steadq put jobs --data reminder --delay 2h
+# A job for each file name
+find . -name '*.log' -print0 | steadq put jobs -0`,
+		setup: setupPut,
+	})
+}
+
+// A batch is closed at either of these, which bounds both memory and the wait for the first id.
+const (
+	putBatchJobs  = 1024
+	putBatchBytes = 4 << 20
+)
+
+type putFlags struct {
+	data              string
+	lines, nul, jsonl bool
+	job               *jobFlags
+}
+
+func setupPut(flags *pflag.FlagSet) action {
+	p := &putFlags{job: newJobFlags()}
+	flags.StringVar(&p.data, "data", "", "put `TEXT` itself, with no newline added")
+	flags.BoolVar(&p.lines, "lines", false, "put a job for each non-empty line")
+	flags.BoolVarP(&p.nul, "null", "0", false, "put a job for each record that ends in NUL, as from find -print0")
+	flags.BoolVar(&p.jsonl, "jsonl", false, "put a job for each line of JSON, with its own options")
+	ticketOutFlag(flags)
+	flags.AddFlagSet(p.job.flags)
+	return p.run
+}
+
+func (p *putFlags) run(c *call, args []string) error {
+	files := args[1:]
+	hasData := c.flags.Changed("data")
+	if hasData && len(files) > 0 {
+		return usageErrorf("give --data or FILE, not both; quote text that has spaces")
+	}
+	err := cmp.Or(c.atMostOne("data", "lines", "jsonl"), c.atMostOne("data", "null", "jsonl"),
+		c.atMostOne(startFlags...), p.job.settle(c.flags.Changed))
+	if err != nil {
+		return err
+	}
+	q, err := c.open(args[0])
+	if err != nil {
+		return err
+	}
+	if hasData {
+		return putAll(c, q, slices.Values([][]newJob{{{payload: []byte(p.data), options: &p.job.options}}}))
+	}
+	if len(files) == 0 {
+		files = []string{stdinName}
+	}
+	if err := checkInputs(c, files); err != nil {
+		return err
+	}
+	return putAll(c, q, p.batches(files))
+}
+
+func (p *putFlags) batches(files []string) iter.Seq[[]newJob] {
+	format := recordFormat{
+		split: records.Lines,
+		parse: func(record []byte) ([]byte, *core.JobOptions, error) { return record, &p.job.options, nil },
+	}
+	switch {
+	case p.nul:
+		format.split = records.NulTerminated
+	case p.jsonl:
+		format.parse, format.skipBlank = jsonlParser{base: p.job, line: newJobFlags()}.parse, true
+	case !p.lines:
+		return slices.Chunk(wholeFiles(files, &p.job.options), putBatchJobs)
+	}
+	return records.ReadAhead(format.jobs(files), func(job newJob) int { return len(job.payload) }, putBatchJobs, putBatchBytes)
+}

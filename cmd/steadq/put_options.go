@@ -1,0 +1,73 @@
+package main
+
+import (
+	"encoding/hex"
+	"errors"
+	"maps"
+	"math"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/steadq-go/steadq/core"
+)
+
+// jobFlags are the options of one job. They are set from the command line and, under the same
+// names and rules, from the members of a --jsonl line.
+type jobFlags struct {
+	options core.JobOptions
+	flags   *pflag.FlagSet
+}
+
+// startFlags each say when a job becomes ready, so only one may be given.
+var startFlags = []string{"delay", "at", "not-before"}
+
+func newJobFlags() *jobFlags {
+	j := &jobFlags{flags: newFlagSet()}
+	flags, o := j.flags, &j.options
+	flags.Int16Var(&o.Priority, "priority", 0, "lower `N` runs first, from -32768 to 32767")
+	durationVar(flags, &o.Delay, "delay", 0, "hold the job back for this long")
+	flags.Func("at", "hold the job back until `TIME`, such as 2030-01-31T09:00:00Z", func(text string) (err error) {
+		if o.NotBefore, err = time.Parse(time.RFC3339, strings.Replace(strings.ToUpper(text), " ", "T", 1)); err != nil {
+			return errors.New("want an RFC 3339 time with its zone, such as 2030-01-31T09:00:00Z or 2030-01-31T09:00:00+01:00")
+		}
+		return nil
+	})
+	flags.Func("not-before", "hold the job back until this Unix time in `NS`", func(text string) error {
+		ns, err := strconv.ParseUint(text, 10, 64)
+		o.NotBefore = time.Unix(int64(ns/1e9), int64(ns%1e9))
+		return err
+	})
+	flags.Uint32Var(&o.MaxAttempts, "max-attempts", 0, "the job is dead after `N` failures (default 3, or the queue's setting)")
+	durationVar(flags, &o.Timeout, "timeout", 0, "a worker stops an attempt at this job after this long")
+	flags.StringVar(&o.ContentType, "content-type", "", "the payload's media `TYPE` (default application/octet-stream)")
+	metaVar(flags, &o.Metadata, "label the job with `KEY=VALUE`; may be repeated")
+	flags.StringVar(&o.ProducerID, "producer-id", "", "`TEXT` that says who put the job")
+	flags.Func("trace-context", "tracing data to carry with the job, in `HEX`", func(text string) (err error) {
+		o.TraceContext, err = hex.DecodeString(text)
+		return err
+	})
+	return j
+}
+
+// settle deals with zeros that were given on purpose, which core would take for "use the default".
+func (j *jobFlags) settle(given func(name string) bool) error {
+	if given("delay") && j.options.Delay == 0 {
+		j.options.Delay = -1
+	}
+	if given("max-attempts") && j.options.MaxAttempts == 0 {
+		return invalidf("max-attempts must be from 1 to %d", uint32(math.MaxUint32))
+	}
+	if given("content-type") && j.options.ContentType == "" {
+		return invalidf("content-type cannot be empty")
+	}
+	return nil
+}
+
+// reset makes j a copy of base that can be changed without changing base.
+func (j *jobFlags) reset(base *jobFlags) {
+	j.options = base.options
+	j.options.Metadata = maps.Clone(base.options.Metadata)
+}

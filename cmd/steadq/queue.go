@@ -1,0 +1,23 @@
+package main
+
+import (
+	"context"
+
+	"github.com/steadq-go/steadq/core"
+)
+
+// openOptions is changed only by tests, to inject faults.
+var openOptions core.Options
+
+// open opens a queue, which stays open until the program exits.
+func (c *call) open(dir string) (*core.Queue, error) { return core.Open(dir, &openOptions) }
+
+// openJob opens a queue and finds the job whose id is text, or begins or ends with it.
+func (c *call) openJob(dir, text string) (*core.Queue, core.JobID, error) {
+	q, err := c.open(dir)
+	if err != nil {
+		return nil, core.JobID{}, err
+	}
+	id, err := q.FindID(context.Background(), text)
+	return q, id, err
+}

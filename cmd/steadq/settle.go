@@ -1,0 +1,90 @@
+package main
+
+import (
+	"github.com/spf13/pflag"
+
+	"github.com/steadq-go/steadq/core"
+	"github.com/steadq-go/steadq/names"
+)
+
+func init() {
+	register(&command{
+		name:    "ack",
+		args:    "QUEUE",
+		section: sectionLease,
+		summary: "Mark a leased job as done",
+		help: `An ack can be repeated for as long as the job's receipt is kept. It exits 1 if
+the lease was lost, in which case the job may run again.`,
+		examples: "steadq ack jobs --handle-file job.json",
+		setup:    func(flags *pflag.FlagSet) action { return settleAction(flags, (*core.Lease).Ack) },
+	})
+	register(&command{
+		name:     "retry",
+		args:     "QUEUE",
+		section:  sectionLease,
+		summary:  "End a leased job's attempt, so that it runs again",
+		help:     `The job keeps its place in the queue. If that was its last attempt, it is dead.`,
+		examples: "steadq retry jobs --handle-file job.json --after-seconds 60",
+		setup:    setupRetry,
+	})
+	register(&command{
+		name:    "bury",
+		args:    "QUEUE",
+		section: sectionLease,
+		summary: "Make a leased job dead, whatever attempts it has left",
+		help: `A dead job stays until it is requeued or removed. The reasons are:
+
+  0  unspecified
+  1  consumer_rejected
+  2  unsupported_content_type
+  3  administrative_bury
+  4  attempts_exhausted`,
+		examples: "steadq bury jobs --handle-file job.json --reason consumer_rejected",
+		setup:    setupBury,
+	})
+}
+
+func setupRetry(flags *pflag.FlagSet) action {
+	after := flags.Uint64("after-seconds", 0, "hold the job back for `N` seconds")
+	return settleAction(flags, func(lease *core.Lease) error { return lease.RetryAfter(seconds(*after)) })
+}
+
+func setupBury(flags *pflag.FlagSet) action {
+	text := flags.String("reason", "0", "the `REASON`, by number or name")
+	var reasons []string
+	for reason := core.Unspecified; reason <= core.AttemptsExhausted; reason++ {
+		reasons = append(reasons, reason.String())
+	}
+	completeWith(flags, "reason", reasons...)
+	return settleAction(flags, func(lease *core.Lease) error {
+		reason, err := names.ParseDeadReason(*text)
+		if err != nil {
+			return invalidf("%w", err)
+		}
+		return lease.Bury(reason)
+	})
+}
+
+type settled struct {
+	JobID     core.JobID `json:"job_id"`
+	Operation string     `json:"operation"`
+}
+
+// settleAction declares the flags that ack, retry and bury share. They print only under --json.
+func settleAction(flags *pflag.FlagSet, settle func(*core.Lease) error) action {
+	handleFile := handleFileFlag(flags)
+	ticketOutFlag(flags)
+	return func(c *call, args []string) error {
+		lease, err := c.attach(args[0], *handleFile)
+		if err != nil {
+			return err
+		}
+		if err := settle(lease); err != nil {
+			return err
+		}
+		if c.committed = true; c.json {
+			return c.printJSON(settled{lease.Job().ID, c.command.name})
+		}
+		return nil
+	}
+}
