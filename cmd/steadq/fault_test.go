@@ -22,6 +22,11 @@ func init() {
 		os.Args = os.Args[1:]
 		main()
 	}
+	// "steadq-anyfs" opens a queue that was made elsewhere, whatever holds the temporary folder.
+	testPrograms["steadq-anyfs"] = func() {
+		openOptions.AllowUnsupportedFS = true
+		main()
+	}
 }
 
 type faultySystem struct {

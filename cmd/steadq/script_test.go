@@ -32,8 +32,11 @@ func TestScripts(t *testing.T) {
 		Cmds:                scriptCommands,
 		RequireExplicitExec: true,
 		Condition: func(name string) (bool, error) {
-			if name == "root" {
+			switch name {
+			case "root":
 				return os.Geteuid() == 0, nil
+			case "interop":
+				return os.Getenv("STEADQ_INTEROP_DIR") != "", nil
 			}
 			return false, errors.New("unknown condition " + name)
 		},
