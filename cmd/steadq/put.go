@@ -23,7 +23,8 @@ committed. The first failure stops the put. If some jobs were committed by then,
 it says which and exits 2.
 
 --lines drops each line's LF or CRLF, and a byte order mark at the start of a
-file. Lines are committed in batches as they arrive, so a slow pipe never waits.
+file. Spaces are kept, even on a line with nothing else. Lines are committed in
+batches as they arrive, so a slow pipe never waits.
 
 With --jsonl each line is an object with "payload" or "payload_base64". A string
 payload is stored as its text, and any other value as the JSON that was written,

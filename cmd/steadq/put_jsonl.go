@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -53,6 +54,9 @@ func (p jsonlParser) parse(line []byte) (payload []byte, options *core.JobOption
 			err = p.addMetadata(m.value)
 		default:
 			err = p.setFlag(m)
+			if number, ok := errors.AsType[*strconv.NumError](err); ok {
+				err = fmt.Errorf("%.40q is not allowed here: %w", number.Num, number.Err)
+			}
 		}
 		if err != nil {
 			return nil, nil, fmt.Errorf("%.80q: %w", memberName(m.name), err)
@@ -167,5 +171,5 @@ func (p jsonlParser) setFlag(m member) error {
 		}
 		return flag.Value.Set(text)
 	}
-	return flag.Value.Set(string(m.value))
+	return flag.Value.Set(strings.TrimSuffix(string(m.value), ".0")) // data frames write 5 as 5.0
 }

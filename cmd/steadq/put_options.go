@@ -30,10 +30,8 @@ func newJobFlags() *jobFlags {
 	flags.Int16Var(&o.Priority, "priority", 0, "lower `N` runs first, from -32768 to 32767")
 	durationVar(flags, &o.Delay, "delay", 0, "hold the job back for this long")
 	flags.Func("at", "hold the job back until `TIME`, such as 2030-01-31T09:00:00Z", func(text string) (err error) {
-		if o.NotBefore, err = time.Parse(time.RFC3339, strings.Replace(strings.ToUpper(text), " ", "T", 1)); err != nil {
-			return errors.New("want an RFC 3339 time with its zone, such as 2030-01-31T09:00:00Z or 2030-01-31T09:00:00+01:00")
-		}
-		return nil
+		o.NotBefore, err = parseTime(text)
+		return err
 	})
 	flags.Func("not-before", "hold the job back until this Unix time in `NS`", func(text string) error {
 		ns, err := strconv.ParseUint(text, 10, 64)
@@ -70,4 +68,14 @@ func (j *jobFlags) settle(given func(name string) bool) error {
 func (j *jobFlags) reset(base *jobFlags) {
 	j.options = base.options
 	j.options.Metadata = maps.Clone(base.options.Metadata)
+}
+
+// parseTime also takes what date -u '+%F %T%z' prints. It never guesses a zone.
+func parseTime(text string) (time.Time, error) {
+	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05Z0700"} {
+		if t, err := time.Parse(layout, strings.Replace(strings.ToUpper(text), " ", "T", 1)); err == nil {
+			return t, nil
+		}
+	}
+	return time.Time{}, errors.New("want an RFC 3339 time with its zone, such as 2030-01-31T09:00:00Z or 2030-01-31T09:00:00+01:00")
 }

@@ -84,7 +84,7 @@ func readTickets(name string) ([]core.Ticket, error) {
 		case err == nil:
 			tickets = append(tickets, ticket)
 		case !errors.Is(err, io.EOF):
-			return nil, invalidf("%s: ticket %d: %w", name, len(tickets)+1, err)
+			return nil, invalidf("%s: cannot read ticket %d: %w", name, len(tickets)+1, err)
 		case len(tickets) == 0:
 			return nil, invalidf("%s is empty; a ticket is written only when an outcome is unknown", name)
 		default:

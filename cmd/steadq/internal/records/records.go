@@ -33,9 +33,12 @@ const BOM = "\ufeff"
 // Lines yields each non-empty line without its LF or CRLF, and the first without a [BOM].
 // An error ends the sequence, and comes with the number of the line that it is about.
 func Lines(r io.Reader) iter.Seq2[Record, error] {
-	return split(r, '\n', func(line Record) ([]byte, error) {
+	return split(r, '\n', func(line Record, last bool) ([]byte, error) {
 		if bytes.IndexByte(line.Data, 0) >= 0 {
 			return nil, malformed("has a NUL byte, so it is not a line of text; use -0 for 'find -print0', and convert UTF-16 to UTF-8")
+		}
+		if line.Number == 1 && last && bytes.ContainsRune(bytes.TrimSuffix(line.Data, []byte("\r")), '\r') {
+			return nil, malformed(`has CR where LF should end the lines; convert it with tr '\r' '\n'`)
 		}
 		if line.Number == 1 {
 			line.Data = bytes.TrimPrefix(line.Data, []byte(BOM))
@@ -46,17 +49,17 @@ func Lines(r io.Reader) iter.Seq2[Record, error] {
 
 // NulTerminated is like [Lines] for records that end in NUL. It leaves their bytes as they are.
 func NulTerminated(r io.Reader) iter.Seq2[Record, error] {
-	return split(r, 0, func(record Record) ([]byte, error) { return record.Data, nil })
+	return split(r, 0, func(record Record, _ bool) ([]byte, error) { return record.Data, nil })
 }
 
-func split(r io.Reader, end byte, clean func(Record) ([]byte, error)) iter.Seq2[Record, error] {
+func split(r io.Reader, end byte, clean func(record Record, last bool) ([]byte, error)) iter.Seq2[Record, error] {
 	return func(yield func(Record, error) bool) {
 		reader := bufio.NewReaderSize(r, 64<<10)
 		for number, last := 1, false; !last; number++ {
 			data, err := readRecord(reader, end)
 			// What precedes any other error may be half a record, and must not become a job.
 			if last = errors.Is(err, io.EOF); err == nil || last {
-				data, err = clean(Record{number, data})
+				data, err = clean(Record{number, data}, last)
 			}
 			if err != nil {
 				yield(Record{Number: number}, err)
