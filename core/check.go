@@ -1,0 +1,69 @@
+package core
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/steadq-go/steadq/core/internal/fsck"
+	"github.com/steadq-go/steadq/core/internal/store"
+	"github.com/steadq-go/steadq/fslinux"
+)
+
+// CheckOptions configures [Check]. The zero value, or nil, reads every header and changes nothing.
+type CheckOptions struct {
+	// Deep also hashes every payload, in constant memory.
+	Deep bool
+	// Repair makes lost directories and control files again, leaves each job one name, and
+	// quarantines corrupt files. It deletes no job and no stray file.
+	Repair bool
+	// Found is given each finding as it is made.
+	Found func(Finding)
+	// Progress is given the counts so far, after each file.
+	Progress func(CheckReport)
+	// System replaces the kernel, in tests.
+	System fslinux.System
+}
+
+// Finding is one thing that is wrong with a queue.
+type Finding struct {
+	Path     string // relative to the queue
+	Kind     string // a fixed word such as "payload_corrupt"; docs/operations.md lists them
+	Detail   string // for people to read
+	Warning  bool   // it does no harm; otherwise it is an error
+	Repaired bool
+}
+
+// CheckReport counts what [Check] saw.
+type CheckReport struct {
+	Files       int64 // jobs and receipts read
+	Bytes       int64 // of payload hashed
+	Quarantined int64 // files that were seen in quarantine
+	Errors      int64 // repaired or not
+	Warnings    int64
+	Repaired    int64
+}
+
+// Check looks for damage in the queue in dir, which may be in use, or too damaged for [Open]: all it
+// needs is FORMAT. What it finds is in the report, and the error says only that it could not finish.
+func Check(ctx context.Context, dir string, options *CheckOptions) (CheckReport, error) {
+	o := orZero(options)
+	s, err := store.OpenDamaged(cmp.Or(o.System, fslinux.Kernel()), dir)
+	if err != nil {
+		return CheckReport{}, err
+	}
+	defer s.Close()
+	report, err := fsck.Run(ctx, s, fsck.Options{
+		Deep: o.Deep, Repair: o.Repair,
+		Found: func(f fsck.Finding) {
+			if o.Found != nil {
+				o.Found(Finding(f))
+			}
+		},
+		Progress: func(r fsck.Report) {
+			if o.Progress != nil {
+				o.Progress(CheckReport(r))
+			}
+		},
+	})
+	return CheckReport(report), err
+}

@@ -1,0 +1,100 @@
+package fsck
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"sync"
+
+	"github.com/steadq-go/steadq/core/internal/errs"
+	"github.com/steadq-go/steadq/core/internal/store"
+	"github.com/steadq-go/steadq/fslinux"
+	"github.com/steadq-go/steadq/names"
+)
+
+// job is the rule for the directories that hold jobs and receipts.
+func (c *checker) job(path names.Path, kind fs.FileMode) bool {
+	entry, err := c.store.Parse(path)
+	if kind != regular || errors.Is(err, names.ErrSyntax) {
+		return false
+	}
+	if err == nil {
+		err = c.read(entry)
+	}
+	if errs.Absent(err) {
+		return true // it has moved on
+	}
+	c.report.Files++
+	if proof, corrupt := errors.AsType[*store.Corruption](err); corrupt {
+		c.mend(Finding{Path: path.String(), Kind: proof.Reason.String(), Detail: proof.Detail}, "quarantined", func() error {
+			_, err := c.store.Quarantine(proof) // if it has just moved, the next claim does this
+			return err
+		})
+	} else if err != nil {
+		c.unreadable(path.String(), err)
+	}
+	c.Progress(c.report)
+	return true
+}
+
+func (c *checker) read(entry store.Entry) error {
+	o, err := c.store.Open(entry)
+	if err != nil {
+		return err
+	}
+	defer o.Close()
+	if o.Info.Links > 1 {
+		c.linked.add(entry.Path)
+	}
+	if !c.Deep {
+		return nil
+	}
+	c.report.Bytes += o.Payload().Size()
+	return o.Verify(c.ctx)
+}
+
+// checkTwins returns an error if it could not look everywhere.
+func (c *checker) checkTwins() error {
+	twins, err := c.store.Twins(c.ctx)
+	if errors.Is(err, errs.ErrCorrupt) && !c.incomplete {
+		c.emit(Finding{Kind: kindLinkCount, Detail: c.relative(err)})
+		c.Repair = false // nothing may move until the filesystem has been mended
+		return nil
+	}
+	merge := sync.OnceValue(c.merge)
+	for _, pair := range twins {
+		f := Finding{Path: pair[1].Path.String(), Kind: names.DuplicateStateConflict.String(), Detail: "the job is also " + pair[0].Path.String()}
+		c.mend(f, "merged", merge)
+	}
+	c.linked.explained = len(twins) > 0 && !c.Repair
+	return err
+}
+
+func (c *checker) merge() error {
+	lock, err := c.store.Disk.Lock(c.ctx, store.RecoveryLock, fslinux.Exclusive)
+	if err != nil {
+		return err
+	}
+	defer lock.Close()
+	return c.store.Merge(c.ctx)
+}
+
+// linkedFiles sums up the files with several links, since after `cp -al` that is all of them.
+type linkedFiles struct {
+	first     string
+	count     int64
+	explained bool // by names inside the queue
+}
+
+func (l *linkedFiles) add(path names.Path) {
+	if l.count++; l.count == 1 {
+		l.first = path.String()
+	}
+}
+
+func (c *checker) reportLinks() {
+	if l := c.linked; l.count > 0 && !l.explained {
+		c.emit(Finding{Path: l.first, Kind: names.UnexpectedHardLink.String(), Warning: true,
+			Detail: fmt.Sprintf("files with a second link, as after `cp -al`: %d; harmless here, but the Rust SteadQ takes them for corrupt", l.count)})
+	}
+}
