@@ -1,0 +1,184 @@
+// Package audit checks a queue that has crashed against the ledger of its workload.
+package audit
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/steadq-go/steadq/core"
+	"github.com/steadq-go/steadq/fslinux"
+	"github.com/steadq-go/steadq/names"
+	"github.com/steadq-go/steadq/testkit/internal/ledger"
+	"github.com/steadq-go/steadq/testkit/internal/workload"
+)
+
+// Kind is a way to break a promise.
+type Kind string
+
+// The kinds of finding.
+const (
+	Lost       Kind = "lost"        // a committed job has no intact file
+	Altered    Kind = "altered"     // a job's name leads to something else than was put
+	Undone     Kind = "undone"      // a committed transition was rolled back
+	Revived    Kind = "revived"     // an acked or buried job came back
+	Phantom    Kind = "phantom"     // what was refused or never asked for has happened
+	TwoHolders Kind = "two holders" // leases on one job overlapped
+	TwoStates  Kind = "two states"  // recovery left a job with two names
+	Unclean    Kind = "unclean"     // the deep check complains
+	Unusable   Kind = "unusable"    // the queue does not open, recover or drain
+)
+
+// Finding is one broken promise.
+type Finding struct {
+	Kind   Kind
+	Job    ledger.Tag // empty if it is not about one job
+	Detail string
+}
+
+func (f Finding) String() string { return fmt.Sprintf("%s: %s %s", f.Kind, f.Job, f.Detail) }
+
+// Audit is the check of one queue against one ledger.
+type Audit struct {
+	Findings []Finding
+	Jobs     int // intact on the disk before recovery
+	TwoNames int // of those, how many had two names
+
+	dir         string
+	jobs        map[ledger.Tag]ledger.History
+	tags        map[string]ledger.Tag // by job id
+	initialised bool
+	crashed     time.Duration // by the ledger's clock
+}
+
+// New prepares to check the queue in dir, given the entries up to its crash.
+func New(dir string, entries []ledger.Entry) *Audit {
+	a := &Audit{dir: dir, jobs: ledger.Histories(entries), tags: map[string]ledger.Tag{}, crashed: time.Duration(len(entries)) * ledger.Tick}
+	a.initialised = a.jobs[""].Promised(ledger.Init)
+	for _, e := range entries {
+		if e.ID != "" {
+			a.tags[e.ID] = e.Job
+		}
+	}
+	return a
+}
+
+func (a *Audit) report(kind Kind, job ledger.Tag, format string, args ...any) {
+	if f := (Finding{kind, job, fmt.Sprintf(format, args...)}); !slices.Contains(a.Findings, f) {
+		a.Findings = append(a.Findings, f)
+	}
+}
+
+// Run makes every check. It recovers and drains the queue, which nothing else may be using.
+func (a *Audit) Run(ctx context.Context, reboots int) {
+	before := a.inspect()
+	q, err := workload.Open(a.dir, a.machine(reboots))
+	if err != nil {
+		a.report(Unusable, "", "%v", err)
+		return
+	}
+	defer func() {
+		if err := q.Close(); err != nil {
+			a.report(Unusable, "", "%v", err)
+		}
+	}()
+	if err := recoverFully(ctx, q); err != nil {
+		a.report(Unusable, "", "%v", err)
+		return
+	}
+	after := a.scan()
+	a.judgeDisk(after)
+	a.judgeRecovery(before, after)
+	a.drain(ctx, q, after)
+}
+
+// Recover only opens the queue and recovers it, and judges nothing.
+func (a *Audit) Recover(ctx context.Context, reboots int) error {
+	q, err := workload.Open(a.dir, a.machine(reboots))
+	if err != nil {
+		return err
+	}
+	return errors.Join(recoverFully(ctx, q), q.Close())
+}
+
+// inspect checks the queue as the crash left it: reaping raises generations, and so could hide a rollback.
+func (a *Audit) inspect() snapshot {
+	a.judgeLedger()
+	if !a.initialised {
+		return nil
+	}
+	found := a.scan()
+	a.judgeDisk(found)
+	a.Jobs = len(found)
+	for _, files := range found {
+		if len(files) > 1 {
+			a.TwoNames++
+		}
+	}
+	return found
+}
+
+// machine wakes late enough for every lease, delay and temporary file to be over, and early
+// enough for every receipt to be kept.
+func (a *Audit) machine(reboots int) fslinux.System {
+	woke := time.Now()
+	elapsed := func() time.Duration { return a.crashed + 25*time.Hour + time.Since(woke) }
+	return workload.Machine{System: unsynced{fslinux.Kernel()}, Elapsed: elapsed, Reboots: reboots}
+}
+
+// unsynced saves the cost of barriers, since nothing crashes during an audit.
+type unsynced struct{ fslinux.System }
+
+func (unsynced) Sync(fslinux.FD) error           { return nil }
+func (unsynced) StartWriteback(fslinux.FD) error { return nil }
+
+func recoverFully(ctx context.Context, q *core.Queue) error {
+	const passes = 1000
+	for range passes {
+		if report, err := q.Recover(ctx, &core.RecoverOptions{MaxOps: 10_000, MaxTime: time.Minute}); err != nil || !report.Exhausted {
+			return err
+		}
+	}
+	return fmt.Errorf("recovery has not finished after %d passes", passes)
+}
+
+// drain checks that exactly the jobs that have not ended are delivered, once each.
+func (a *Audit) drain(ctx context.Context, q *core.Queue, recovered snapshot) {
+	waiting := maps.Clone(recovered)
+	maps.DeleteFunc(waiting, func(_ ledger.Tag, files []file) bool { return ended(newest(files)) })
+	for {
+		l, err := q.TryLease(ctx, time.Hour)
+		if errors.Is(err, core.ErrEmpty) {
+			break
+		} else if err != nil {
+			a.report(Unusable, "", "%v", err)
+			return
+		}
+		tag := ledger.Tag(l.Job().ProducerID)
+		if waiting[tag] == nil {
+			a.report(Revived, tag, "delivered, though it was not waiting")
+		}
+		delete(waiting, tag)
+		if err := workload.VerifyDelivery(l); err != nil {
+			a.report(Altered, tag, "%v", err)
+		}
+		if err := errors.Join(l.Ack(), l.Close()); err != nil {
+			a.report(Unusable, tag, "%v", err)
+			return
+		}
+	}
+	if len(waiting) == 0 {
+		return
+	}
+	// Recovery resumes in the middle of a round, so it may leave a last attempt for the consumer to reap.
+	drained := a.scan()
+	for _, tag := range slices.Sorted(maps.Keys(waiting)) {
+		was := newest(waiting[tag])
+		if was.Attempt < was.MaxAttempts || len(drained[tag]) != 1 || drained[tag][0].State != names.Dead {
+			a.report(Unusable, tag, "never delivered from %s", was.path)
+		}
+	}
+}

@@ -1,0 +1,85 @@
+package audit
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/steadq-go/steadq/format"
+	"github.com/steadq-go/steadq/names"
+	"github.com/steadq-go/steadq/testkit/internal/ledger"
+	"github.com/steadq-go/steadq/testkit/internal/workload"
+)
+
+// file is one name of a job on the disk.
+type file struct {
+	names.Name
+	path string
+}
+
+// snapshot holds every intact job file in a queue. It is read without package core, which is on trial.
+type snapshot map[ledger.Tag][]file
+
+// Identify verifies the content of a job file or compact receipt, and says which job it is.
+func (a *Audit) Identify(path string) (ledger.Tag, names.JobID, error) {
+	content, err := os.ReadFile(path)
+	if err != nil {
+		return "", names.JobID{}, err
+	}
+	if format.KindOf(content) == format.KindReceipt {
+		receipt, err := format.DecodeReceipt(content)
+		tag, known := a.tags[receipt.ID.String()]
+		if err == nil && !known {
+			err = errors.New("receipt of a job that was never delivered")
+		}
+		return tag, receipt.ID, err
+	}
+	header, err := format.DecodeHeader(content[:min(len(content), format.HeaderSize)])
+	if err != nil {
+		return "", names.JobID{}, err
+	}
+	end := min(len(content), format.HeaderSize+int(header.ExtensionLength))
+	_, extension, err := format.DecodeEnvelope(content[:end])
+	tag, payload := ledger.Tag(extension.ProducerID), content[end:]
+	if err == nil && (!bytes.Equal(payload, workload.Payload(tag)) || sha256.Sum256(payload) != header.PayloadDigest) {
+		err = errors.New("not the payload that was put")
+	}
+	return tag, header.ID, err
+}
+
+// scan reads the queue, and reports any file that is damaged or out of place.
+func (a *Audit) scan() snapshot {
+	found := snapshot{}
+	record, err := os.ReadFile(filepath.Join(a.dir, "FORMAT"))
+	queue, undecoded := format.DecodeQueue(record)
+	if err := errors.Join(err, undecoded); err != nil {
+		a.report(Unusable, "", "%v", err)
+		return found
+	}
+	visit := func(path string, entry fs.DirEntry, err error) error {
+		if err != nil {
+			a.report(Unclean, "", "%v", err)
+			return nil
+		}
+		if entry.IsDir() || filepath.Ext(path) == ".tmp" { // a compaction that was cut short
+			return nil
+		}
+		name, err := queue.Parse(names.SplitPath(path))
+		tag, id, damage := a.Identify(filepath.Join(a.dir, path))
+		if err := errors.Join(err, damage); err != nil {
+			a.report(Altered, a.tags[name.ID.String()], "%s: %v", path, err)
+		} else if id != name.ID {
+			a.report(Altered, a.tags[name.ID.String()], "%s holds job %s", path, tag)
+		} else {
+			found[tag] = append(found[tag], file{name, path})
+		}
+		return nil
+	}
+	for _, state := range []names.State{names.Ready, names.Delayed, names.Dead, names.Receipt, names.Quarantine} {
+		_ = fs.WalkDir(os.DirFS(a.dir), state.Dir(), visit) // visit reports every error
+	}
+	return found
+}

@@ -1,0 +1,163 @@
+// Package ledger records what a workload asked of a queue and what it was told, in one order that
+// all its processes share. Any prefix of a ledger is what had been promised at some instant.
+package ledger
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"os"
+	"slices"
+	"time"
+)
+
+// Tag is the workload's own name for a job. Unlike the id, it is known before the put begins.
+type Tag string
+
+// Op is a kind of call.
+type Op string
+
+// The calls on a job, and one mark.
+const (
+	Put     Op = "put"
+	Claim   Op = "claim"
+	Renew   Op = "renew"
+	Ack     Op = "ack"
+	Retry   Op = "retry"
+	Release Op = "release"
+	Bury    Op = "bury"
+
+	Init  Op = "init"  // of the queue
+	Flush Op = "flush" // the disk is about to confirm a cache flush
+)
+
+// Stage is how far a call has come.
+type Stage string
+
+// A call is entered as Begun before it starts, and again with its outcome after it returns.
+const (
+	Begun     Stage = "begun" // it may or may not take effect
+	Committed Stage = "committed"
+	Refused   Stage = "refused" // reported as not committed
+)
+
+// Entry is one stage of one call. A later entry for the same call replaces the earlier one.
+type Entry struct {
+	Op    Op
+	Stage Stage  `json:",omitzero"`
+	Call  string `json:",omitzero"` // unique in the ledger
+	Job   Tag    `json:",omitzero"`
+	ID    string `json:",omitzero"`
+	// Generation is the job's once the call has taken effect.
+	Generation uint64 `json:",omitzero"`
+	// Holder names the lease that the call makes or uses, by the generation of its claim.
+	Holder uint64 `json:",omitzero"`
+	// Until is a time before which the lease that this call makes or renews cannot have expired.
+	Until time.Duration `json:",omitzero"`
+	// At is the ledger's time when the entry was added.
+	At time.Duration `json:"-"`
+}
+
+// lineSize divides the page size. SIGKILL can cut a write short only between pages, so a line
+// is there in full or not at all.
+const lineSize = 256
+
+// Tick is how far each entry moves the ledger's clock.
+const Tick = 200 * time.Millisecond
+
+// Ledger is a file that many goroutines and processes may append to.
+type Ledger struct{ file *os.File }
+
+// Open opens or creates a ledger. It must not be on the filesystem that is to be crashed.
+func Open(path string) (*Ledger, error) {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
+	return &Ledger{file}, err
+}
+
+// Close closes the file.
+func (l *Ledger) Close() error { return l.file.Close() }
+
+// Append adds an entry.
+func (l *Ledger) Append(e Entry) error {
+	text, err := json.Marshal(e)
+	if err != nil {
+		return err
+	}
+	if len(text) >= lineSize {
+		return fmt.Errorf("ledger entry is over %d bytes: %s", lineSize-1, text)
+	}
+	_, err = fmt.Fprintf(l.file, "%-*s\n", lineSize-1, text)
+	return err
+}
+
+// Elapsed reads the ledger's clock. Time that follows the work, not the wall, makes leases expire
+// and buckets turn over at the same pace on a fast disk and on a busy machine.
+func (l *Ledger) Elapsed() time.Duration {
+	info, err := l.file.Stat()
+	if err != nil {
+		panic(err) // only a closed ledger fails
+	}
+	return time.Duration(info.Size()/lineSize) * Tick
+}
+
+// Read returns every entry of the ledger at path.
+func Read(path string) ([]Entry, error) {
+	text, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	var entries []Entry
+	for line := range bytes.Lines(text) {
+		e := Entry{At: time.Duration(len(entries)) * Tick}
+		if err := json.Unmarshal(line, &e); err != nil {
+			return nil, fmt.Errorf("%s, line %d: %w", path, len(entries)+1, err)
+		}
+		entries = append(entries, e)
+	}
+	return entries, nil
+}
+
+// BeforeFlush returns the entries ahead of flush n, counted from 0, or all if there were fewer flushes.
+func BeforeFlush(entries []Entry, n int) []Entry {
+	for i, e := range entries {
+		if e.Op == Flush {
+			if n == 0 {
+				return entries[:i]
+			}
+			n--
+		}
+	}
+	return entries
+}
+
+// History is the latest entry of each call on one job, in the order in which the calls began.
+type History []Entry
+
+// Histories sorts entries by job. The queue's own calls are under the empty tag.
+func Histories(entries []Entry) map[Tag]History {
+	jobs := map[Tag]History{}
+	for _, e := range entries {
+		if e.Op == Flush {
+			continue
+		}
+		history := jobs[e.Job]
+		if i := slices.IndexFunc(history, func(old Entry) bool { return old.Call == e.Call }); i >= 0 {
+			history[i] = e
+		} else {
+			jobs[e.Job] = append(history, e)
+		}
+	}
+	return jobs
+}
+
+// Promised reports whether a call of this kind was reported as committed.
+func (h History) Promised(op Op) bool {
+	return slices.ContainsFunc(h, func(e Entry) bool { return e.Op == op && e.Stage == Committed })
+}
+
+// Allows reports whether a call of this kind can have left the job at this generation.
+func (h History) Allows(op Op, generation uint64) bool {
+	return slices.ContainsFunc(h, func(e Entry) bool {
+		return e.Op == op && e.Stage != Refused && e.Generation == generation
+	})
+}

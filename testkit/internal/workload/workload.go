@@ -1,0 +1,80 @@
+// Package workload drives a real queue with a random mix of concurrent calls, and enters each of
+// them in a ledger. To cover a new feature, add a row to steps here and a rule to package audit.
+package workload
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"sync"
+
+	"github.com/steadq-go/steadq/core"
+	"github.com/steadq-go/steadq/fslinux"
+	"github.com/steadq-go/steadq/testkit/internal/ledger"
+)
+
+// Config describes one process's share of the work.
+type Config struct {
+	Dir     string
+	Ledger  *ledger.Ledger
+	System  fslinux.System
+	Name    string // differs between processes that share a ledger
+	Seed    uint64
+	Handles int // each is shared by two goroutines
+	Steps   int // for each goroutine
+}
+
+// Payload returns the bytes that are put as the job with this tag: from none to several blocks.
+func Payload(tag ledger.Tag) []byte {
+	source := rand.NewChaCha8(sha256.Sum256([]byte(tag)))
+	random := rand.New(source)
+	limits := [...]int{1, 100, 100, 100, 4000, 4000, 9000, 40000}
+	payload := make([]byte, random.IntN(limits[random.IntN(len(limits))]))
+	_, _ = source.Read(payload) // never fails
+	return payload
+}
+
+// Open opens the workload's queue, and makes it first if nobody has finished doing so.
+func Open(dir string, system fslinux.System) (*core.Queue, error) {
+	// Few shards make calls meet in one directory, and narrow buckets make directories come and go.
+	q, err := core.Init(dir, &core.InitOptions{Shards: 4, TerminalBucketWidth: terminalWidth, AllowUnsupportedFS: true, System: system})
+	if errors.Is(err, core.ErrExists) {
+		return core.Open(dir, &core.Options{AllowUnsupportedFS: true, System: system})
+	}
+	return q, err
+}
+
+// Run does the work. No fault is injected, so any error but an empty queue or a lost lease fails it.
+func Run(ctx context.Context, c Config) error {
+	system := Machine{System: c.System, Elapsed: c.Ledger.Elapsed}
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	var actors sync.WaitGroup
+	var handles []*core.Queue
+	for h := range c.Handles {
+		q, err := Open(c.Dir, system)
+		if err != nil {
+			stop(err)
+			break
+		}
+		handles = append(handles, q)
+		if err := c.Ledger.Append(ledger.Entry{Op: ledger.Init, Stage: ledger.Committed}); err != nil {
+			stop(err)
+		}
+		for _, n := range []int{2 * h, 2*h + 1} {
+			a := &actor{
+				q: q, ledger: c.Ledger, fail: stop,
+				name: fmt.Sprintf("%s.%d", c.Name, n), random: rand.New(rand.NewPCG(c.Seed, uint64(n))),
+			}
+			actors.Go(func() { a.run(ctx, c.Steps) })
+		}
+	}
+	actors.Wait()
+	err := context.Cause(ctx)
+	for _, q := range handles {
+		err = errors.Join(err, q.Close())
+	}
+	return err
+}
