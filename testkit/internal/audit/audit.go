@@ -51,6 +51,7 @@ type Audit struct {
 	jobs        map[ledger.Tag]ledger.History
 	tags        map[string]ledger.Tag // by job id
 	initialised bool
+	repaired    bool
 	crashed     time.Duration // by the ledger's clock
 }
 
@@ -75,7 +76,7 @@ func (a *Audit) report(kind Kind, job ledger.Tag, format string, args ...any) {
 // Run makes every check. It recovers and drains the queue, which nothing else may be using.
 func (a *Audit) Run(ctx context.Context, reboots int) {
 	before := a.inspect()
-	q, err := workload.Open(a.dir, a.machine(reboots))
+	q, err := workload.Open(a.dir, a.Machine(reboots))
 	if err != nil {
 		a.report(Unusable, "", "%v", err)
 		return
@@ -92,12 +93,22 @@ func (a *Audit) Run(ctx context.Context, reboots int) {
 	after := a.scan()
 	a.judgeDisk(after)
 	a.judgeRecovery(before, after)
+	a.deepCheck(ctx, reboots)
 	a.drain(ctx, q, after)
 }
 
+// Repair runs `steadq fsck --repair`, after which Run tolerates files in quarantine. A job that is
+// nowhere else still counts as lost.
+func (a *Audit) Repair(ctx context.Context, reboots int) {
+	a.repaired = true
+	if _, err := core.Check(ctx, a.dir, &core.CheckOptions{Repair: true, System: a.Machine(reboots)}); err != nil {
+		a.report(Unusable, "", "repair: %v", err)
+	}
+}
+
 // Recover only opens the queue and recovers it, and judges nothing.
-func (a *Audit) Recover(ctx context.Context, reboots int) error {
-	q, err := workload.Open(a.dir, a.machine(reboots))
+func Recover(ctx context.Context, dir string, system fslinux.System) error {
+	q, err := workload.Open(dir, system)
 	if err != nil {
 		return err
 	}
@@ -121,9 +132,9 @@ func (a *Audit) inspect() snapshot {
 	return found
 }
 
-// machine wakes late enough for every lease, delay and temporary file to be over, and early
+// Machine wakes late enough for every lease, delay and temporary file to be over, and early
 // enough for every receipt to be kept.
-func (a *Audit) machine(reboots int) fslinux.System {
+func (a *Audit) Machine(reboots int) workload.Machine {
 	woke := time.Now()
 	elapsed := func() time.Duration { return a.crashed + 25*time.Hour + time.Since(woke) }
 	return workload.Machine{System: unsynced{fslinux.Kernel()}, Elapsed: elapsed, Reboots: reboots}
@@ -143,6 +154,19 @@ func recoverFully(ctx context.Context, q *core.Queue) error {
 		}
 	}
 	return fmt.Errorf("recovery has not finished after %d passes", passes)
+}
+
+// deepCheck takes even a warning for a finding.
+func (a *Audit) deepCheck(ctx context.Context, reboots int) {
+	report, err := core.Check(ctx, a.dir, &core.CheckOptions{Deep: true, System: a.Machine(reboots), Found: func(f core.Finding) {
+		a.report(Unclean, "", "%s: %s (%s)", f.Path, f.Kind, f.Detail)
+	}})
+	if err != nil {
+		a.report(Unclean, "", "%v", err)
+	}
+	if report.Quarantined > 0 && !a.repaired {
+		a.report(Unclean, "", "%d files are in quarantine", report.Quarantined)
+	}
 }
 
 // drain checks that exactly the jobs that have not ended are delivered, once each.

@@ -68,8 +68,11 @@ func (a *Audit) scan() snapshot {
 			return nil
 		}
 		name, err := queue.Parse(names.SplitPath(path))
-		tag, id, damage := a.Identify(filepath.Join(a.dir, path))
-		if err := errors.Join(err, damage); err != nil {
+		if err != nil {
+			a.report(Unclean, "", "%s: %v", path, err)
+			return nil
+		}
+		if tag, id, err := a.Identify(filepath.Join(a.dir, path)); err != nil {
 			a.report(Altered, a.tags[name.ID.String()], "%s: %v", path, err)
 		} else if id != name.ID {
 			a.report(Altered, a.tags[name.ID.String()], "%s holds job %s", path, tag)
@@ -78,7 +81,7 @@ func (a *Audit) scan() snapshot {
 		}
 		return nil
 	}
-	for _, state := range []names.State{names.Ready, names.Delayed, names.Dead, names.Receipt, names.Quarantine} {
+	for _, state := range []names.State{names.Ready, names.Delayed, names.Dead, names.Receipt} {
 		_ = fs.WalkDir(os.DirFS(a.dir), state.Dir(), visit) // visit reports every error
 	}
 	return found
