@@ -5,6 +5,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/steadq-go/steadq/core/internal/coord"
 	"github.com/steadq-go/steadq/core/internal/errs"
 	"github.com/steadq-go/steadq/core/internal/recovery"
 	"github.com/steadq-go/steadq/core/internal/store"
@@ -32,13 +33,47 @@ func (q *Queue) TryLease(ctx context.Context, duration time.Duration) (*Lease, e
 	return result.Lease, err
 }
 
+// LeaseMany waits for one job, and takes up to count of them under one barrier. With an error it may
+// still return leases, which are committed.
+func (q *Queue) LeaseMany(ctx context.Context, count int, duration time.Duration) ([]*Lease, error) {
+	return q.leaseMany(ctx, count, duration, true)
+}
+
+// TryLeaseMany is [Queue.LeaseMany], but fails with [ErrEmpty] rather than wait.
+func (q *Queue) TryLeaseMany(ctx context.Context, count int, duration time.Duration) ([]*Lease, error) {
+	return q.leaseMany(ctx, count, duration, false)
+}
+
+func (q *Queue) leaseMany(ctx context.Context, count int, duration time.Duration, wait bool) ([]*Lease, error) {
+	if count < 1 || count > MaxBatch {
+		return nil, errs.New(ErrInvalid, "from 1 to %d jobs can be leased at once, not %d", MaxBatch, count)
+	}
+	b := q.Batch()
+	_, err := b.claim(ctx, q.consumer, duration, wait)
+	if err != nil {
+		return nil, err
+	}
+	for b.Len() < count && err == nil { // what stops this will meet the next call too
+		_, err = b.TryLease(ctx, duration)
+	}
+	results, err := b.Commit()
+	var leases []*Lease
+	for _, result := range results {
+		if result.Lease != nil {
+			leases = append(leases, result.Lease)
+		}
+	}
+	return leases, err
+}
+
 // LeaseID takes one job out of turn. It fails with [ErrNotFound] if there is none, and with
 // [ErrEmpty] if that job cannot be leased now.
 func (q *Queue) LeaseID(ctx context.Context, id JobID, duration time.Duration) (*Lease, error) {
 	result, err := q.single(func(b *Batch) (Pending, error) {
 		return b.add(func() (op operation, err error) {
-			if duration, err = q.admitClaim(ctx, duration); err != nil {
-				return op, err
+			var coordinated bool
+			if duration, coordinated, err = q.admitClaim(ctx, duration); err == nil && coordinated {
+				_, err = q.coord.Poll(ctx)
 			}
 			for op.change == nil && err == nil {
 				err = q.store.WithJob(ctx, id, func(entry store.Entry) (err error) {
@@ -88,6 +123,7 @@ func (q *Queue) beginClaim(ctx context.Context, entry store.Entry, duration time
 			o.Close()
 		}
 	}()
+	op.ties = coord.TiesOf(o.Extension.Metadata)
 	if accept != nil {
 		if accepted, err := accept(o); !accepted {
 			return op, err
@@ -107,7 +143,16 @@ func (q *Queue) beginClaim(ctx context.Context, entry store.Entry, duration time
 	to := q.leasedName(entry.Name, floor, duration)
 	to.Attempt++
 	s.Sys.Random(to.Token[:])
-	if op.change, err = s.Begin(ctx, entry.Path, o.Transition(ticket.Claim, to)); err != nil {
+	rename := func() (err error) {
+		op.change, err = s.Begin(ctx, entry.Path, o.Transition(ticket.Claim, to))
+		return err
+	}
+	if op.ties.LimitKey == "" {
+		err = rename()
+	} else {
+		err = q.coord.Claim(ctx, op.ties, to, rename)
+	}
+	if err != nil {
 		return op, err
 	}
 	o.Entry = store.Entry{Name: to, Path: op.change.Path}

@@ -1,9 +1,11 @@
 package core
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/steadq-go/steadq/core/internal/store"
 )
@@ -16,6 +18,8 @@ type Result struct {
 	State State  // that the operation leads to
 	Path  string // likewise, relative to the queue
 	Lease *Lease // of a committed claim
+	// Duplicate says that a job had the key already. ID, State and Path are then that job's.
+	Duplicate bool
 }
 
 // BatchError says that the operations of a batch did not all end alike. Look at each [Result], and
@@ -37,32 +41,13 @@ func (e *BatchError) Unwrap() error {
 	return nil
 }
 
-// publish renames a staged job into place, given how the barrier for its contents went.
-func (op *operation) publish(s *store.Store, synced error) {
-	staged := op.staged
-	staged.File.Close()
-	if op.staged, op.result.Err = nil, synced; synced == nil {
-		op.change, op.result.Err = s.Begin(op.ctx, staged.File.Path, staged.Transition)
-	}
-	if op.result.Err != nil {
-		staged.File.Discard()
-	}
-}
-
 // flush gives every operation its outcome. A large batch does so early, to free descriptors.
 func (b *Batch) flush() {
+	if b.atomic {
+		b.flushed = 0
+	}
 	s, ops := b.q.store, b.ops[b.flushed:]
-	var unpublished []*operation
-	for i := range ops {
-		if ops[i].staged != nil {
-			unpublished = append(unpublished, &ops[i])
-		}
-	}
-	synced := make([]error, len(unpublished))
-	s.Sys.Parallel(len(unpublished), func(i int) { synced[i] = unpublished[i].staged.File.Sync() })
-	for i, op := range unpublished {
-		op.publish(s, synced[i])
-	}
+	b.publish(ops)
 	changes := make([]*store.Change, 0, len(ops))
 	for i := range ops {
 		if ops[i].change != nil {
@@ -74,6 +59,18 @@ func (b *Batch) flush() {
 		ops[i].conclude(s)
 	}
 	b.flushed = len(b.ops)
+	b.fillSlots(ops)
+}
+
+// fillSlots lets the next job in after a limited one is settled. If that fails, polling does it.
+func (b *Batch) fillSlots(ops []operation) {
+	var filled []string
+	for _, op := range ops {
+		if key := op.frees; key != "" && op.result.Err == nil && !slices.Contains(filled, key) {
+			_, _ = b.q.coord.Fill(context.Background(), key)
+			filled = append(filled, key)
+		}
+	}
 }
 
 // conclude records the outcome of a change, as far as it has got.
@@ -103,9 +100,10 @@ func (b *Batch) Commit() ([]Result, error) {
 	for i, op := range b.ops {
 		results[i] = op.result
 	}
+	refused := b.failed
 	clear(b.ops)
-	b.ops, b.flushed = b.ops[:0], 0
-	return results, summarize(results)
+	b.ops, b.flushed, b.failed = b.ops[:0], 0, nil
+	return results, cmp.Or(refused, summarize(results))
 }
 
 // abandon ends a batch whose queue was closed under it. What it had renamed is unknown.
@@ -125,7 +123,7 @@ func (b *Batch) Discard() {
 	_ = b.q.run(func() error {
 		for i := range b.ops {
 			if op := &b.ops[i]; op.staged != nil {
-				op.publish(b.q.store, context.Canceled)
+				op.fail(context.Canceled)
 			}
 		}
 		return nil

@@ -10,16 +10,14 @@ import (
 	"github.com/steadq-go/steadq/core/internal/errs"
 	"github.com/steadq-go/steadq/core/internal/gate"
 	"github.com/steadq-go/steadq/core/internal/order"
-	"github.com/steadq-go/steadq/core/internal/recovery"
 	"github.com/steadq-go/steadq/core/internal/store"
 	"github.com/steadq-go/steadq/core/internal/wall"
-	"github.com/steadq-go/steadq/names"
 )
 
 const (
 	pausePoll = 100 * time.Millisecond
-	// maxChoreRounds bounds the reaping and promoting that one claim does before it takes a job.
-	maxChoreRounds = 16
+	// settingsPoll is how soon an idle consumer learns that there are conditions to poll for.
+	settingsPoll = time.Second
 	// maxRejected bounds the memory of a filter's refusals, at some 40 MiB.
 	maxRejected = 1 << 20
 )
@@ -64,7 +62,11 @@ func (c *consumer) wait(ctx context.Context) error {
 	if err == nil && c.q.paused(settings) {
 		err = gate.Sleep(waiting, pausePoll)
 	} else if err == nil {
-		err = c.view.Wait(waiting)
+		nap := settingsPoll
+		if settings.Coordinated {
+			nap = c.q.coord.PollGap()
+		}
+		err = c.view.Wait(waiting, nap)
 	}
 	if ctx.Err() == nil && waiting.Err() != nil {
 		return c.q.errClosed()
@@ -77,72 +79,28 @@ func (q *Queue) paused(settings store.Settings) bool {
 }
 
 // admitClaim returns how long a new lease is to last, unless none may be given.
-func (q *Queue) admitClaim(ctx context.Context, asked time.Duration) (time.Duration, error) {
+func (q *Queue) admitClaim(ctx context.Context, asked time.Duration) (duration time.Duration, coordinated bool, err error) {
 	settings, err := q.store.Settings()
 	if err != nil {
-		return 0, err
+		return 0, false, err
 	}
-	duration, err := leaseDuration(asked, settings)
+	duration, err = leaseDuration(asked, settings)
 	if err = cmp.Or(err, q.store.Disk.Healthy()); err != nil {
-		return 0, err
+		return 0, false, err
 	}
 	if q.paused(settings) {
-		return 0, errs.New(ErrEmpty, "queue empty: %s is paused; `steadq resume` ends that", q.Dir())
+		return 0, false, errs.New(ErrEmpty, "queue empty: %s is paused; `steadq resume` ends that", q.Dir())
 	}
-	return duration, q.store.MergeOncePerBoot(ctx)
+	return duration, settings.Coordinated, q.store.MergeOncePerBoot(ctx)
 }
 
-// tryClaim passes over a job that it cannot read or move, so that one bad file never stops the
-// others. It reports the failure only in place of "empty".
 func (c *consumer) tryClaim(ctx context.Context, duration time.Duration, willWait bool) (operation, error) {
-	duration, err := c.q.admitClaim(ctx, duration)
+	duration, coordinated, err := c.q.admitClaim(ctx, duration)
 	if err != nil {
 		return operation{}, err
 	}
-	var passed []names.Path
-	var failure error
-	defer func() { c.view.Note(passed...) }()
-	request := order.Request{Waits: willWait}
-	for rounds := 0; ; {
-		request.PreferReady = rounds >= maxChoreRounds
-		pick, err := c.view.Next(ctx, &request)
-		switch {
-		case err != nil:
-			return operation{}, err
-		case len(pick.Chores) > 0:
-			var tended recovery.Tended
-			tended, err = recovery.Tend(ctx, c.q.store, pick.Chores)
-			c.view.Note(tended.Ready...)
-			passed, rounds = append(passed, tended.Left...), rounds+1
-		case pick.Ready == names.Path{}:
-			return operation{}, cmp.Or(failure, ErrEmpty)
-		default:
-			var op operation
-			if op, err = c.take(ctx, pick.Ready, duration); op.change != nil {
-				return op, nil
-			} else if err != nil {
-				passed = append(passed, pick.Ready)
-			}
-		}
-		if err != nil && (ctx.Err() != nil || errs.Exhausted(err) || c.q.store.Disk.Healthy() != nil) {
-			return operation{}, err
-		}
-		failure = cmp.Or(failure, err)
-	}
-}
-
-// take returns neither a change nor an error if the job is gone, corrupt, or not for this consumer.
-func (c *consumer) take(ctx context.Context, path names.Path, duration time.Duration) (operation, error) {
-	s := c.q.store
-	entry, err := s.Parse(path)
-	var op operation
-	if err == nil && entry.Name.State == Ready && !c.hasRejected(entry.Name.ID) {
-		op, err = c.q.beginClaim(ctx, entry, duration, c.accept)
-	}
-	if corrupt, quarantineErr := s.Quarantine(err); corrupt {
-		return op, quarantineErr
-	}
-	return op, errs.IgnoreAbsent(err)
+	h := hunt{consumer: c, ctx: ctx, duration: duration, mayPoll: coordinated, request: order.Request{Waits: willWait}}
+	return h.run()
 }
 
 func (c *consumer) hasRejected(id JobID) bool {

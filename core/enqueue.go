@@ -8,6 +8,7 @@ import (
 	"maps"
 	"time"
 
+	"github.com/steadq-go/steadq/core/internal/coord"
 	"github.com/steadq-go/steadq/core/internal/errs"
 	"github.com/steadq-go/steadq/core/internal/store"
 	"github.com/steadq-go/steadq/core/internal/wall"
@@ -17,6 +18,7 @@ import (
 const (
 	defaultContentType = "application/octet-stream"
 	defaultMaxAttempts = 3
+	defaultKeyTTL      = 5 * time.Minute
 )
 
 // JobOptions describes a new job. The zero value, or nil, is the default.
@@ -36,6 +38,24 @@ type JobOptions struct {
 	Metadata     Metadata
 	ProducerID   string // up to 255 bytes
 	TraceContext []byte // up to 1,024 bytes
+
+	// The keys and group names below are any text of up to 255 bytes.
+
+	// Key makes the put idempotent. While a job with this key is waiting, leased or dead, and for
+	// KeyTTL after its ack, another put adds nothing and succeeds with that job's id.
+	Key string
+	// Unique is Key, with the payload as the key.
+	Unique bool
+	// KeyTTL is at most 7 days. Default 5 min. A negative one frees the key at the ack.
+	KeyTTL time.Duration
+	// LimitKey lets at most Limit jobs with this key be leased at once, over all processes.
+	LimitKey string
+	// Limit is at most 1,000. Default 1.
+	Limit int
+	// Group makes the job a member of a group.
+	Group string
+	// After holds the job back until every member of that group is acked or removed.
+	After string
 }
 
 // Enqueue adds a job. When it returns nil the job will survive a power cut. With an
@@ -57,15 +77,12 @@ func (q *Queue) draft(ctx context.Context, o JobOptions) (store.Draft, error) {
 	if err != nil {
 		return store.Draft{}, err
 	}
-	if err := q.store.Disk.Healthy(); err != nil {
-		return store.Draft{}, err
-	}
 	settings, err := q.store.Settings()
 	if err != nil {
 		return store.Draft{}, err
 	}
-	if settings.Draining {
-		return store.Draft{}, errs.New(ErrDraining, "%s is draining and takes no new jobs; `steadq undrain` ends that", q.Dir())
+	if err := q.store.AdmitPut(settings); err != nil {
+		return store.Draft{}, err
 	}
 	floor, err := q.store.Wall.Floor(ctx)
 	return store.Draft{
@@ -79,7 +96,7 @@ func (q *Queue) draft(ctx context.Context, o JobOptions) (store.Draft, error) {
 		Priority:    o.Priority,
 		MaxAttempts: cmp.Or(o.MaxAttempts, settings.MaxAttempts, defaultMaxAttempts),
 		Floor:       floor,
-		MaxPayload:  min(q.store.Format.MaxPayload, cmp.Or(uint64(settings.MaxPayload), format.MaxPayload)),
+		MaxPayload:  q.store.MaxPayload(settings),
 	}, err
 }
 
@@ -106,10 +123,25 @@ func (o JobOptions) metadata() (Metadata, error) {
 			return nil, errs.New(ErrInvalid, "metadata key %q: keys that begin with %q are the queue's own; choose another", key, reservedPrefix)
 		}
 	}
-	if o.Timeout == 0 {
+	ties := o.ties()
+	if o.Timeout == 0 && ties == (coord.Ties{}) {
 		return o.Metadata, nil
 	}
-	metadata := Metadata{timeoutKey: Int(int64(o.Timeout))}
+	metadata := Metadata{}
 	maps.Copy(metadata, o.Metadata)
-	return metadata, nil
+	if ties.AddTo(metadata); o.Timeout != 0 {
+		metadata[timeoutKey] = Int(int64(o.Timeout))
+	}
+	return metadata, ties.Validate()
+}
+
+func (o JobOptions) ties() coord.Ties {
+	t := coord.Ties{Key: o.Key, Unique: o.Unique, KeyTTL: o.KeyTTL, Group: o.Group, After: o.After, LimitKey: o.LimitKey, Limit: o.Limit}
+	if t.Key != "" || t.Unique {
+		t.KeyTTL = max(cmp.Or(t.KeyTTL, defaultKeyTTL), 0)
+	}
+	if t.LimitKey != "" {
+		t.Limit = cmp.Or(t.Limit, 1)
+	}
+	return t
 }

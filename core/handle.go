@@ -81,7 +81,8 @@ func (q *Queue) checkHandle(h handle) (*store.Object, error) {
 	entry, err := q.store.Parse(names.SplitPath(h.Path))
 	stated := names.Name{
 		State: Leased, ID: h.JobID, Generation: h.Generation, Attempt: h.Attempt, MaxAttempts: h.MaxAttempts,
-		Token: h.Token, Boot: h.Boot, BootDeadline: h.BootDeadline, WallDeadline: h.WallDeadline,
+		Token: h.Token, Boot: h.Boot, BootDeadline: h.BootDeadline,
+		WallDeadline: entry.Name.WallDeadline, // tools such as jq round it, and it is only informative
 	}
 	if err != nil || entry.Name != stated {
 		return nil, errs.New(ErrInvalid, "the lease handle's fields do not agree with its exact_source_path; pass it as it was written")

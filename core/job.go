@@ -4,6 +4,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/steadq-go/steadq/core/internal/coord"
 	"github.com/steadq-go/steadq/core/internal/store"
 	"github.com/steadq-go/steadq/core/internal/wall"
 	"github.com/steadq-go/steadq/format"
@@ -21,6 +22,7 @@ type Job struct {
 	MaxAttempts uint32
 
 	NotBefore        time.Time // when it is due: its next time if it is delayed, else its first
+	BlockedBy        Blocker
 	LeaseExpires     time.Time // in the past if the lease only waits to be reaped
 	DeadReason       DeadReason
 	QuarantineReason names.QuarantineReason
@@ -37,7 +39,21 @@ type Job struct {
 	TraceContext  []byte
 	Timeout       time.Duration
 	PayloadDigest format.Digest // SHA-256
+
+	// These are as in [JobOptions].
+	Key, LimitKey, Group, After string
+	Unique                      bool
+	Limit                       int
 }
+
+// Blocker is what a delayed job waits for, if not for a time.
+type Blocker string
+
+// The blockers.
+const (
+	BlockedByGroup Blocker = "group" // the one named by Job.After
+	BlockedByLimit Blocker = "limit" // a slot under Job.LimitKey
+)
 
 // Metadata keys of the queue's own.
 const (
@@ -63,6 +79,14 @@ func (q *Queue) describe(o *store.Object) Job {
 	if nanos, ok := o.Extension.Metadata[timeoutKey].Int(); ok {
 		job.Timeout = time.Duration(nanos)
 	}
+	ties := coord.TiesOf(o.Extension.Metadata)
+	job.Key, job.Unique, job.Group, job.After = ties.Key, ties.Unique, ties.Group, ties.After
+	job.LimitKey, job.Limit = ties.LimitKey, ties.Limit
+	if store.Parked(o.Name) {
+		if job.BlockedBy = BlockedByLimit; ties.WaitsForGroup(o.Name.NotBefore) {
+			job.BlockedBy = BlockedByGroup
+		}
+	}
 	return q.withName(job, o.Entry)
 }
 
@@ -74,7 +98,7 @@ func (q *Queue) withName(job Job, entry store.Entry) Job {
 		job.Priority = priority
 	}
 	switch sys := q.store.Sys; {
-	case name.State == Delayed:
+	case name.State == Delayed && !store.Parked(name):
 		job.NotBefore = wall.Time(name.NotBefore)
 	case name.State == Leased && name.Boot == q.store.Disk.Boot:
 		job.LeaseExpires = sys.Now().Add(time.Duration(name.BootDeadline) - sys.Boottime())

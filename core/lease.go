@@ -93,6 +93,23 @@ func (l *Lease) open() (store.Object, error) {
 	return l.open()
 }
 
+// readHeader completes a lease whose handle was out of date when it was attached. Renewing has to
+// know whether the job holds a slot.
+func (l *Lease) readHeader() error {
+	if l.snapshot().Header.MaxAttempts != 0 {
+		return nil
+	}
+	return l.atCurrentName(func(held store.Object) error {
+		o, err := l.q.store.Open(held.Entry)
+		if o.Close(); err == nil {
+			l.mu.Lock()
+			defer l.mu.Unlock()
+			l.object.Header.MaxAttempts, l.object.Extension = o.Header.MaxAttempts, o.Extension
+		}
+		return err
+	})
+}
+
 // Verify checks that the lease is still held, and reads the job from disk again. Ack does so too. A
 // job that proves corrupt is quarantined.
 func (l *Lease) Verify() error {

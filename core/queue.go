@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/steadq-go/steadq/core/internal/coord"
 	"github.com/steadq-go/steadq/core/internal/errs"
 	"github.com/steadq-go/steadq/core/internal/store"
 	"github.com/steadq-go/steadq/core/internal/wall"
@@ -17,6 +18,7 @@ import (
 // Queue is an open queue. It is safe for many goroutines, which then share their barriers.
 type Queue struct {
 	store    *store.Store
+	coord    *coord.Coordinator
 	consumer *consumer
 
 	closing context.Context // ends when Close begins
@@ -89,7 +91,8 @@ func Open(dir string, options *Options) (*Queue, error) {
 	if err != nil {
 		return nil, err
 	}
-	q := &Queue{store: s}
+	q := &Queue{store: s, coord: coord.New(s)}
+	s.Unpin = q.coord.Unpin
 	q.closing, q.cancel = context.WithCancel(context.Background())
 	q.consumer = q.newConsumer(nil, false)
 	return q, nil

@@ -66,7 +66,18 @@ type ResolveOptions struct {
 // Resolve finds out how a change ended. It works on a poisoned handle.
 func (q *Queue) Resolve(ctx context.Context, t Ticket, options *ResolveOptions) (Resolution, error) {
 	return call(q, func() (Resolution, error) {
-		found, err := q.store.Resolve(ctx, t.t, q.store, orZero(options).Stabilize)
+		into := q.store
+		if t.t.Operation == ticket.Move && t.t.Queue == q.ID() {
+			var err error
+			if into, err = q.store.OpenTarget(t.t.Target); err != nil {
+				return Resolution{}, err
+			}
+			defer into.Close()
+		}
+		if err := q.coord.Settle(ctx); err != nil {
+			return Resolution{}, err
+		}
+		found, err := q.store.Resolve(ctx, t.t, into, orZero(options).Stabilize)
 		if err != nil {
 			return Resolution{}, err
 		}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/steadq-go/steadq/core/internal/coord"
 	"github.com/steadq-go/steadq/core/internal/errs"
 	"github.com/steadq-go/steadq/core/internal/store"
 	"github.com/steadq-go/steadq/core/internal/ticket"
@@ -61,8 +62,18 @@ func (l *Lease) begin(next step) (op operation, err error) {
 		return op, err
 	}
 	err = l.atCurrentName(func(held store.Object) (err error) {
-		op.change, err = s.Begin(ctx, held.Path, held.Transition(next(held.Name, floor)))
-		return err
+		t := held.Transition(next(held.Name, floor))
+		rename := func() (err error) {
+			op.change, err = s.Begin(ctx, held.Path, t)
+			return err
+		}
+		ties := coord.TiesOf(held.Extension.Metadata)
+		if t.To.State != Leased {
+			op.frees = ties.LimitKey
+		} else if ties.LimitKey != "" {
+			return l.q.coord.Renew(ctx, ties, t.To, rename)
+		}
+		return rename()
 	})
 	switch {
 	case err != nil || op.change.Doubtful():
@@ -198,6 +209,9 @@ func (l *Lease) renewing(asked time.Duration) func() (operation, error) {
 		}
 		duration, err := leaseDuration(asked, settings)
 		if err != nil {
+			return operation{}, err
+		}
+		if err := l.readHeader(); err != nil {
 			return operation{}, err
 		}
 		return l.begin(func(from names.Name, floor uint64) (ticket.Operation, names.Name) {

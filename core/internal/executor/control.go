@@ -11,7 +11,7 @@ import (
 )
 
 // maxControlFile bounds the small files that are read whole.
-const maxControlFile = 1 << 20
+const maxControlFile = 64 << 20
 
 // WriteMode holds the options of WriteFile.
 type WriteMode uint8
@@ -56,6 +56,13 @@ func (x *Executor) Install(temp, path names.Path, mode WriteMode) error {
 	}
 	if mode&Advisory != 0 {
 		target = made
+	}
+	if mode&(Exclusive|Advisory) == 0 {
+		// Without a journal the old inode could be reused, and written, while the name on disk still
+		// leads to it. It is not freed while it is open.
+		if old, err := x.Open(path, fslinux.ReadOnly); err == nil {
+			defer old.Close()
+		}
 	}
 	from, err := x.acquire(temp.Dir, existing)
 	if err != nil {

@@ -2,6 +2,7 @@ package executor
 
 import (
 	"errors"
+	"slices"
 	"syscall"
 
 	"github.com/steadq-go/steadq/core/internal/errs"
@@ -168,6 +169,33 @@ func (s *Step) release() {
 // Unlink removes a name that nothing depends on. It runs no barrier, so a crash may bring it back.
 func (x *Executor) Unlink(path names.Path) error {
 	return x.in(path, existing, "unlink", func(dir fslinux.FD) error { return x.Sys.Unlink(dir, path.File) })
+}
+
+// Erase durably removes those of the files that exist in one directory. Each stays open until its name
+// is gone for good: without a journal its inode could otherwise be reused while the name on disk
+// still leads to it.
+func (x *Executor) Erase(dir string, files ...string) error {
+	for group := range slices.Chunk(files, max(x.budget/8, 1)) {
+		if err := x.erase(dir, group); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (x *Executor) erase(dir string, files []string) error {
+	for _, file := range files {
+		path := names.Path{Dir: dir, File: file}
+		f, err := x.Open(path, fslinux.ReadOnly)
+		if err == nil {
+			defer f.Close()
+			err = x.Unlink(path)
+		}
+		if err := errs.IgnoreAbsent(err); err != nil {
+			return err
+		}
+	}
+	return x.SyncDir(dir)
 }
 
 // Do is Begin and Commit, for a caller that treats both kinds of failure alike.

@@ -251,6 +251,8 @@ func (v *View) dropFile(path names.Path) {
 // timed returns the window and key of a job that waits for a time.
 func (v *View) timed(name names.Name) (*window, key) {
 	switch {
+	case store.Parked(name):
+		return nil, key{}
 	case name.State == names.Delayed:
 		return &v.delayed, timeKey(name.NotBefore)
 	case name.State != names.Leased:

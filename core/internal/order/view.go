@@ -139,21 +139,21 @@ func (v *View) Note(paths ...names.Path) {
 	v.wake()
 }
 
-// Wait returns when Next may have something. It fails when ctx ends.
-func (v *View) Wait(ctx context.Context) error {
+// Wait returns when Next may have something, or after limit. It fails when ctx ends.
+func (v *View) Wait(ctx context.Context, limit time.Duration) error {
 	if err := v.waiting.Enter(ctx); err != nil {
 		return err
 	}
 	defer v.waiting.Leave()
-	for {
-		if done, err := v.nap(ctx); done || err != nil {
+	for end := time.Now().Add(limit); ; {
+		if done, err := v.nap(ctx, max(time.Until(end), 0)); done || err != nil {
 			return err
 		}
 	}
 }
 
 // nap sleeps until something changes or a time comes, unless there is work already.
-func (v *View) nap(ctx context.Context) (done bool, err error) {
+func (v *View) nap(ctx context.Context, limit time.Duration) (done bool, err error) {
 	if err := v.gate.Enter(ctx); err != nil {
 		return false, err
 	}
@@ -162,6 +162,7 @@ func (v *View) nap(ctx context.Context) (done bool, err error) {
 	if err == nil && v.ready.size == 0 {
 		sleep, err = v.sleepTime()
 	}
+	sleep = min(sleep, limit)
 	nap, cancel := context.WithTimeout(ctx, sleep)
 	defer cancel()
 	watcher := v.watcher
@@ -179,11 +180,8 @@ func (v *View) nap(ctx context.Context) (done bool, err error) {
 func (v *View) sleepTime() (time.Duration, error) {
 	floor, err := v.floor()
 	sleep := min(until(&v.leased, uint64(v.s.Sys.Boottime())), until(&v.delayed, floor))
-	switch {
-	case v.watcher == nil:
+	if v.watcher == nil {
 		return min(sleep, max(minPoll, idleScanShare*v.scanCost)), err
-	case sleep != never || len(v.farBuckets) > 0:
-		return min(sleep, maxSleep), err
 	}
-	return time.Hour, err
+	return min(sleep, maxSleep), err
 }

@@ -66,7 +66,7 @@ func beginChore(ctx context.Context, s *store.Store, path names.Path, floor uint
 		return nil, err
 	case from.State == names.Leased && s.Expired(from):
 		t.Operation, t.To = ticket.Reap, s.Requeue(from, 0, floor)
-	case from.State == names.Delayed && from.NotBefore <= floor:
+	case from.State == names.Delayed && from.NotBefore <= floor && !store.Parked(from):
 		t.Operation, t.To = ticket.Promote, ticket.Next(from, names.Ready)
 	default:
 		return nil, nil

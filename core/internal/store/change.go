@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -20,6 +21,7 @@ type Change struct {
 	step   *executor.Step
 	into   *Store // the queue that Path is in
 	target ticket.Target
+	fresh  bool // it comes from a temporary file
 }
 
 // Unknown is the error for a transition that happened, or may have, but is not known to be durable.
@@ -48,27 +50,14 @@ func (s *Store) Begin(ctx context.Context, from names.Path, t ticket.Transition)
 	return s.begin(ctx, from, t, s)
 }
 
-// BeginMove is Begin for a transition that ends in another queue.
-func (s *Store) BeginMove(ctx context.Context, from names.Path, t ticket.Transition, into *Store) (*Change, error) {
-	root, err := s.Sys.RealPath(into.Disk.Root)
-	if err != nil {
-		return nil, errs.System("resolve", into.Disk.Root, err)
-	}
-	c, err := s.begin(ctx, from, t, into)
-	if err == nil {
-		c.target = ticket.Target{Queue: into.Format.Queue, Root: []byte(root)}
-	}
-	return c, err
-}
-
 func (s *Store) begin(ctx context.Context, from names.Path, t ticket.Transition, into *Store) (*Change, error) {
-	c := &Change{Transition: t, into: into}
+	c := &Change{Transition: t, into: into, fresh: from.Dir == s.Disk.TempDir}
 	if t.To.State != 0 {
 		c.Path = into.Format.Path(t.To)
 	}
 	rename := func() (err error) {
 		if err = ctx.Err(); err == nil {
-			c.step, err = s.Disk.Begin(executor.Move{From: from, To: c.Path, Into: into.Disk, Fresh: from.Dir == s.Disk.TempDir})
+			c.step, err = s.Disk.Begin(executor.Move{From: from, To: c.Path, Into: into.Disk, Fresh: c.fresh, Remedy: from.Dir == IntentDir})
 		}
 		return err
 	}
@@ -104,7 +93,7 @@ func (s *Store) Commit(changes ...*Change) {
 		switch {
 		case c.step.Phase == executor.Durable && s.Committed != nil:
 			s.Committed(c)
-		case c.step.Phase == executor.Linearized && c.From.State != 0 && c.To.State != 0:
+		case c.step.Phase == executor.Linearized && !c.fresh && c.To.State != 0:
 			// Without this, another's barrier on the source directory could leave the job no name
 			// on disk at all. The outcome stays unknown either way.
 			again, _ := c.into.rewrite(Entry{c.To, c.Path})
@@ -137,6 +126,31 @@ func (s *Store) Finish(c *Change, err error) error {
 	}
 	s.Commit(c)
 	return s.Outcome(c)
+}
+
+// InBulk begins n changes that the caller was not asked for, and commits them together. begin may
+// return no change. It stops at the first failure; done, unless nil, sees each committed change.
+func (s *Store) InBulk(n int, begin func(i int) (*Change, error), done func(*Change)) (err error) {
+	var begun []*Change
+	for i := 0; i < n && err == nil; i++ {
+		var change *Change
+		if change, err = begin(i); change != nil {
+			begun = append(begun, change)
+		}
+		if len(begun) == 0 || i < n-1 && err == nil && !s.Disk.Crowded() {
+			continue
+		}
+		s.Commit(begun...)
+		for _, change := range begun {
+			if outcome := s.Outcome(change); outcome != nil {
+				err = cmp.Or(err, Incidental(outcome))
+			} else if done != nil {
+				done(change)
+			}
+		}
+		begun = begun[:0]
+	}
+	return err
 }
 
 // Quarantine sets a file aside if cause proves it corrupt, and reports whether that was so. Its

@@ -13,12 +13,6 @@ import (
 	"github.com/steadq-go/steadq/names"
 )
 
-// ErrUnproven says that a job was not seen, but may have been moving.
-var ErrUnproven = errors.New("the job was not seen, but the queue is too busy to be sure that it is absent")
-
-// searches bounds how often a search for a moving job starts again.
-const searches = 8
-
 // Precedence orders two names of one job, the one that counts first: a receipt, then a dead job,
 // then the higher generation.
 func Precedence(a, b Entry) int {
@@ -73,55 +67,6 @@ func (s *Store) dirsOfShard(state names.State, shard names.Shard) ([]string, err
 // SearchAll is Search in every state.
 func (s *Store) SearchAll(ctx context.Context, id names.JobID) ([]Entry, error) {
 	return s.Search(ctx, id, names.Delayed, names.Leased, names.Dead, names.Receipt)
-}
-
-// Find returns the job's current name. The error is ErrNotFound only with proof, else ErrUnproven.
-//
-// A listing can miss a job that is being renamed. But every such rename enters or leaves the job's
-// shard of ready/, so a search during which inotify saw no such thing has missed nothing.
-func (s *Store) Find(ctx context.Context, id names.JobID) (Entry, error) {
-	found, err := s.SearchAll(ctx, id)
-	if err != nil {
-		return Entry{}, err
-	} else if len(found) > 0 {
-		return found[0], nil
-	}
-	watcher := s.watchShard(s.Format.Shard(id))
-	if watcher != nil {
-		defer watcher.Close()
-	}
-	prefix := id.String()
-	for range searches {
-		if found, err = s.SearchAll(ctx, id); err != nil {
-			return Entry{}, err
-		} else if len(found) > 0 {
-			return found[0], nil
-		}
-		if watcher == nil {
-			continue
-		}
-		events, err := watcher.Drain()
-		if err != nil {
-			break
-		}
-		if !slices.ContainsFunc(events, func(e fslinux.Event) bool { return e.Kind == fslinux.Overflow || strings.HasPrefix(e.Name, prefix) }) {
-			return Entry{}, errs.New(errs.ErrNotFound, "job %s is not in %s", id, s.Disk.Root)
-		}
-	}
-	return Entry{}, ErrUnproven
-}
-
-// watchShard returns nil if inotify is not to be had.
-func (s *Store) watchShard(shard names.Shard) fslinux.Watcher {
-	watcher, err := s.Sys.Watch()
-	if err != nil {
-		return nil
-	}
-	if _, err := s.Disk.Watch(watcher, "ready/"+shard.String()); err != nil {
-		_ = watcher.Close()
-		return nil
-	}
-	return watcher
 }
 
 // WithJob finds a job and calls do, again if it reports ENOENT because the job has moved on.

@@ -53,7 +53,7 @@ func Init(sys fslinux.System, root string, plan Plan) error {
 	if err := disk.WriteFile(FormatPath, record, executor.Exclusive|executor.ReadOnly); err != nil {
 		return err
 	}
-	_ = disk.Unlink(initMarker) // the queue is whole; the next Open removes a marker that is left
+	_ = disk.Erase("", initMarker.File) // the queue is whole; the next Open removes a marker that is left
 	return nil
 }
 
@@ -192,5 +192,5 @@ func (s *Store) finishInit() error {
 	if err != nil {
 		return err
 	}
-	return errs.IgnoreAbsent(s.Disk.Unlink(initMarker))
+	return s.Disk.Erase("", initMarker.File)
 }

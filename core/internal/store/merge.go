@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"io/fs"
-	"maps"
 	"slices"
 	"strings"
 	"syscall"
@@ -72,35 +71,16 @@ func (s *Store) recordMerged() error {
 // Merge finds every job with several names and keeps the one that has Precedence. It changes
 // nothing if the filesystem's link counts are wrong. The caller holds the recovery lock.
 func (s *Store) Merge(ctx context.Context) error {
-	loose, err := s.looseFiles()
+	twins, err := s.Twins(ctx)
 	if err != nil {
 		return err
-	}
-	byShard := map[string][]string{}
-	for _, state := range []names.State{names.Delayed, names.Leased, names.Dead, names.Receipt} {
-		dirs, err := s.Dirs(state)
-		if err != nil {
-			return err
-		}
-		for _, dir := range dirs {
-			shard := names.SplitPath(dir).File
-			byShard[shard] = append(byShard[shard], dir)
-		}
-	}
-	var twins [][2]Entry
-	for _, shard := range slices.Sorted(maps.Keys(byShard)) {
-		found, err := s.findTwins(ctx, byShard[shard], loose)
-		if err != nil {
-			return err
-		}
-		twins = append(twins, found...)
 	}
 	for _, pair := range twins {
 		if err := s.dropTwin(ctx, pair[0], pair[1]); err != nil {
 			return err
 		}
 	}
-	return nil
+	return s.mergeMoves(ctx)
 }
 
 // looseFiles returns, by inode, the files that have no job name but may be a job's other name.
@@ -192,10 +172,14 @@ func (s *Store) coexist(a, b names.Path) (bool, error) {
 		}
 	}
 	if a != b && infos[0].Inode == infos[1].Inode && infos[2].Inode == infos[1].Inode && infos[0].Links < 2 && infos[2].Links < 2 {
-		return false, errs.New(errs.ErrCorrupt, "%s and %s are one file with a link count of 1: the filesystem was not checked after a crash; "+
-			"unmount it and run `e2fsck -f`", s.Disk.Abs(a.String()), s.Disk.Abs(b.String()))
+		return false, errUnchecked(s.Disk.Abs(a.String()), s.Disk.Abs(b.String()))
 	}
 	return a != b, nil
+}
+
+func errUnchecked(a, b string) error {
+	return errs.New(errs.ErrCorrupt, "%s and %s are one file with a link count of 1: the filesystem was not checked after a crash; "+
+		"unmount it and run `e2fsck -f`", a, b)
 }
 
 // dropTwin unlinks a stale name of the same job. Anything else under that id is quarantined, and so

@@ -73,7 +73,7 @@ func (s *Store) stabilizeFound(t ticket.Ticket, found Resolution, into *Store) e
 	case found.Observed == Both || found.Observed == Conflict || found.Observed == Undetermined:
 		return nil
 	}
-	return s.syncIfPresent(left)
+	return s.SyncIfPresent(left)
 }
 
 // sighting is what stands at one end of a transition.

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"time"
@@ -56,6 +57,19 @@ func (s *Store) Settings() (Settings, error) {
 	return settings, errs.IgnoreAbsent(err)
 }
 
+// AdmitPut says why no job may be added now, if so.
+func (s *Store) AdmitPut(settings Settings) error {
+	if settings.Draining {
+		return errs.New(errs.ErrDraining, "%s is draining and takes no new jobs; `steadq undrain` ends that", s.Disk.Root)
+	}
+	return s.Disk.Healthy()
+}
+
+// MaxPayload returns the lower of the queue's two limits.
+func (s *Store) MaxPayload(settings Settings) uint64 {
+	return min(s.Format.MaxPayload, cmp.Or(uint64(settings.MaxPayload), s.Format.MaxPayload))
+}
+
 // WriteSettings replaces the settings. The caller excludes other writers.
 func (s *Store) WriteSettings(settings Settings) error {
 	settings.Version = settingsVersion
@@ -74,10 +88,11 @@ func (s *Store) UpdateSettings(ctx context.Context, change func(*Settings) error
 	}
 	defer lock.Close()
 	settings, err := s.Settings()
+	before := settings
 	if err == nil {
 		err = change(&settings)
 	}
-	if err != nil {
+	if err != nil || settings == before && before.Version != 0 {
 		return err
 	}
 	return s.WriteSettings(settings)

@@ -47,13 +47,14 @@ func (s *Store) Stabilize(entry Entry, left ...string) error {
 	}
 	for _, dir := range left {
 		if err == nil && dir != entry.Path.Dir {
-			err = s.syncIfPresent(dir)
+			err = s.SyncIfPresent(dir)
 		}
 	}
 	return err
 }
 
-func (s *Store) syncIfPresent(dir string) error {
+// SyncIfPresent runs the barrier of a directory that is made on demand.
+func (s *Store) SyncIfPresent(dir string) error {
 	if present, err := s.Disk.Exists(names.Path{Dir: dir}); !present {
 		return err
 	}

@@ -19,6 +19,10 @@ import (
 // ExtDir holds what this implementation adds to SteadQ/1. The original ignores it.
 const ExtDir = "ext"
 
+// IntentDir holds jobs between their staging and their publication. Once an intent is committed,
+// even a poisoned handle may finish it.
+const IntentDir = ExtDir + "/intent"
+
 // The fixed files of a queue.
 var (
 	FormatPath      = names.Path{File: "FORMAT"}

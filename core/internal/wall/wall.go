@@ -5,6 +5,7 @@ package wall
 import (
 	"context"
 	"math"
+	"sync/atomic"
 	"time"
 
 	"github.com/steadq-go/steadq/core/internal/errs"
@@ -25,11 +26,13 @@ type Clock struct {
 	disk  *executor.Executor
 	width uint64
 	mark  *executor.Followed[format.Watermark]
+	// durable is a bucket that this handle knows the watermark on disk to have reached.
+	durable atomic.Uint64
 }
 
 // New takes the queue's delayed bucket width.
 func New(disk *executor.Executor, width uint64) *Clock {
-	return &Clock{disk, width, executor.Follow(disk, MarkPath, func(data []byte) (format.Watermark, error) {
+	return &Clock{disk: disk, width: width, mark: executor.Follow(disk, MarkPath, func(data []byte) (format.Watermark, error) {
 		mark, err := format.DecodeWatermark(data)
 		if err != nil {
 			err = errs.New(errs.ErrCorrupt, "%s is damaged (%v); run `steadq fsck --repair`", disk.Abs(MarkPath.String()), err)
@@ -83,8 +86,17 @@ func (c *Clock) read() (floor uint64, mark format.Watermark, err error) {
 // Floor returns the floor, having first made its bucket durable if it is a new one.
 func (c *Clock) Floor(ctx context.Context) (uint64, error) {
 	floor, mark, err := c.read()
-	if bucket := names.Bucket(floor / c.width); err == nil && bucket > mark.Bucket {
-		err = c.advance(ctx, bucket)
+	bucket := floor / c.width
+	switch {
+	case err != nil || bucket <= c.durable.Load():
+		return floor, err
+	case names.Bucket(bucket) > mark.Bucket:
+		err = c.advance(ctx, names.Bucket(bucket))
+	default: // whoever wrote it may not have reached its barrier
+		err = c.disk.SyncDir(MarkPath.Dir)
+	}
+	if err == nil {
+		c.durable.Store(bucket)
 	}
 	return floor, err
 }
@@ -97,8 +109,10 @@ func (c *Clock) advance(ctx context.Context, bucket names.Bucket) error {
 	}
 	defer lock.Close()
 	mark, err := c.Mark()
-	if err != nil || mark.Bucket >= bucket {
+	if err != nil {
 		return err
+	} else if mark.Bucket >= bucket {
+		return c.disk.SyncDir(MarkPath.Dir)
 	}
 	return c.disk.WriteFile(MarkPath, format.Watermark{Bucket: bucket, Sequence: mark.Sequence + 1}.Encode(), 0)
 }

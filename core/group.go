@@ -1,0 +1,48 @@
+package core
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"github.com/steadq-go/steadq/core/internal/gate"
+)
+
+// GroupStatus says what holds a group back. A group that nobody has joined is complete.
+type GroupStatus struct {
+	Pending int     // members that are waiting or leased
+	Dead    int     // members that need a requeue or a remove
+	Missing []JobID // members that were moved or quarantined, and need a remove
+	Waiting int     // jobs that wait for the group
+}
+
+// Complete reports whether every member is acked or removed.
+func (g GroupStatus) Complete() bool { return g.Pending+g.Dead+len(g.Missing) == 0 }
+
+// Group looks at every member of a group.
+func (q *Queue) Group(ctx context.Context, name string) (GroupStatus, error) {
+	return call(q, func() (GroupStatus, error) {
+		status, err := q.coord.Status(ctx, name)
+		return GroupStatus{status.Pending, status.Dead, status.Missing, status.Waiting}, err
+	})
+}
+
+// WaitGroup waits until no member of a group is pending. The group is then complete, or held back by
+// members that only an operator can deal with.
+func (q *Queue) WaitGroup(ctx context.Context, name string) (GroupStatus, error) {
+	const minPause, pausesPerLook = 50 * time.Millisecond, 20
+	ctx, cancel := q.untilClosed(ctx)
+	defer cancel()
+	for {
+		start := time.Now()
+		status, err := q.Group(ctx, name)
+		if err == nil && status.Pending > 0 {
+			err = gate.Sleep(ctx, max(minPause, pausesPerLook*time.Since(start)))
+		} else if err == nil {
+			return status, nil
+		}
+		if err != nil {
+			return status, cmp.Or(context.Cause(ctx), err)
+		}
+	}
+}

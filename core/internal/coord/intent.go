@@ -1,0 +1,242 @@
+package coord
+
+import (
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/steadq-go/steadq/core/internal/errs"
+	"github.com/steadq-go/steadq/core/internal/executor"
+	"github.com/steadq-go/steadq/core/internal/store"
+	"github.com/steadq-go/steadq/core/internal/ticket"
+	"github.com/steadq-go/steadq/names"
+)
+
+const recordVersion = 1
+
+// commitPath exists from the moment that an intent is committed until it is finished.
+var commitPath = names.Path{Dir: store.ExtDir, File: "commit"}
+
+// intent is a set of changes that happen together or not at all.
+type intent struct {
+	Version int `json:"version"`
+	// Nonce begins the names of its jobs in the intent directory. Any other file there is dead.
+	Nonce   string    `json:"nonce"`
+	Dirs    []string  `json:"dirs,omitempty"` // that its jobs go to
+	Leaving []leaving `json:"leaving,omitempty"`
+
+	jobs []arrival
+}
+
+// arrival is a job that an intent adds.
+type arrival struct {
+	ticket.Transition
+	at   names.Path // of its file
+	ties Ties
+	key  hash
+}
+
+// leaving is a job whose key and place in a group go when it does.
+type leaving struct {
+	ID     names.JobID `json:"job_id"`
+	Path   string      `json:"path"`
+	Unlink bool        `json:"unlink,omitzero"` // by the intent, rather than by its maker
+	Key    hash        `json:"key,omitzero"`
+	Member string      `json:"member,omitzero"`
+}
+
+// errCommitted marks a failure that came after an intent was committed, or may have been.
+type errCommitted struct{ error }
+
+// commit makes the intent durable. After an error other than errCommitted nothing has happened, and
+// the job files are gone.
+func (x *session) commit(in *intent) error {
+	nonce := x.s.Disk.Unique()
+	in.Version, in.Nonce = recordVersion, hex.EncodeToString(nonce[:])
+	err := x.s.Disk.Healthy()
+	if err == nil {
+		err = x.announce(x.ctx)
+	}
+	if err == nil && len(in.jobs) > 0 {
+		err = x.stage(in)
+	}
+	if err == nil {
+		if err = x.writeCommit(in); err == nil {
+			return nil
+		}
+		if exists, statErr := x.s.Disk.Exists(commitPath); exists || statErr != nil {
+			return errCommitted{err}
+		}
+	}
+	for _, job := range in.jobs {
+		_ = x.s.Disk.Unlink(job.at) // or else a sweep does
+	}
+	return err
+}
+
+func (x *session) stage(in *intent) error {
+	for i := range in.jobs {
+		job := &in.jobs[i]
+		home := x.s.Format.Path(job.To)
+		staged := names.Path{Dir: store.IntentDir, File: in.Nonce + "." + home.File}
+		if err := x.s.Disk.Install(job.at, staged, executor.Advisory|executor.Exclusive); err != nil {
+			_ = x.s.Disk.Unlink(staged)
+			return err
+		}
+		job.at, in.Dirs = staged, append(in.Dirs, home.Dir)
+	}
+	slices.Sort(in.Dirs)
+	in.Dirs = slices.Compact(in.Dirs)
+	return x.s.Disk.SyncDir(store.IntentDir) // writing the commit record syncs tmp/
+}
+
+func (c *Coordinator) writeCommit(in *intent) error {
+	data, err := json.Marshal(in)
+	if err != nil {
+		return err
+	}
+	return c.s.Disk.WriteFile(commitPath, data, 0)
+}
+
+// finish carries out a committed intent. Every step can be repeated.
+func (x *session) finish(in *intent) error {
+	var records []record
+	for _, job := range in.jobs {
+		records = append(records, x.recordsOf(job)...)
+	}
+	slices.SortStableFunc(records, func(a, b record) int { return strings.Compare(a.path.String(), b.path.String()) })
+	if err := x.write(slices.CompactFunc(records, func(a, b record) bool { return a.path == b.path })); err != nil {
+		return err
+	}
+	if err := x.retire(in.Leaving); err != nil {
+		return err
+	}
+	if err := x.publish(in.jobs); err != nil {
+		return err
+	}
+	x.lookAfresh()
+	return x.s.Disk.Erase(commitPath.Dir, commitPath.File)
+}
+
+func (c *Coordinator) recordsOf(job arrival) []record {
+	var records []record
+	if job.key != "" {
+		records = append(records, keyRecord{ID: job.To.ID, Path: c.s.Format.Path(job.To).String(), TTL: job.ties.KeyTTL}.at(job.key))
+	}
+	if job.ties.Group != "" {
+		records = append(records, record{path: memberPath(job.To.ID, job.ties)})
+	}
+	if store.Parked(job.To) {
+		if condition := job.ties.condition(job.To.NotBefore); condition != "" {
+			records = append(records, record{path: markerPath(condition)})
+		}
+	}
+	return records
+}
+
+func (x *session) publish(jobs []arrival) error {
+	return x.s.InBulk(len(jobs), func(i int) (change *store.Change, err error) {
+		err = x.s.WithRoom(func() (err error) {
+			change, err = x.s.Begin(x.ctx, jobs[i].at, jobs[i].Transition)
+			return err
+		})
+		return change, err
+	}, nil)
+}
+
+// retire drops the ties of those jobs that have gone, once their going is durable.
+func (x *session) retire(jobs []leaving) error {
+	var left, changed []string
+	var gone []leaving
+	for _, job := range jobs {
+		path := names.SplitPath(job.Path)
+		if left = append(left, path.Dir); job.Unlink {
+			if err := errs.IgnoreAbsent(x.s.Disk.Unlink(path)); err != nil {
+				return err
+			}
+		}
+	}
+	if err := x.syncDirs(left); err != nil {
+		return err
+	}
+	x.lookAfresh()
+	for _, job := range jobs {
+		if !job.Unlink {
+			if _, err := x.locator.Locate(x.ctx, job.ID); err == nil {
+				continue
+			} else if !errors.Is(err, errs.ErrNotFound) && !errors.Is(err, store.ErrUnproven) {
+				return err
+			}
+		}
+		gone = append(gone, job)
+		if member := names.SplitPath(job.Member); job.Member != "" {
+			if err := errs.IgnoreAbsent(x.s.Disk.Unlink(member)); err != nil {
+				return err
+			}
+			changed = append(changed, member.Dir)
+		}
+	}
+	if err := x.dropKeys(gone); err != nil {
+		return err
+	}
+	return x.syncDirs(changed)
+}
+
+// finishLeftover finishes the intent of a process that died or failed after committing it.
+func (x *session) finishLeftover() error {
+	data, err := x.s.Disk.ReadFile(commitPath)
+	if err != nil {
+		return errs.IgnoreAbsent(err)
+	}
+	var in intent
+	if err := json.Unmarshal(data, &in); err != nil || in.Version != recordVersion {
+		return errs.New(errs.ErrCorrupt, "%s is damaged; run `steadq fsck --repair`", x.s.Disk.Abs(commitPath.String()))
+	}
+	// The commit, and the jobs already published, may rest on barriers that never ran or that failed.
+	if err := x.syncDirs(slices.Clone(in.Dirs)); err != nil {
+		return err
+	}
+	if err := x.s.WithRoom(func() error { return x.writeCommit(&in) }); err != nil {
+		return err
+	}
+	files, err := x.list(store.IntentDir, 0)
+	for _, file := range files {
+		if base, ours := strings.CutPrefix(file, in.Nonce+"."); ours && err == nil {
+			err = x.loadArrival(&in, names.Path{Dir: store.IntentDir, File: file}, base)
+		}
+	}
+	if err == nil {
+		err = x.s.SyncIfPresent(store.IntentDir)
+	}
+	if err != nil {
+		return err
+	}
+	return x.finish(&in)
+}
+
+func (x *session) loadArrival(in *intent, at names.Path, base string) error {
+	name, ok := names.ParseFile(base)
+	if !ok {
+		return nil
+	}
+	o, err := x.s.Open(store.Entry{Name: name, Path: at})
+	if corrupt, quarantineErr := x.s.Quarantine(err); corrupt {
+		return quarantineErr
+	} else if err != nil {
+		return err
+	}
+	o.Close()
+	if o.Info.Links > 1 { // a power cut may have left both names
+		if _, err := x.locator.Locate(x.ctx, name.ID); err == nil {
+			return x.s.Disk.Unlink(at)
+		} else if !errors.Is(err, errs.ErrNotFound) && !errors.Is(err, store.ErrUnproven) {
+			return err
+		}
+	}
+	ties := TiesOf(o.Extension.Metadata)
+	t := ticket.Transition{Operation: ticket.Enqueue, To: name, Envelope: o.Header.EnvelopeDigest, PayloadLength: o.Header.PayloadLength}
+	in.jobs = append(in.jobs, arrival{t, at, ties, ties.key(o.Header.PayloadDigest)})
+	return nil
+}

@@ -1,0 +1,74 @@
+package core
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/steadq-go/steadq/core/internal/coord"
+	"github.com/steadq-go/steadq/core/internal/errs"
+	"github.com/steadq-go/steadq/core/internal/store"
+	"github.com/steadq-go/steadq/core/internal/wall"
+)
+
+// Move sends a ready, delayed or dead job to another queue on the same filesystem, where it is ready,
+// with the same id and fresh attempts. It is never in both queues or in neither. Its key is freed, but
+// it has not succeeded: it holds its group back until its id is given to [Queue.Remove].
+func (q *Queue) Move(ctx context.Context, id JobID, to *Queue) error {
+	return q.moving(ctx, to, func() error {
+		return q.store.WithJob(ctx, id, func(entry store.Entry) error {
+			if state := entry.Name.State; state == Leased || state == Receipt {
+				return errs.New(ErrInvalid, "job %s cannot be moved: its state is %s", id, state)
+			}
+			o, err := q.store.OpenVerified(ctx, entry)
+			if err != nil {
+				return err
+			}
+			o.Close()
+			if ties := coord.TiesOf(o.Extension.Metadata); ties.WaitsForGroup(entry.Name.NotBefore) {
+				return errs.New(ErrInvalid, "job %s waits for group %q, and moving it would run it early; let the group finish, or remove the job", id, ties.After)
+			}
+			return q.store.Transfer(ctx, o, to.store)
+		})
+	})
+}
+
+// Move settles the lease by sending its job to another queue, as [Queue.Move] does.
+func (l *Lease) Move(to *Queue) error {
+	ctx := context.Background()
+	l.turn.Hold()
+	defer l.turn.Leave()
+	return l.q.moving(ctx, to, func() error {
+		err := l.atCurrentName(func(held store.Object) error { return l.q.store.Transfer(ctx, &held, to.store) })
+		if err == nil {
+			l.drop()
+		}
+		return err
+	})
+}
+
+// moving runs move with both queues open, and after noting that a job is about to leave this one.
+func (q *Queue) moving(ctx context.Context, to *Queue, move func() error) error {
+	if to == nil {
+		return errs.New(ErrInvalid, "a move needs a queue to move to")
+	}
+	if err := to.enter(); err != nil {
+		return err
+	}
+	defer to.leave()
+	return q.run(func() error {
+		s := q.store
+		// Before any lock is held, or two moves in opposite directions could wait for each other.
+		if err := cmp.Or(s.Disk.Healthy(), to.store.Disk.Healthy(), to.store.MergeOncePerBoot(ctx)); err != nil {
+			return err
+		}
+		lock, err := s.LockRecovery(ctx)
+		if err != nil {
+			return err
+		}
+		defer lock.Close()
+		if err := s.Forget(wall.Nanos(s.Sys.Now())); err != nil {
+			return err
+		}
+		return q.coord.Exclusively(ctx, move)
+	})
+}
