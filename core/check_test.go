@@ -6,10 +6,12 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"sync"
 	"testing"
 
 	"github.com/steadq-go/steadq/core"
+	"github.com/steadq-go/steadq/fslinux"
 )
 
 // A patient is a queue with one ready job, to be damaged.
@@ -135,6 +137,42 @@ func TestCheckOnlyWarnsOfAnOutsideLink(t *testing.T) {
 	p.finishJob()
 }
 
+func TestCheckRebuildsWhatAWaitingJobNeeds(t *testing.T) {
+	p := newPatient(t)
+	p.finishJob()
+	for _, options := range []core.JobOptions{{Group: "parts"}, {After: "parts"}} {
+		_, err := p.q.Enqueue(t.Context(), nil, &options)
+		p.ok(err)
+	}
+	p.expect(core.CheckOptions{})
+	p.ok(os.RemoveAll(p.path("ext/waits")))
+	if r := p.expect(core.CheckOptions{Repair: true}, "wait_record_missing"); r.Errors != 1 || r.Repaired != 1 {
+		t.Errorf("got %+v", r)
+	}
+	p.expect(core.CheckOptions{})
+}
+
+// Without a journal, and until e2fsck has run, both ends of a rename can be there with one link.
+type uncheckedFilesystem struct{ fslinux.System }
+
+func (u uncheckedFilesystem) Stat(dir fslinux.FD, name string) (fslinux.Info, error) {
+	info, err := u.System.Stat(dir, name)
+	info.Links = min(info.Links, 1)
+	return info, err
+}
+
+func TestCheckRemovesNoNameWhileLinkCountsAreWrong(t *testing.T) {
+	p := newPatient(t)
+	lease, err := p.q.TryLease(t.Context(), 0)
+	p.ok(err)
+	p.ok(os.Link(p.path(lease.Job().Path), p.job))
+	if r := p.expect(core.CheckOptions{Repair: true, System: uncheckedFilesystem{fslinux.Kernel()}}, "wrong_link_count"); r.Files != 2 || r.Repaired != 0 {
+		t.Errorf("got %+v", r)
+	}
+	p.expect(core.CheckOptions{Repair: true}, "duplicate_state_conflict")
+	p.ok(lease.Ack())
+}
+
 func TestCheckStopsWhenCancelled(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
@@ -145,8 +183,8 @@ func TestCheckStopsWhenCancelled(t *testing.T) {
 
 func TestCheckRaisesNoAlarmOnABusyQueue(t *testing.T) {
 	p := newPatient(t)
-	cycle := func() error {
-		if _, err := p.q.Enqueue(t.Context(), make([]byte, 10_000), nil); err != nil {
+	cycle := func(options *core.JobOptions) error {
+		if _, err := p.q.Enqueue(t.Context(), make([]byte, 10_000), options); err != nil {
 			return err
 		}
 		lease, err := p.q.Lease(t.Context(), 0)
@@ -163,10 +201,14 @@ func TestCheckRaisesNoAlarmOnABusyQueue(t *testing.T) {
 	}
 	var workers sync.WaitGroup
 	defer workers.Wait()
-	for range 4 {
+	for worker := range 4 {
 		workers.Go(func() {
-			for range 100 {
-				if err := cycle(); err != nil {
+			for i := range 100 {
+				var options core.JobOptions
+				if worker == 0 {
+					options = core.JobOptions{Key: strconv.Itoa(i), Group: strconv.Itoa(i % 3)}
+				}
+				if err := cycle(&options); err != nil {
 					t.Error(err)
 				}
 			}

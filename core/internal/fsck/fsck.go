@@ -8,6 +8,7 @@ import (
 	"errors"
 	"strings"
 
+	"github.com/steadq-go/steadq/core/internal/coord"
 	"github.com/steadq-go/steadq/core/internal/errs"
 	"github.com/steadq-go/steadq/core/internal/store"
 )
@@ -74,7 +75,24 @@ func Run(ctx context.Context, s *store.Store, options Options) (Report, error) {
 	if twinsErr != nil && !c.incomplete { // else the walk has named the cause
 		c.unreadable("", twinsErr)
 	}
+	c.checkTies()
 	return c.report, cmp.Or(c.halt, ctx.Err())
+}
+
+// checkTies needs every job in sight, or it would rebuild the records from only some.
+func (c *checker) checkTies() {
+	if c.incomplete || c.stopped() {
+		return
+	}
+	err := coord.Check(c.ctx, c.store, c.Repair, func(f coord.Finding) {
+		if f.Repaired {
+			f.Detail += "; rebuilt from the jobs"
+		}
+		c.emit(Finding{Path: f.Path.String(), Kind: f.Kind, Detail: f.Detail, Warning: !f.Severe, Repaired: f.Repaired})
+	})
+	if err != nil {
+		c.unreadable(store.ExtDir, err)
+	}
 }
 
 func (c *checker) stopped() bool { return c.halt != nil || c.ctx.Err() != nil }
