@@ -46,6 +46,20 @@ func setupInit(flags *pflag.FlagSet) action {
 			return err
 		}
 		c.committed = true
-		return c.report(map[string]core.QueueID{"queue_id": q.ID()}, "queue_id: %s", q.ID())
+		err = c.report(map[string]core.QueueID{"queue_id": q.ID()}, "queue_id: %s", q.ID())
+		if !options.Volatile {
+			remarkOnWeakFilesystem(c, q)
+		}
+		return err
+	}
+}
+
+// remarkOnWeakFilesystem warns of a mount on which a power cut can lose a committed job.
+func remarkOnWeakFilesystem(c *call, q *core.Queue) {
+	diagnoses, _ := core.Doctor(q.Dir(), &core.DoctorOptions{System: openOptions.System}) // the queue is made either way
+	for _, d := range diagnoses {
+		if !d.OK && (d.Name == "journal" || d.Name == "barriers") {
+			c.remarkf("warning: %s: %s; %s", d.Name, d.Value, d.Advice)
+		}
 	}
 }
