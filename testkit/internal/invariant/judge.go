@@ -70,6 +70,9 @@ func (t *trial) run() error {
 		if err := errors.Join(t.tolerate("recover", recoverFully(q)), t.inspect("after recovery", true)); err != nil {
 			return err
 		}
+		if err := t.fsck(); err != nil && !t.Unchecked {
+			return at("deep check after recovery", err)
+		}
 	}
 	return t.drain(q)
 }
@@ -88,6 +91,17 @@ func recoverFully(q *core.Queue) error {
 		}
 	}
 	return errors.New("it never finishes")
+}
+
+// fsck asks core's own check, which users will run after a crash and which must then find no error.
+func (t *trial) fsck() error {
+	var found error
+	_, err := core.Check(context.Background(), t.dir, &core.CheckOptions{Deep: true, System: t.sys, Found: func(f core.Finding) {
+		if !f.Warning {
+			found = errors.Join(found, fmt.Errorf("%s: %s (%s)", f.Path, f.Kind, f.Detail))
+		}
+	}})
+	return errors.Join(found, err)
 }
 
 func (t *trial) drain(q *core.Queue) error {

@@ -37,7 +37,8 @@ func StatusOf(n names.Name) Status {
 // version is one status in a job's history.
 type version struct {
 	Status
-	claim uint64 // the generation of the claim that it rests on, if leased or acknowledged
+	claim    uint64 // the generation of the claim that it rests on, if leased or acknowledged
+	rewrites int    // tells apart versions that are otherwise alike
 }
 
 // Job is one job in the model.
@@ -73,7 +74,7 @@ func (j *Job) current() version { return j.history[len(j.history)-1] }
 
 func (j *Job) move(claim uint64, to Status) {
 	to.Generation = j.Status().Generation + 1
-	j.history = append(j.history, version{to, claim})
+	j.history = append(j.history, version{Status: to, claim: claim})
 }
 
 // Promise returns a function to call once the job's present status has been reported as committed.
@@ -192,9 +193,15 @@ func (l *Lease) Renew(now Clock, d time.Duration) bool {
 	return l.settle(func(attempt uint32) { l.Job.move(l.claim, leased(now, attempt, d)) })
 }
 
-// Ack may be repeated.
+// Ack may be repeated. That writes the receipt's name again, by way of the next generation.
 func (l *Lease) Ack() bool {
-	return l.in(names.Receipt) || l.settle(func(attempt uint32) { l.Job.move(l.claim, Status{State: names.Receipt, Attempt: attempt}) })
+	if j, again := l.Job, l.Job.current(); l.in(names.Receipt) {
+		j.move(l.claim, again.Status)
+		again.rewrites++
+		j.history = append(j.history, again)
+		return true
+	}
+	return l.settle(func(attempt uint32) { l.Job.move(l.claim, Status{State: names.Receipt, Attempt: attempt}) })
 }
 
 // Retry uses the attempt up.

@@ -17,12 +17,12 @@ const (
 
 func (j *Job) find(observed Status, doubt Doubt) (int, error) {
 	from := [...]int{Exact: len(j.history) - 1, Interrupted: j.seen, PowerCut: 0}[doubt]
-	allowed := j.history[from:]
-	at := slices.IndexFunc(allowed, func(v version) bool { return v.Status == observed })
-	if at < 0 {
-		return 0, fmt.Errorf("%s is %+v, but the model allows only %+v", j.Payload, observed, allowed)
+	for i, v := range slices.Backward(j.history[from:]) {
+		if v.Status == observed {
+			return from + i, nil
+		}
 	}
-	return from + at, nil
+	return 0, fmt.Errorf("%s is %+v, but the model allows only %+v", j.Payload, observed, j.history[from:])
 }
 
 // Allows returns an error unless the job may have that status.

@@ -12,19 +12,18 @@ import (
 	"github.com/steadq-go/steadq/testkit/internal/soak"
 )
 
+// property needs the still clock of a synctest bubble.
 func property(profile simfs.Profile, plant hook.Interceptor, count *tally) func(*rapid.T) {
 	return func(t *rapid.T) {
-		rapid.SyncTest(t, func(t *rapid.T) {
-			w := newWorld(t, profile, plant, count)
-			actions := map[string]func(*rapid.T){"": func(*rapid.T) { w.survivesPowerCut() }}
-			for _, op := range operations {
-				for i := range op.weight {
-					actions[fmt.Sprint(i, " ", op.name)] = func(*rapid.T) { op.do(w) }
-				}
+		w := newWorld(t, profile, plant, count)
+		actions := map[string]func(*rapid.T){"": func(*rapid.T) { w.survivesPowerCut() }}
+		for _, op := range operations {
+			for i := range op.weight {
+				actions[fmt.Sprint(i, " ", op.name)] = func(*rapid.T) { op.do(w) }
 			}
-			t.Repeat(actions)
-			w.finish()
-		})
+		}
+		t.Repeat(actions)
+		w.finish()
 	}
 }
 
@@ -51,7 +50,7 @@ func TestCoreFollowsTheModel(t *testing.T) {
 		for _, profile := range []simfs.Profile{simfs.Ordered, simfs.Weak} {
 			t.Run(fmt.Sprint(profile, "-", seed), func(t *testing.T) {
 				configure(t, seed)
-				rapid.Check(t, property(profile, (*hook.Call).Run, &count))
+				rapid.Check(t, func(t *rapid.T) { rapid.SyncTest(t, property(profile, (*hook.Call).Run, &count)) })
 			})
 		}
 	}

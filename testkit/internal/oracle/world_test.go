@@ -191,11 +191,9 @@ func (w *world) checkWatermark(disk *invariant.Disk, lowest names.Bucket) {
 // promise returns a function to call when an operation on j, begun now, is reported as committed.
 func (w *world) promise(j *oracle.Job) func() {
 	kept, bucket := j.Promise(), names.Bucket(w.now().Wall/w.disk.Layout.DelayedWidth)
-	advances := bucket > w.disk.Watermark.Bucket
 	return func() {
-		if kept(); advances {
-			w.keptMark = max(w.keptMark, bucket)
-		}
+		kept()
+		w.keptMark = max(w.keptMark, bucket)
 	}
 }
 
