@@ -2,9 +2,7 @@ package main
 
 import (
 	"fmt"
-	"strings"
 	"sync"
-	"time"
 )
 
 // A console keeps a worker's own lines, its jobs' output and the progress bar from running into
@@ -69,46 +67,4 @@ func (w consoleWriter) Write(p []byte) (int, error) {
 	w.console.mu.Lock()
 	defer w.console.mu.Unlock()
 	return len(p), w.console.write(w.to, p)
-}
-
-// progress is how far a worker has come through a backlog.
-type progress struct {
-	acked, dead int
-	left        int // negative when it is not known
-	elapsed     time.Duration
-}
-
-const barWidth = 24
-
-// render draws p in fewer than columns characters, since a line that wraps cannot be erased.
-func (p progress) render(columns int) string {
-	done := p.acked + p.dead
-	rate := float64(done) / max(p.elapsed, time.Millisecond).Seconds()
-	line := fmt.Sprintf("%d done", done)
-	if total := done + p.left; p.left >= 0 && total > 0 {
-		filled := barWidth * done / total
-		line = fmt.Sprintf("[%s%s] %d/%d", strings.Repeat("#", filled), strings.Repeat("-", barWidth-filled), done, total)
-	}
-	if done > 0 {
-		line += "  " + formatRate(rate)
-		if p.left > 0 {
-			line += "  " + shortDuration(seconds(uint64(float64(p.left)/rate+1))) + " left"
-		}
-	}
-	if p.dead > 0 {
-		line += fmt.Sprintf("  %d dead", p.dead)
-	}
-	return line[:min(len(line), max(columns-1, 0))]
-}
-
-func formatRate(perSecond float64) string {
-	switch {
-	case perSecond >= 100:
-		return fmt.Sprintf("%.0f/s", perSecond)
-	case perSecond >= 1:
-		return fmt.Sprintf("%.1f/s", perSecond)
-	case perSecond >= 1.0/60:
-		return fmt.Sprintf("%.1f/min", perSecond*60)
-	}
-	return fmt.Sprintf("%.1f/h", perSecond*3600)
 }

@@ -98,6 +98,11 @@ func (p *Process) Terminate(grace time.Duration) {
 		// The whole group has the grace: a shell dies at once, while its child is still tidying up.
 		p.awaitEmpty(0, grace)
 	}
+	p.Kill()
+}
+
+// Kill sends the group SIGKILL. It may be called during Terminate, to cut the grace short.
+func (p *Process) Kill() {
 	p.signal(unix.SIGKILL)
 	select {
 	case <-p.exited:

@@ -1,0 +1,109 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/steadq-go/steadq/core"
+)
+
+// The exit codes of wait: EX_NOINPUT from sysexits.h, and that of timeout(1).
+const exitNoSuchJob, exitTimedOut = 66, 124
+
+func init() {
+	register(&command{
+		name:    "wait",
+		args:    "QUEUE [ID...]",
+		section: sectionRun,
+		summary: "Wait until some jobs, or all, are finished",
+		help: `With ids it prints "ID RESULT" for each, where RESULT is acked, dead, quarantine,
+unknown, or the state of a job that is not finished. With none it waits until no
+job is ready, leased or delayed.
+
+It exits 0 if all were acked; 1 if one is dead or quarantined, which with no ids
+means any in the queue; 66 at once if an id is unknown; and 124 on a timeout.`,
+		examples: "steadq wait jobs --timeout 10m && echo all done\nsteadq wait jobs 3fa9c2",
+		setup: func(flags *pflag.FlagSet) action {
+			var timeout time.Duration
+			durationVar(flags, &timeout, "timeout", 0, "give up after this long; 0 only looks (default: never)")
+			return func(c *call, args []string) error { return runWait(c, args[0], args[1:], timeout) }
+		},
+	})
+}
+
+func runWait(c *call, dir string, ids []string, timeout time.Duration) error {
+	q, err := c.open(dir)
+	if err != nil {
+		return err
+	}
+	ctx := context.Background()
+	if c.flags.Changed("timeout") {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, timeout)
+		defer cancel()
+	}
+	var failed int
+	if len(ids) > 0 {
+		failed, err = waitForJobs(ctx, c, q, ids)
+	} else {
+		failed, err = waitForAll(ctx, c, q)
+	}
+	switch {
+	case errors.Is(err, context.DeadlineExceeded):
+		return withExitCode(exitTimedOut, fmt.Errorf("not finished after %s; `steadq workers` shows who is working", shortDuration(timeout)))
+	case errors.Is(err, core.ErrNotFound), errors.Is(err, core.ErrInvalid):
+		return withExitCode(exitNoSuchJob, err)
+	case err == nil && failed > 0:
+		return invalidf("%s failed; `steadq inspect` shows why", plural(failed, "job"))
+	}
+	return err
+}
+
+type waitedJob struct {
+	JobID  core.JobID `json:"job_id"`
+	Result string     `json:"result"`
+}
+
+func waitForJobs(ctx context.Context, c *call, q *core.Queue, texts []string) (failed int, err error) {
+	ids := make([]core.JobID, len(texts))
+	for i, text := range texts {
+		if ids[i], err = q.FindID(context.WithoutCancel(ctx), text); err != nil {
+			return 0, err
+		}
+	}
+	states, err := q.Wait(ctx, ids...)
+	for i, state := range states {
+		result := state.String()
+		switch state {
+		case 0:
+			result = "unknown"
+		case core.Receipt:
+			result = "acked"
+		case core.Dead, core.Quarantine:
+			failed++
+		}
+		_ = c.result(waitedJob{ids[i], result}, "%s %s", ids[i], result) // the exit code matters more
+	}
+	return failed, err
+}
+
+type waitedQueue struct {
+	Dead       int64 `json:"dead"`
+	Quarantine int64 `json:"quarantine"`
+}
+
+func waitForAll(ctx context.Context, c *call, q *core.Queue) (failed int, err error) {
+	if err := q.WaitEmpty(ctx); err != nil {
+		return 0, err
+	}
+	counts, err := q.Counts(context.WithoutCancel(ctx))
+	left := waitedQueue{counts[core.Dead].Jobs, counts[core.Quarantine].Jobs}
+	if c.json && err == nil {
+		_ = c.printJSON(left) // as above
+	}
+	return int(left.Dead + left.Quarantine), err
+}

@@ -1,0 +1,182 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"slices"
+	"syscall"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/steadq-go/steadq/core"
+)
+
+func init() {
+	register(&command{
+		name:    "work",
+		args:    "QUEUE... [--] COMMAND [ARG...]",
+		section: sectionRun,
+		summary: "Run a command for each job",
+		help: `The command gets the payload on stdin, and STEADQ_JOB_ID, STEADQ_ATTEMPT,
+STEADQ_MAX_ATTEMPTS, STEADQ_QUEUE, STEADQ_CONTENT_TYPE and STEADQ_META_<KEY> in
+its environment. Exit 0 acks the job. Anything else retries it after a backoff,
+until its attempts are used up; "steadq inspect" then shows why it died. Nothing
+in the command's process group outlives the attempt.
+
+SIGTERM or SIGINT stops the running jobs, hands them back at no cost in attempts
+and exits 0. A second signal kills them and exits 128 + N. A command that is
+missing exits 127, and one that cannot be run 126.`,
+		examples: `steadq work jobs --concurrency 4 -- ./handle.sh
+# A crash-safe xargs -P
+find . -name '*.log' | steadq put jobs - --lines
+steadq work jobs --arg --until-empty --concurrency 8 -- gzip --
+# Three urgent jobs for each bulk one
+steadq work urgent bulk --weights 3,1 --timeout 5m -- ./handle.sh`,
+		setup:         setupWork,
+		startsProgram: startsHandler,
+	})
+}
+
+// startsHandler tells the command from one more queue, since "--" is optional.
+func startsHandler(rest []string) bool {
+	_, notQueue := os.Stat(filepath.Join(rest[0], "FORMAT"))
+	info, err := os.Stat(rest[0])
+	return notQueue != nil && (err != nil || !info.IsDir() || !slices.Contains(rest, "--"))
+}
+
+type workFlags struct {
+	options                      core.WorkOptions
+	leaseSeconds                 uint64
+	grace                        time.Duration
+	buryOn                       []int
+	logDir                       string
+	once, arg, quiet, failOnDead bool
+}
+
+func setupWork(flags *pflag.FlagSet) action {
+	f := &workFlags{}
+	o := &f.options
+	flags.IntVar(&o.Concurrency, "concurrency", 1, "run `N` jobs at once")
+	flags.BoolVar(&f.arg, "arg", false, "pass the payload as the last argument too")
+	flags.BoolVar(&o.UntilEmpty, "until-empty", false, "exit once no job is ready, leased or waiting for a retry")
+	flags.BoolVar(&f.failOnDead, "fail-on-dead", false, "exit 1 if a job that this worker ran died")
+	flags.BoolVar(&f.once, "once", false, "run one job if one is ready, and exit with its code")
+	flags.IntVar(&o.MaxJobs, "max-jobs", 0, "exit after `N` attempts")
+	durationVar(flags, &o.Timeout, "timeout", 0, "stop and fail an attempt after this long, unless its job has a timeout")
+	durationVar(flags, &f.grace, "grace", 30*time.Second, "time between SIGTERM and SIGKILL")
+	durationVar(flags, &o.Backoff.Base, "backoff", 0, "first wait before a retry, which then doubles; 0 for none (default: the queue's, or 1s)")
+	durationVar(flags, &o.Backoff.Max, "backoff-max", 0, "longest wait before a retry (default: the queue's, or 5m)")
+	flags.IntSliceVar(&f.buryOn, "bury-on", nil, "exit `CODES` that mean \"do not retry\", such as 65,78")
+	flags.Uint64Var(&f.leaseSeconds, "lease-seconds", 0, "a dead worker's jobs return after `N` seconds (default: the queue's, or 60)")
+	flags.IntSliceVar(&o.Weights, "weights", nil, "the queues' `SHARES` of the jobs, such as 3,1")
+	flags.StringVar(&o.Contains, "filter", "", "take only jobs with `TEXT` in the payload's first 4 KiB")
+	metaVar(flags, &o.Metadata, "take only jobs with this `KEY=VALUE`; may be repeated")
+	flags.BoolVar(&o.NewestFirst, "reverse", false, "take the newest jobs first, within each priority")
+	durationVar(flags, &o.DelayStart, "delay-start", 0, "wait before the first job")
+	durationVar(flags, &o.DelayBetween, "delay-between", 0, "wait after each job, before its slot takes another")
+	flags.StringVar(&f.logDir, "log-dir", "", "write each attempt's output to `DIR`/ID.ATTEMPT.log")
+	flags.BoolVarP(&f.quiet, "quiet", "q", false, "print nothing but trouble and the jobs' own output")
+	ticketOutFlag(flags)
+	return f.run
+}
+
+// check refuses what core would take for a default, and completes the options.
+func (f *workFlags) check(c *call, dirs []string) error {
+	o, given := &f.options, c.flags.Changed
+	switch {
+	case len(dirs) == 0:
+		return usageErrorf("missing QUEUE")
+	case len(c.program) == 0:
+		return usageErrorf("missing COMMAND")
+	case o.Concurrency < 1 || o.Concurrency > core.MaxConcurrency:
+		return invalidf("--concurrency is from 1 to %d", core.MaxConcurrency)
+	case given("max-jobs") && o.MaxJobs < 1:
+		return invalidf("--max-jobs must be at least 1")
+	case given("lease-seconds") && f.leaseSeconds == 0:
+		return invalidf("--lease-seconds must be at least 1")
+	case slices.ContainsFunc(f.buryOn, func(code int) bool { return code < 1 || code > 255 }):
+		return invalidf("--bury-on takes exit codes from 1 to 255")
+	}
+	o.Lease = seconds(f.leaseSeconds)
+	if given("backoff") && o.Backoff.Base == 0 || given("backoff-max") && o.Backoff.Max == 0 || f.once && !given("backoff") {
+		o.Backoff.Base = -1
+	}
+	if f.once {
+		o.Concurrency, o.MaxJobs, o.NoWait = 1, 1, true
+	}
+	return c.atMostOne("once", "until-empty", "max-jobs")
+}
+
+func (f *workFlags) run(c *call, dirs []string) error {
+	if err := f.check(c, dirs); err != nil {
+		return err
+	}
+	var queues []*core.Queue
+	for _, dir := range dirs {
+		q, err := c.open(dir)
+		if err != nil {
+			return err
+		}
+		queues = append(queues, q)
+	}
+	report := newWorkReport(c, f, queues)
+	stop := watchSignals(report.log)
+	handler, err := newJobRunner(f, c.program, report, stop)
+	if err != nil {
+		return err
+	}
+	defer handler.processes.Close()
+
+	f.options.OnResult, f.options.Logger = report.result, report.log
+	finish := report.start()
+	err = core.Work(stop.gently, queues, handler.handle, &f.options)
+	finish(err == nil)
+	c.committed = true
+
+	switch dead := report.tally().Dead; {
+	case core.Code(err) == core.CodeUnknownOutcome:
+		return err
+	case stop.now.Err() != nil:
+		return withExitCode(exitCode(context.Cause(stop.now)), err)
+	case err != nil:
+		return err
+	case f.once:
+		return report.onceStatus()
+	case f.failOnDead && dead > 0:
+		return withExitCode(exitNotCommitted, fmt.Errorf("%s died; see why with: steadq inspect %s", plural(dead, "job"), report.lastDead))
+	}
+	return nil
+}
+
+var errShutdown = errors.New("the worker is shutting down")
+
+// shutdown has a context for the first signal and one for the second, whose cause is the exit code.
+type shutdown struct{ gently, now context.Context }
+
+func watchSignals(log *slog.Logger) shutdown {
+	// lastChance is how long a worker that must exit at once has to hand its jobs back.
+	const lastChance = 500 * time.Millisecond
+	signals := make(chan os.Signal, 2)
+	signal.Notify(signals, syscall.SIGTERM, syscall.SIGINT)
+	if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup
+		signal.Notify(signals, syscall.SIGHUP)
+	}
+	gently, first := context.WithCancelCause(context.Background())
+	now, second := context.WithCancelCause(context.Background())
+	go func() {
+		<-signals
+		first(errShutdown)
+		go log.Info("stopping; a second signal kills the running jobs") // a full pipe must not make it deaf
+		code := 128 + int((<-signals).(syscall.Signal))
+		second(withExitCode(code, nil))
+		time.Sleep(lastChance)
+		os.Exit(code)
+	}()
+	return shutdown{gently, now}
+}

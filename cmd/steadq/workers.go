@@ -1,0 +1,210 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/steadq-go/steadq/core"
+)
+
+// orderPatience is how long a worker has to hear an order. It looks four times a second.
+const orderPatience = 10 * time.Second
+
+func init() {
+	register(&command{
+		name:    "workers",
+		args:    "QUEUE",
+		section: sectionLook,
+		summary: "List the live workers and their jobs",
+		help: `Each worker has a line, and each job that it is running an indented one. With
+--json each worker is an object on a line.`,
+		examples: "steadq workers jobs",
+		setup:    func(*pflag.FlagSet) action { return runWorkers },
+	})
+	register(&command{
+		name:    "stop",
+		args:    "QUEUE [WORKER]",
+		section: sectionOperate,
+		summary: "Have workers finish their jobs and exit",
+		help: `It tells one worker, or all of the queue's, and returns once they have heard.
+Unlike a signal, it interrupts no job. WORKER is an id from "steadq workers", or
+its first few digits.`,
+		examples: "steadq stop jobs\nsteadq stop jobs 9c41 --after 1h",
+		setup: func(flags *pflag.FlagSet) action {
+			var after time.Duration
+			durationVar(flags, &after, "after", 0, "go on taking jobs for this long")
+			return func(c *call, args []string) error { return runStop(c, args, after) }
+		},
+	})
+	register(&command{
+		name:    "set-filter",
+		args:    "QUEUE WORKER [TEXT]",
+		section: sectionOperate,
+		summary: "Change a running worker's --filter",
+		help: `It returns once the new filter is in force. Running jobs and --meta are not
+affected.`,
+		examples: "steadq set-filter jobs 9c41 customer=42\nsteadq set-filter jobs 9c41 --remove",
+		setup: func(flags *pflag.FlagSet) action {
+			remove := flags.Bool("remove", false, "have no filter")
+			return func(c *call, args []string) error { return runSetFilter(c, args, *remove) }
+		},
+	})
+	register(&command{
+		name:    "cancel",
+		args:    "QUEUE ID",
+		section: sectionOperate,
+		summary: "Stop a running job and bury it",
+		help: `The job's worker sends its processes SIGTERM, and SIGKILL after its --grace. The
+command returns once the job is dead, and exits 1 if it was not running.`,
+		examples: "steadq cancel jobs 3fa9c2",
+		setup:    func(*pflag.FlagSet) action { return runCancel },
+	})
+}
+
+type workerJSON struct {
+	ID          core.WorkerID `json:"worker_id"`
+	Host        string        `json:"host"`
+	PID         int           `json:"pid"`
+	Started     time.Time     `json:"started"`
+	Concurrency int           `json:"concurrency"`
+	Filter      string        `json:"filter,omitempty"`
+	Metadata    core.Metadata `json:"metadata,omitempty"`
+	StopAt      time.Time     `json:"stop_at,omitzero"`
+	Jobs        []runningJSON `json:"jobs"`
+}
+
+type runningJSON struct {
+	JobID   core.JobID `json:"job_id"`
+	Attempt uint32     `json:"attempt"`
+	Started time.Time  `json:"started"`
+}
+
+func runWorkers(c *call, args []string) error {
+	_, workers, err := c.openWorkers(args[0], nil)
+	if err == nil && len(workers) == 0 && !c.json {
+		c.remarkf("no live workers")
+	}
+	for _, w := range workers {
+		j := workerJSON{w.ID, w.Host, w.PID, w.Started.UTC(), w.Concurrency, w.Contains, w.Metadata, w.StopAt.UTC(), []runningJSON{}}
+		for _, job := range w.Jobs {
+			j.Jobs = append(j.Jobs, runningJSON{job.ID, job.Attempt, job.Started.UTC()})
+		}
+		if err := c.result(j, "%s", workerLines(w, time.Now())); err != nil {
+			return err
+		}
+	}
+	return err
+}
+
+func workerLines(w core.Worker, now time.Time) string {
+	line := fmt.Sprintf("%s host=%s pid=%d age=%s jobs=%d/%d", w.ID, w.Host, w.PID, shortDuration(now.Sub(w.Started)), len(w.Jobs), w.Concurrency)
+	if w.Contains != "" {
+		line += fmt.Sprintf(" filter=%q", w.Contains)
+	}
+	for _, key := range slices.Sorted(maps.Keys(w.Metadata)) {
+		line += fmt.Sprintf(" meta.%s=%q", key, w.Metadata[key])
+	}
+	if w.StopAt.After(now) {
+		line += " stops-in=" + shortDuration(w.StopAt.Sub(now))
+	} else if !w.StopAt.IsZero() {
+		line += " stopping"
+	}
+	lines := []string{escape(line)}
+	for _, job := range w.Jobs {
+		lines = append(lines, fmt.Sprintf("  %s attempt=%d running=%s", job.ID, job.Attempt, shortDuration(now.Sub(job.Started))))
+	}
+	return strings.Join(lines, "\n")
+}
+
+// openWorkers returns all of a queue's live workers, or, if which has an id or a prefix, that one.
+func (c *call) openWorkers(dir string, which []string) (*core.Queue, []core.Worker, error) {
+	q, err := c.open(dir)
+	if err != nil {
+		return nil, nil, err
+	}
+	workers, err := q.Workers()
+	if err != nil || len(which) == 0 {
+		return q, workers, err
+	}
+	prefix := strings.ToLower(strings.TrimSpace(which[0]))
+	workers = slices.DeleteFunc(workers, func(w core.Worker) bool { return prefix == "" || !strings.HasPrefix(string(w.ID), prefix) })
+	if len(workers) != 1 {
+		return nil, nil, invalidf("%q fits %s of %s; `steadq workers` lists them", which[0], plural(len(workers), "live worker"), dir)
+	}
+	return q, workers, nil
+}
+
+// tell sends one order, and names the worker that does not answer.
+func tell(w core.Worker, send func(context.Context) error) error {
+	ctx, cancel := context.WithTimeout(context.Background(), orderPatience)
+	defer cancel()
+	err := send(ctx)
+	if errors.Is(err, context.DeadlineExceeded) {
+		return invalidf("worker %s (pid %d) did not answer within %s; it may be suspended", w.ID, w.PID, shortDuration(orderPatience))
+	}
+	return err
+}
+
+type toldWorker struct {
+	ID core.WorkerID `json:"worker_id"`
+}
+
+func runStop(c *call, args []string, after time.Duration) error {
+	q, workers, err := c.openWorkers(args[0], args[1:])
+	if err == nil && len(workers) == 0 && !c.json {
+		c.remarkf("no live workers")
+	}
+	answers := make([]chan error, len(workers))
+	for i, w := range workers {
+		answers[i] = make(chan error, 1)
+		go func() {
+			answers[i] <- tell(w, func(ctx context.Context) error { return q.StopWorker(ctx, w.ID, after) })
+		}()
+	}
+	for i, w := range workers {
+		if failure := <-answers[i]; failure != nil && !errors.Is(failure, core.ErrNotFound) { // it has ended by itself
+			err = errors.Join(err, failure)
+		} else {
+			c.committed = true
+			_ = c.report(toldWorker{w.ID}, "told to stop: %s", w.ID) // finish reports a failure
+		}
+	}
+	return err
+}
+
+func runSetFilter(c *call, args []string, remove bool) error {
+	text := cmp.Or(args[2:]...)
+	if remove == (len(args) == 3) {
+		return usageErrorf("give either TEXT or --remove")
+	}
+	q, workers, err := c.openWorkers(args[0], args[1:2])
+	if err != nil {
+		return err
+	}
+	w := workers[0]
+	if err := tell(w, func(ctx context.Context) error { return q.SetWorkerFilter(ctx, w.ID, text) }); err != nil {
+		return err
+	}
+	c.committed = true
+	return c.report(toldWorker{w.ID}, "filter of %s: %q", w.ID, text)
+}
+
+func runCancel(c *call, args []string) error {
+	q, id, err := c.openJob(args[0], args[1])
+	if err == nil {
+		err = q.Cancel(context.Background(), id)
+	}
+	if err != nil {
+		return err
+	}
+	c.committed = true
+	return c.report(waitedJob{id, core.Dead.String()}, "cancelled: %s", id)
+}

@@ -1,0 +1,102 @@
+package core
+
+import (
+	"context"
+	"log/slog"
+	"slices"
+	"time"
+
+	"github.com/steadq-go/steadq/core/internal/errs"
+)
+
+const (
+	// MaxConcurrency is how many jobs one call of [Work] can run at once.
+	MaxConcurrency = 10_000
+	maxWeight      = 1_000_000
+	// defaultWorkLease is longer than defaultLease because it is the original's.
+	defaultWorkLease = time.Minute
+)
+
+// WorkOptions configures [Work]. The zero value, or nil, is the default.
+type WorkOptions struct {
+	// Concurrency is how many jobs run at once. Default 1.
+	Concurrency int
+	// Lease is how long a job stays taken if this process dies. It is renewed while the handler runs.
+	// Default: the queue's, or 1 minute.
+	Lease time.Duration
+	// Timeout ends the handler's context, for a job that has no timeout of its own. Default: none.
+	Timeout time.Duration
+	// Backoff spaces the retries of a job that fails.
+	Backoff Backoff
+	// Weights gives each queue its share of the jobs, from 1 to 1,000,000. Default: equal shares.
+	Weights []int
+
+	// Contains and Metadata select jobs as in [Filter]. The others are left untouched.
+	Contains string
+	Metadata Metadata
+	// NewestFirst reverses the order within each priority.
+	NewestFirst bool
+	// DelayStart is a wait before the first job. DelayBetween is one after each job, in its slot.
+	DelayStart, DelayBetween time.Duration
+
+	// MaxJobs ends the work after so many attempts. Default: no limit.
+	MaxJobs int
+	// UntilEmpty ends the work once no selected job is ready, leased or waiting for a retry.
+	UntilEmpty bool
+	// NoWait ends the work as soon as no job can be taken, or a queue reports any error.
+	NoWait bool
+
+	// OnResult is told how each attempt ended, once that is durable. Calls may overlap.
+	OnResult func(TaskResult)
+	// Logger gets the trouble that the loop rides out. Default: [slog.Default].
+	Logger *slog.Logger
+}
+
+// Work is the function [Work] for one queue.
+func (q *Queue) Work(ctx context.Context, handler Handler, options *WorkOptions) error {
+	return Work(ctx, []*Queue{q}, handler, options)
+}
+
+// Work runs handler on the jobs of the queues until ctx ends, an option says so, or an operator stops
+// it, and then returns nil. It renews leases, keeps the queues tidy, waits out a full disk and I/O
+// errors, and resolves unknown outcomes. It returns an [*UnknownOutcomeError] only if that fails.
+//
+// When ctx ends so do the handlers' contexts, and a job whose handler then fails is released, at no
+// cost in attempts. Work always waits for its handlers.
+func Work(ctx context.Context, queues []*Queue, handler Handler, options *WorkOptions) error {
+	o := orZero(options)
+	if err := o.check(queues, handler); err != nil {
+		return err
+	}
+	w := newWorkLoop(ctx, handler, o, len(queues))
+	defer w.close()
+	for _, q := range queues {
+		if err := w.addSource(q); err != nil {
+			return err
+		}
+	}
+	return w.run()
+}
+
+func (o *WorkOptions) check(queues []*Queue, handler Handler) error {
+	switch {
+	case len(queues) == 0 || slices.Contains(queues, nil) || handler == nil:
+		return errs.New(ErrInvalid, "work needs a queue and a handler")
+	case o.Concurrency < 0 || o.Concurrency > MaxConcurrency:
+		return errs.New(ErrInvalid, "concurrency is from 1 to %d, not %d", MaxConcurrency, o.Concurrency)
+	case min(o.Timeout, o.DelayStart, o.DelayBetween) < 0 || o.MaxJobs < 0:
+		return errs.New(ErrInvalid, "a timeout, a delay or a number of jobs cannot be negative")
+	case len(o.Weights) > 0 && len(o.Weights) != len(queues):
+		return errs.New(ErrInvalid, "give one weight for each queue: that is %d, not %d", len(queues), len(o.Weights))
+	case slices.ContainsFunc(o.Weights, func(weight int) bool { return weight < 1 || weight > maxWeight }):
+		return errs.New(ErrInvalid, "a weight is from 1 to %d, so that no queue starves", maxWeight)
+	}
+	return checkWorkFilter(o.Contains)
+}
+
+func checkWorkFilter(text string) error {
+	if len(text) > filterSpan {
+		return errs.New(ErrInvalid, "a filter of %d bytes can match nothing: only the first %d of a payload are searched", len(text), filterSpan)
+	}
+	return nil
+}

@@ -1,0 +1,106 @@
+package core
+
+import (
+	"context"
+	"time"
+
+	"github.com/steadq-go/steadq/core/internal/gate"
+	"github.com/steadq-go/steadq/core/internal/registry"
+)
+
+// orderPoll is how often a worker looks for orders. Polling spares it a second inotify instance.
+const orderPoll = 250 * time.Millisecond
+
+// publish lists the worker, or brings its entry up to date. It can work without one.
+func (s *workSource) publish() {
+	s.w.mu.Lock()
+	record := s.w.record
+	s.w.mu.Unlock()
+	err := s.q.run(func() error {
+		if member := s.member.Load(); member != nil {
+			return member.Publish(record)
+		}
+		member, err := registry.Join(s.q.store.Disk, record)
+		s.member.Store(member)
+		return err
+	})
+	if s.stale.Store(err != nil); err != nil {
+		s.trouble("list this worker", err)
+	}
+}
+
+func (s *workSource) show(slot int, job registry.Running) {
+	if member := s.member.Load(); member != nil {
+		if err := s.q.run(func() error { return member.Show(slot, job) }); err != nil {
+			s.trouble("list this worker's jobs", err)
+		}
+	}
+}
+
+func (s *workSource) takeOrders(alive context.Context) {
+	w := s.w
+	for gate.Sleep(alive, orderPoll) == nil {
+		w.orders.Hold()
+		if s.stale.Load() {
+			s.publish()
+		}
+		if member := s.member.Load(); member != nil {
+			if err := s.q.run(func() error { return member.Obey(s.obey) }); err != nil {
+				s.trouble("read this worker's orders", err)
+			}
+		}
+		w.drainIfDue(s.q.store.Sys.Now())
+		w.orders.Leave()
+	}
+}
+
+func (w *workLoop) drainIfDue(now time.Time) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if at := w.record.StopAt; !at.IsZero() && !now.Before(at) {
+		w.drain()
+	}
+}
+
+// obey applies an order to the whole worker, whichever of its queues it came through.
+func (s *workSource) obey(order registry.Order) {
+	w := s.w
+	switch order.Action {
+	case registry.Cancel, registry.Release:
+		s.interruptJob(order)
+		return
+	case registry.Stop:
+		w.mu.Lock()
+		w.record.StopAt = order.At
+		w.mu.Unlock()
+		w.drainIfDue(s.q.store.Sys.Now())
+		w.Logger.Info("told to stop once its jobs have finished", "after", order.At.Format(time.RFC3339))
+	case registry.SetFilter:
+		for _, source := range w.sources {
+			source.setFilter(order.Filter)
+		}
+		w.mu.Lock()
+		w.record.Filter = order.Filter
+		w.wake()
+		w.mu.Unlock()
+		w.Logger.Info("told to change its filter", "filter", order.Filter)
+	}
+	for _, source := range w.sources {
+		source.publish()
+	}
+}
+
+func (s *workSource) interruptJob(order registry.Order) {
+	s.w.mu.Lock()
+	defer s.w.mu.Unlock()
+	for _, a := range s.w.attempts {
+		switch {
+		case a == nil || a.source != s || a.task.Job.ID != order.Job:
+		case order.Action == registry.Cancel:
+			a.cancelled.Store(true)
+			a.cancel(errJobCancelled)
+		default:
+			a.cancel(errJobRecalled)
+		}
+	}
+}
