@@ -29,6 +29,7 @@ name says, and exits 3.`,
 
 type inspection struct {
 	jobJSON
+	workJSON
 }
 
 func runInspect(c *call, args []string) error {
@@ -40,7 +41,7 @@ func runInspect(c *call, args []string) error {
 	if job.State == 0 || err != nil && !errors.Is(err, core.ErrCorrupt) {
 		return err
 	}
-	found := inspection{jobJSON: describeJob(job)}
+	found := inspection{jobJSON: describeJob(job), workJSON: c.describeWork(q, job)}
 	if c.json {
 		return errors.Join(err, c.printJSON(found))
 	}

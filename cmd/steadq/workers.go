@@ -181,15 +181,13 @@ func runStop(c *call, args []string, after time.Duration) error {
 }
 
 func runSetFilter(c *call, args []string, remove bool) error {
-	text := cmp.Or(args[2:]...)
-	if remove == (len(args) == 3) {
-		return usageErrorf("give either TEXT or --remove")
-	}
 	q, workers, err := c.openWorkers(args[0], args[1:2])
 	if err != nil {
 		return err
+	} else if remove == (len(args) == 3) {
+		return usageErrorf("give either TEXT or --remove")
 	}
-	w := workers[0]
+	w, text := workers[0], cmp.Or(args[2:]...)
 	if err := tell(w, func(ctx context.Context) error { return q.SetWorkerFilter(ctx, w.ID, text) }); err != nil {
 		return err
 	}
