@@ -18,7 +18,7 @@ type CheckOptions struct {
 	Repair bool
 	// Found is given each finding as it is made.
 	Found func(Finding)
-	// Progress is given the counts so far, after each file.
+	// Progress is given the counts so far, after each file and along a large payload.
 	Progress func(CheckReport)
 	// System replaces the kernel, in tests.
 	System fslinux.System

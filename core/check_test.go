@@ -128,6 +128,19 @@ func TestCheckReadsPayloadsOnlyIfDeep(t *testing.T) {
 	}
 }
 
+func TestCheckReportsProgressWithinALargePayload(t *testing.T) {
+	const size = 20 << 20
+	p := newPatient(t)
+	p.finishJob()
+	_, err := p.q.Enqueue(t.Context(), make([]byte, size), nil)
+	p.ok(err)
+	partWay := false
+	r := p.expect(core.CheckOptions{Deep: true, Progress: func(r core.CheckReport) { partWay = partWay || r.Bytes > size/4 && r.Bytes < size }})
+	if !partWay || r.Bytes != size+int64(len("payload")) {
+		t.Errorf("progress part way: %v; %+v", partWay, r)
+	}
+}
+
 func TestCheckOnlyWarnsOfAnOutsideLink(t *testing.T) {
 	p := newPatient(t)
 	p.ok(os.Link(p.job, filepath.Join(t.TempDir(), "backup")))

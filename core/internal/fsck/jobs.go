@@ -1,13 +1,17 @@
 package fsck
 
 import (
+	"cmp"
+	"crypto/sha256"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"sync"
 
 	"github.com/steadq-go/steadq/core/internal/errs"
 	"github.com/steadq-go/steadq/core/internal/store"
+	"github.com/steadq-go/steadq/format"
 	"github.com/steadq-go/steadq/fslinux"
 	"github.com/steadq-go/steadq/names"
 )
@@ -46,11 +50,30 @@ func (c *checker) read(entry store.Entry) error {
 	if o.Info.Links > 1 {
 		c.linked.add(entry.Path)
 	}
-	if !c.Deep {
+	if !c.Deep || o.Compact {
 		return nil
 	}
-	c.report.Bytes += o.Payload().Size()
-	return o.Verify(c.ctx)
+	return c.hash(o)
+}
+
+// hash is Object.Verify with progress, since one payload can take minutes.
+func (c *checker) hash(o *store.Object) error {
+	const step = 8 << 20
+	sum, payload := sha256.New(), o.Payload()
+	for left := payload.Size(); left > 0; left -= step {
+		n, err := io.CopyN(sum, payload, min(left, step))
+		if errors.Is(err, io.EOF) {
+			break // it has been cut short since it was opened
+		} else if err = cmp.Or(err, c.ctx.Err()); err != nil {
+			return err
+		}
+		c.report.Bytes += n
+		c.Progress(c.report)
+	}
+	if format.Digest(sum.Sum(nil)) != o.Header.PayloadDigest {
+		return &store.Corruption{Path: o.Path, Reason: names.PayloadCorrupt, Detail: "the payload does not match its digest"}
+	}
+	return nil
 }
 
 // checkTwins returns an error if it could not look everywhere.
