@@ -81,6 +81,11 @@ func (x *Executor) openDir(path string, n need) (fslinux.FD, error) {
 		defer x.Sys.Close(parent)
 	}
 	fd, err := x.Sys.OpenDir(parent, split.File)
+	if errors.Is(err, syscall.ENOTDIR) && split.Dir != "" && !permanent(path) { // a stray has the name
+		if err = syscall.ENOENT; n != existing {
+			x.setAside(parent, split.File)
+		}
+	}
 	if n != existing && errs.Absent(err) {
 		if err := x.mkdir(parent, split); err != nil {
 			return 0, err
@@ -97,6 +102,24 @@ func (x *Executor) openDir(path string, n need) (fslinux.FD, error) {
 		return 0, err
 	}
 	return fd, nil
+}
+
+// setAside frees a name that a stray holds. The new name is fixed, so that of two who try, the
+// slower cannot move what the quicker has put in the stray's place. The next step shows any failure.
+func (x *Executor) setAside(dir fslinux.FD, name string) {
+	_ = x.Sys.Rename(dir, name, dir, name+".stray")
+}
+
+// SetAside frees a file's name if something else holds it, and reports whether that was so.
+func (x *Executor) SetAside(path names.Path) (stray bool) {
+	_ = x.in(path, existing, "stat", func(dir fslinux.FD) error {
+		info, err := x.Sys.Stat(dir, path.File)
+		if stray = err == nil && info.Type != 0; stray {
+			x.setAside(dir, path.File)
+		}
+		return err
+	})
+	return stray
 }
 
 // mkdir makes a directory unless it exists. One whose mode or owner has to be set is prepared under

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"syscall"
 
 	"github.com/steadq-go/steadq/core/internal/errs"
 	"github.com/steadq-go/steadq/core/internal/executor"
@@ -69,6 +70,9 @@ func (s *Store) begin(ctx context.Context, from names.Path, t ticket.Transition,
 		err = s.corruption(from, names.ImpossibleStateTransition, "the generation cannot rise further")
 	default:
 		if err = s.MergeOncePerBoot(ctx); err == nil {
+			err = s.WithRoom(rename)
+		}
+		if errors.Is(err, syscall.EEXIST) && into.Disk.SetAside(c.Path) {
 			err = s.WithRoom(rename)
 		}
 	}

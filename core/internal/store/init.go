@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"errors"
+	"io/fs"
 	"slices"
 	"syscall"
 
@@ -77,25 +78,40 @@ func (s *Store) checkVacant(plan Plan) error {
 	if err := checkFilesystem(s.Disk, plan.Settings.AllowUnsupportedFS, plan.Settings.Volatile); err != nil {
 		return err
 	}
-	for _, dir := range []string{"ready", "leased", "delayed", "receipts", "dead", "quarantine"} {
-		if err := s.refuseFiles(dir, dir == "ready"); err != nil {
+	for _, dir := range append(slices.Clone(executor.TopDirs), ExtDir) {
+		err := s.refuseFiles(dir, dir == "ready")
+		if dir == ExtDir && errors.Is(err, errs.ErrInvalid) {
+			if unfinished, _ := s.Disk.Exists(initMarker); unfinished {
+				continue // the files are those of an earlier init
+			}
+		}
+		if err != nil {
 			return errors.Join(s.refuseIfQueue(), err) // a rival may have finished and been used by now
 		}
 	}
 	return nil
 }
 
+func (s *Store) inTheWay(path string) error {
+	return errs.New(errs.ErrInvalid, "%s is in the way of a new queue; choose another directory, "+
+		"or if this was a queue, restore its FORMAT file", s.Disk.Abs(path))
+}
+
 func (s *Store) refuseFiles(dir string, hasShards bool) error {
-	if exists, err := s.Disk.Exists(names.SplitPath(dir)); !exists {
-		return err
+	switch info, err := s.Disk.Stat(names.SplitPath(dir)); {
+	case err != nil:
+		return errs.IgnoreAbsent(err)
+	case info.Type != fs.ModeDir:
+		return s.inTheWay(dir)
+	case dir == "tmp" || dir == "control": // no name that a queue uses there is likely to be taken
+		return nil
 	}
 	for entry, err := range s.Disk.List(dir) {
 		if err != nil {
 			return err
 		}
 		if _, shard := names.ParseShard(entry.Name); !hasShards || !shard {
-			return errs.New(errs.ErrInvalid, "%s is in the way of a new queue; choose another directory, "+
-				"or if this was a queue, restore its FORMAT file", s.Disk.Abs(dir+"/"+entry.Name))
+			return s.inTheWay(dir + "/" + entry.Name)
 		}
 		if err := s.refuseFiles(dir+"/"+entry.Name, false); err != nil {
 			return err
