@@ -1,0 +1,52 @@
+package main
+
+import (
+	"encoding/json"
+	"os"
+	"os/exec"
+	"runtime"
+	"syscall"
+)
+
+const taskVariable = "STEADQ_CRASHLAB_TASK"
+
+// task is the work of one child process: a whole profile or, if Disk is set, one recording.
+type task struct {
+	settings
+	Profile string
+	Disk    string
+}
+
+// spawn runs the task in a private mount namespace. The child dies with its parent, the namespace
+// with the child, and every mount, loop device and image with the namespace. So there is nothing
+// to clean up on a signal, even SIGKILL.
+func (t task) spawn() error {
+	encoded, err := json.Marshal(t)
+	if err != nil {
+		return err
+	}
+	// The parent-death signal follows the thread that forked.
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	child := exec.Command("/proc/self/exe")
+	child.Args[0] = "crashlab"
+	child.Env = append(os.Environ(), taskVariable+"="+string(encoded))
+	child.Stdout, child.Stderr = os.Stdout, os.Stderr
+	child.SysProcAttr = &syscall.SysProcAttr{Unshareflags: syscall.CLONE_NEWNS, Pdeathsig: syscall.SIGKILL}
+	return child.Run()
+}
+
+func runTask(encoded string) error {
+	var t task
+	if err := json.Unmarshal([]byte(encoded), &t); err != nil {
+		return err
+	}
+	p, err := findProfile(t.Profile)
+	if err != nil {
+		return err
+	}
+	if t.Disk != "" {
+		return record(t, p)
+	}
+	return runProfile(t, p)
+}
