@@ -31,18 +31,26 @@ func (c *call) attach(dir, handleFile string) (*core.Lease, error) {
 		return nil, err
 	}
 	lease, err := q.Attach(handle)
+	if err != nil && bytes.Contains(handle, []byte("}\n{")) {
+		return nil, invalidf("%s holds several handles; pass one line at a time to --handle-file -", handleFile)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", handleFile, err)
 	}
 	return lease, nil
 }
 
-func (c *call) writeHandle(lease *core.Lease, name string) error {
-	handle, err := lease.Handle()
-	if err != nil {
-		return err
+// writeHandles writes a line for each lease.
+func (c *call) writeHandles(name string, leases ...*core.Lease) error {
+	var lines bytes.Buffer
+	for _, lease := range leases {
+		handle, err := lease.Handle()
+		if err != nil {
+			return err
+		}
+		lines.Write(append(handle, '\n'))
 	}
-	return c.writeOut(name, bytes.NewReader(append(handle, '\n')))
+	return c.writeOut(name, &lines)
 }
 
 // writeOut writes to the named file, or at once to stdout if the name is "-".

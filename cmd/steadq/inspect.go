@@ -42,6 +42,7 @@ func runInspect(c *call, args []string) error {
 		return err
 	}
 	found := inspection{jobJSON: describeJob(job), workJSON: c.describeWork(q, job)}
+	found.WaitingFor = waitingFor(q, job)
 	if c.json {
 		return errors.Join(err, c.printJSON(found))
 	}

@@ -19,6 +19,8 @@ type jobJSON struct {
 	MaxAttempts      uint32        `json:"maximum_attempts"`
 	Created          time.Time     `json:"created,omitzero"`
 	NotBefore        time.Time     `json:"not_before,omitzero"`
+	BlockedBy        core.Blocker  `json:"blocked_by,omitzero"`
+	WaitingFor       string        `json:"waiting_for,omitzero"` // in words; only from inspect
 	LeaseExpires     time.Time     `json:"lease_expires,omitzero"`
 	DeadReason       string        `json:"dead_reason,omitzero"`
 	QuarantineReason string        `json:"quarantine_reason,omitzero"`
@@ -30,6 +32,12 @@ type jobJSON struct {
 	ProducerID       string        `json:"producer_id,omitzero"`
 	TraceContext     string        `json:"trace_context,omitzero"`
 	Timeout          string        `json:"timeout,omitzero"`
+	Key              string        `json:"key,omitzero"`
+	Unique           bool          `json:"unique,omitzero"`
+	LimitKey         string        `json:"limit_key,omitzero"`
+	Limit            int           `json:"limit,omitzero"`
+	Group            string        `json:"group,omitzero"`
+	After            string        `json:"after,omitzero"`
 	Metadata         core.Metadata `json:"meta,omitempty"`
 }
 
@@ -41,6 +49,10 @@ func describeJob(job core.Job) jobJSON {
 		Compacted: job.Compacted, ContentType: job.ContentType,
 		PayloadLength: job.Size, PayloadDigest: job.PayloadDigest, EnvelopeDigest: job.EnvelopeDigest,
 		ProducerID: job.ProducerID, TraceContext: hex.EncodeToString(job.TraceContext), Metadata: job.Metadata,
+		BlockedBy: job.BlockedBy, Key: job.Key, Unique: job.Unique, LimitKey: job.LimitKey, Limit: job.Limit, Group: job.Group, After: job.After,
+	}
+	if job.BlockedBy != "" {
+		j.NotBefore = time.Time{} // it is parked at a time that means nothing
 	}
 	switch job.State {
 	case core.Dead:

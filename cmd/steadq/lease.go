@@ -23,13 +23,21 @@ runs out and someone else takes it. An empty queue exits 1.
 
 Without --handle-file the handle goes to stdout, and the job's id, generation
 and attempt to stderr. If the handle or the payload cannot be written, the job
-is handed back and the attempt does not count.`,
+is handed back and the attempt does not count.
+
+--count takes up to N jobs under one barrier, and writes a handle on each line.
+Settle them one at a time, with --handle-file -.`,
 		examples: `steadq lease jobs --wait 10s --handle-file job.json --payload-out job.dat
 if process job.dat; then
     steadq ack jobs --handle-file job.json
 else
     steadq retry jobs --handle-file job.json --after-seconds 60
-fi`,
+fi
+# Ten at once
+steadq lease jobs --count 10 | while read -r handle; do
+    printf '%s' "$handle" | steadq cat jobs --handle-file - &&
+    printf '%s' "$handle" | steadq ack jobs --handle-file -
+done`,
 		setup: setupLease,
 	})
 }
@@ -38,6 +46,7 @@ type leaseFlags struct {
 	duration   func() (time.Duration, error)
 	wait       time.Duration
 	id         string
+	count      int
 	handleFile string
 	payloadOut string
 }
@@ -48,6 +57,7 @@ func setupLease(flags *pflag.FlagSet) action {
 	flags.StringVar(&l.payloadOut, "payload-out", "", "write the payload to `FILE`, or to stdout for -")
 	durationVar(flags, &l.wait, "wait", 0, "wait this long for a job")
 	flags.StringVar(&l.id, "id", "", "take the job with this `ID`, out of turn")
+	flags.IntVar(&l.count, "count", 1, "take up to `N` jobs")
 	ticketOutFlag(flags)
 	return l.run
 }
@@ -58,42 +68,49 @@ func (l *leaseFlags) run(c *call, args []string) error {
 		return usageErrorf("the handle and the payload cannot both go to %s; give another --handle-file", l.payloadOut)
 	}
 	duration, err := l.duration()
-	if err = cmp.Or(c.atMostOne("id", "wait"), err); err != nil {
+	if err = cmp.Or(c.atMostOne("id", "wait"), c.atMostOne("id", "count"), c.atMostOne("payload-out", "count"), err); err != nil {
 		return err
 	}
 	q, err := c.open(args[0])
 	if err != nil {
 		return err
 	}
-	lease, err := l.take(c, q, duration)
-	if err != nil {
+	leases, err := l.take(c, q, duration)
+	if len(leases) == 0 {
 		return err
 	}
-	if err := l.deliver(c, lease); err != nil {
-		return handBack(err, lease)
+	if deliverErr := l.deliver(c, leases); deliverErr != nil {
+		return errors.Join(handBack(deliverErr, q, leases), err)
 	}
 	c.committed = true
-	job := lease.Job()
-	summary := fmt.Sprintf("job_id: %s\ngeneration: %d\nattempt: %d/%d", job.ID, job.Generation, job.Attempt, job.MaxAttempts)
-	if l.handleFile == stdinName || l.payloadOut == stdinName {
-		c.remarkf("%s", summary)
-		return nil
+	for _, lease := range leases {
+		job := lease.Job()
+		summary := fmt.Sprintf("job_id: %s\ngeneration: %d\nattempt: %d/%d", job.ID, job.Generation, job.Attempt, job.MaxAttempts)
+		if l.handleFile == stdinName || l.payloadOut == stdinName {
+			c.remarkf("%s", summary)
+		} else {
+			_ = c.result(describeJob(job), "%s", summary)
+		}
 	}
-	return c.result(describeJob(job), "%s", summary)
+	return err
 }
 
-func (l *leaseFlags) take(c *call, q *core.Queue, duration time.Duration) (*core.Lease, error) {
-	ctx := context.Background()
-	if c.flags.Changed("id") {
-		id, err := q.FindID(ctx, l.id)
-		if err != nil {
-			return nil, err
-		}
-		return q.LeaseID(ctx, id, duration)
+// take may return both leases and an error, if only some of its claims were committed.
+func (l *leaseFlags) take(c *call, q *core.Queue, duration time.Duration) ([]*core.Lease, error) {
+	if !c.flags.Changed("id") {
+		return waitFor(l.wait,
+			func(ctx context.Context) ([]*core.Lease, error) { return q.TryLeaseMany(ctx, l.count, duration) },
+			func(ctx context.Context) ([]*core.Lease, error) { return q.LeaseMany(ctx, l.count, duration) })
 	}
-	return waitFor(l.wait,
-		func(ctx context.Context) (*core.Lease, error) { return q.TryLease(ctx, duration) },
-		func(ctx context.Context) (*core.Lease, error) { return q.Lease(ctx, duration) })
+	id, err := q.FindID(context.Background(), l.id)
+	if err != nil {
+		return nil, err
+	}
+	lease, err := q.LeaseID(context.Background(), id, duration)
+	if err != nil {
+		return nil, err
+	}
+	return []*core.Lease{lease}, nil
 }
 
 // waitFor tries first with no deadline, so that a short wait cannot miss a job that is there.
@@ -112,24 +129,36 @@ func waitFor[T any](limit time.Duration, try, wait func(context.Context) (T, err
 }
 
 // deliver writes the handle last, so that whoever sees it can count on the payload.
-func (l *leaseFlags) deliver(c *call, lease *core.Lease) error {
+func (l *leaseFlags) deliver(c *call, leases []*core.Lease) error {
 	if l.payloadOut != "" {
-		if err := c.writeOut(l.payloadOut, lease.Payload()); err != nil {
+		if err := c.writeOut(l.payloadOut, leases[0].Payload()); err != nil {
 			return err
 		}
 	}
-	return c.writeHandle(lease, l.handleFile)
+	for _, lease := range leases {
+		lease.Close() // a large --count would leave no descriptor for the handle file
+	}
+	return c.writeHandles(l.handleFile, leases...)
 }
 
-// handBack releases a job that the user could not be given.
-func handBack(cause error, lease *core.Lease) error {
-	id := lease.Job().ID
-	err := lease.Release()
-	switch {
-	case err == nil:
-		return withExitCode(exitCode(cause), fmt.Errorf("%w; job %s was handed back", cause, id))
-	case core.Code(err) == core.CodeUnknownOutcome:
-		return withExitCode(exitUnknown, fmt.Errorf("%w; handing the job back: %w", cause, err))
+// handBack releases jobs that the user could not be given.
+func handBack(cause error, q *core.Queue, leases []*core.Lease) error {
+	what := "job " + leases[0].Job().ID.String()
+	if len(leases) > 1 {
+		what = "each of " + plural(len(leases), "job")
 	}
-	return withExitCode(exitCode(cause), fmt.Errorf("%w; job %s stays leased until the lease runs out: %w", cause, id, err))
+	batch := q.Batch()
+	var refused error
+	for _, lease := range leases {
+		_, err := batch.Release(lease)
+		refused = cmp.Or(refused, err)
+	}
+	_, err := batch.Commit()
+	switch err = cmp.Or(err, refused); {
+	case err == nil:
+		return withExitCode(exitCode(cause), fmt.Errorf("%w; %s was handed back", cause, what))
+	case core.Code(err) == core.CodeUnknownOutcome:
+		return withExitCode(exitUnknown, fmt.Errorf("%w; in handing back %s: %w", cause, what, err))
+	}
+	return withExitCode(exitCode(cause), fmt.Errorf("%w; %s may stay leased until its lease runs out: %w", cause, what, err))
 }

@@ -67,6 +67,7 @@ var queueCommandArguments = map[string]string{
 	"bench":              "q --duration-seconds 1 --allow-nonempty",
 	"requeue":            "q $dead",
 	"remove":             "q $ready",
+	"move":               "q $ready $(steadq init other --allow-unsupported-fs 2>/dev/null; echo other)",
 	"purge":              "q --state dead --yes",
 	"release":            "q --older-than 0s",
 	"config":             "q max-attempts 5",

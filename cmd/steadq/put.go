@@ -33,12 +33,22 @@ with the content type application/json. The other members are the flags from
 object of strings, integers and booleans.
 
   {"payload": "hello", "priority": -5, "delay": "90s"}
-  {"payload": {"to": "ann"}, "meta": {"customer": "acme"}, "max_attempts": 10}`,
+  {"payload": {"to": "ann"}, "meta": {"customer": "acme"}, "max_attempts": 10}
+
+A put whose --key is taken succeeds and adds nothing. It prints the job that has
+the key, with its state and "duplicate: true". Keys and group names are any text
+of up to 255 bytes. Put a group's members before, or together with, the job that
+waits for them, since an empty group is complete.`,
 		examples: `steadq put jobs --data hello
 steadq put jobs *.pdf --priority -10 --meta customer=acme
 steadq put jobs --data reminder --delay 2h
 # A job for each file name
-find . -name '*.log' -print0 | steadq put jobs -0`,
+find . -name '*.log' -print0 | steadq put jobs -0
+# Safe to repeat, even after a crash
+steadq put jobs order.json --key order-1042
+steadq put jobs --lines urls.txt --unique --key-ttl 1d
+# All or nothing
+steadq put jobs --jsonl pipeline.jsonl --atomic`,
 		setup: setupPut,
 	})
 }
@@ -52,6 +62,7 @@ const (
 type putFlags struct {
 	data              string
 	lines, nul, jsonl bool
+	atomic            bool
 	job               *jobFlags
 }
 
@@ -61,6 +72,7 @@ func setupPut(flags *pflag.FlagSet) action {
 	flags.BoolVar(&p.lines, "lines", false, "put a job for each non-empty line")
 	flags.BoolVarP(&p.nul, "null", "0", false, "put a job for each record that ends in NUL, as from find -print0")
 	flags.BoolVar(&p.jsonl, "jsonl", false, "put a job for each line of JSON, with its own options")
+	flags.BoolVar(&p.atomic, "atomic", false, "commit all the jobs or none, even in a crash; up to 100,000")
 	ticketOutFlag(flags)
 	flags.AddFlagSet(p.job.flags)
 	return p.run
@@ -72,6 +84,9 @@ func (p *putFlags) run(c *call, args []string) error {
 	if hasData && len(files) > 0 {
 		return usageErrorf("give --data or FILE, not both; quote text that has spaces")
 	}
+	if c.flags.Changed("key") && (len(files) > 1 || p.lines || p.nul || p.jsonl) {
+		return usageErrorf(`--key would drop every job but the first; use --unique, or a "key" on each line of --jsonl`)
+	}
 	err := cmp.Or(c.atMostOne("data", "lines", "jsonl"), c.atMostOne("data", "null", "jsonl"),
 		c.atMostOne(startFlags...), p.job.settle(c.flags.Changed))
 	if err != nil {
@@ -81,8 +96,12 @@ func (p *putFlags) run(c *call, args []string) error {
 	if err != nil {
 		return err
 	}
+	put := putEach
+	if p.atomic {
+		put = putAtomically
+	}
 	if hasData {
-		return putAll(c, q, slices.Values([][]newJob{{{payload: []byte(p.data), options: &p.job.options}}}))
+		return put(c, q, slices.Values([][]newJob{{{payload: []byte(p.data), options: &p.job.options}}}))
 	}
 	if len(files) == 0 {
 		files = []string{stdinName}
@@ -90,7 +109,7 @@ func (p *putFlags) run(c *call, args []string) error {
 	if err := checkInputs(c, files); err != nil {
 		return err
 	}
-	return putAll(c, q, p.batches(files))
+	return put(c, q, p.batches(files))
 }
 
 func (p *putFlags) batches(files []string) iter.Seq[[]newJob] {

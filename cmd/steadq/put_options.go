@@ -47,6 +47,13 @@ func newJobFlags() *jobFlags {
 		o.TraceContext, err = hex.DecodeString(text)
 		return err
 	})
+	flags.StringVar(&o.Key, "key", "", "add nothing while a job with this `KEY` is waiting, leased, dead or lately acked")
+	flags.BoolVar(&o.Unique, "unique", false, "like --key, with the payload as the key")
+	durationVar(flags, &o.KeyTTL, "key-ttl", 0, "the key outlives the ack by this long, up to 7 days (default 5m)")
+	flags.StringVar(&o.LimitKey, "limit-key", "", "at most --limit jobs with this `KEY` are leased at once")
+	flags.IntVar(&o.Limit, "limit", 0, "`N` for --limit-key, up to 1000 (default 1)")
+	flags.StringVar(&o.Group, "group", "", "make the job a member of `GROUP`")
+	flags.StringVar(&o.After, "after", "", "hold the job back until every member of `GROUP` is acked or removed")
 	return j
 }
 
@@ -58,8 +65,17 @@ func (j *jobFlags) settle(given func(name string) bool) error {
 	if given("max-attempts") && j.options.MaxAttempts == 0 {
 		return invalidf("max-attempts must be from 1 to %d", uint32(math.MaxUint32))
 	}
-	if given("content-type") && j.options.ContentType == "" {
-		return invalidf("content-type cannot be empty")
+	if given("key-ttl") && j.options.KeyTTL == 0 {
+		j.options.KeyTTL = -1
+	}
+	if given("limit") && j.options.Limit == 0 {
+		return invalidf("limit must be at least 1")
+	}
+	// An unset shell variable must not quietly switch a guarantee off.
+	for _, name := range []string{"content-type", "key", "limit-key", "group", "after"} {
+		if given(name) && j.flags.Lookup(name).Value.String() == "" {
+			return invalidf("%s cannot be empty", name)
+		}
 	}
 	return nil
 }

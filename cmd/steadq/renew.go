@@ -31,7 +31,7 @@ func setupRenew(flags *pflag.FlagSet) action {
 			return err
 		}
 		c.committed = true
-		if err := c.writeHandle(lease, *handleFile); err != nil {
+		if err := c.writeHandles(*handleFile, lease); err != nil {
 			// A lease is found by its token, which a renewal keeps.
 			c.remarkf("steadq renew: the lease was renewed, and the old handle still works: %v", err)
 		}

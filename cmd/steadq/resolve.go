@@ -34,7 +34,7 @@ Several tickets exit 3 if any does, and otherwise 2 if their codes differ.`,
 	})
 }
 
-const maxTicketsMiB = 64
+const maxTicketsMiB = 128 // enough for the largest atomic put
 
 func setupResolve(flags *pflag.FlagSet) action {
 	var options core.ResolveOptions

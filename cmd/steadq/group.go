@@ -1,0 +1,78 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/steadq-go/steadq/core"
+)
+
+func init() {
+	register(&command{
+		name:    "group",
+		args:    "QUEUE GROUP",
+		section: sectionLook,
+		summary: "Show what holds a group back",
+		help: `It prints these lines:
+
+  complete  true once every member is acked or removed, or if there never was one
+  pending   members that are waiting or leased
+  dead      members that need a requeue or a remove
+  waiting   jobs that were put with --after GROUP and are still held back
+  missing   a member that was moved or quarantined, and needs a remove`,
+		examples: "steadq group jobs thumbnails\nsteadq wait jobs --group thumbnails",
+		setup:    func(*pflag.FlagSet) action { return runGroup },
+	})
+}
+
+type groupJSON struct {
+	Complete bool         `json:"complete"`
+	Pending  int          `json:"pending"`
+	Dead     int          `json:"dead"`
+	Waiting  int          `json:"waiting"`
+	Missing  []core.JobID `json:"missing"`
+}
+
+func runGroup(c *call, args []string) error {
+	q, err := c.open(args[0])
+	if err != nil {
+		return err
+	}
+	if args[1] == "" {
+		return invalidf("a group's name cannot be empty")
+	}
+	status, err := q.Group(context.Background(), args[1])
+	if err != nil {
+		return err
+	}
+	group := groupJSON{status.Complete(), status.Pending, status.Dead, status.Waiting, append([]core.JobID{}, status.Missing...)}
+	if c.json {
+		return c.printJSON(group)
+	}
+	return printFields(c, group)
+}
+
+// waitingFor says why a delayed job is not ready yet, and returns "" for any other.
+func waitingFor(q *core.Queue, job core.Job) string {
+	switch {
+	case job.State != core.Delayed:
+		return ""
+	case job.BlockedBy == core.BlockedByLimit:
+		return fmt.Sprintf("a slot, since at most %d with the limit key %q may be leased at once", job.Limit, job.LimitKey)
+	case job.BlockedBy == "" && time.Until(job.NotBefore) > 0:
+		return "its time, in " + shortDuration(time.Until(job.NotBefore))
+	case job.BlockedBy == "":
+		return "the next consumer, since its time has come"
+	}
+	status, err := q.Group(context.Background(), job.After)
+	switch {
+	case err != nil:
+		return fmt.Sprintf("group %q, which cannot be read: %v", job.After, err)
+	case status.Complete():
+		return fmt.Sprintf("the next consumer, since group %q is complete", job.After)
+	}
+	return fmt.Sprintf("group %q: %d pending, %d dead, %d missing", job.After, status.Pending, status.Dead, len(status.Missing))
+}
