@@ -92,7 +92,7 @@ func Open(dir string, options *Options) (*Queue, error) {
 		return nil, err
 	}
 	q := &Queue{store: s, coord: coord.New(s)}
-	s.Unpin = q.coord.Unpin
+	s.Unpin, s.Committed = q.coord.Unpin, q.noteInHistory
 	q.closing, q.cancel = context.WithCancel(context.Background())
 	q.consumer = q.newConsumer(nil, false)
 	return q, nil

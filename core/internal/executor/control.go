@@ -50,19 +50,16 @@ func (x *Executor) WriteFile(path names.Path, data []byte, mode WriteMode) error
 // Install renames a finished file that is not a job into place, as WriteFile does. Repeating that is
 // harmless, so a failure poisons nothing.
 func (x *Executor) Install(temp, path names.Path, mode WriteMode) error {
+	return x.retire(path, func() error { return x.install(temp, path, mode) })
+}
+
+func (x *Executor) install(temp, path names.Path, mode WriteMode) error {
 	rename, target := x.Sys.Replace, lasting
 	if mode&Exclusive != 0 {
 		rename = x.Sys.Rename
 	}
 	if mode&Advisory != 0 {
 		target = made
-	}
-	if mode&(Exclusive|Advisory) == 0 {
-		// Without a journal the old inode could be reused, and written, while the name on disk still
-		// leads to it. It is not freed while it is open.
-		if old, err := x.Open(path, fslinux.ReadOnly); err == nil {
-			defer old.Close()
-		}
 	}
 	from, err := x.acquire(temp.Dir, existing)
 	if err != nil {

@@ -211,10 +211,12 @@ func (x *Executor) MakeDirs(parent string, children ...string) error {
 	return err
 }
 
-// RemoveDir removes a directory if it is empty, and reports whether it is gone. It runs no barrier.
+// RemoveDir removes a directory if it is empty, and reports whether it is gone. A crash may bring it back.
 func (x *Executor) RemoveDir(path string) (gone bool, err error) {
 	split := names.SplitPath(path)
-	err = x.in(split, existing, "rmdir", func(parent fslinux.FD) error { return x.Sys.Rmdir(parent, split.File) })
+	err = x.retire(split, func() error {
+		return x.in(split, existing, "rmdir", func(parent fslinux.FD) error { return x.Sys.Rmdir(parent, split.File) })
+	})
 	if errors.Is(err, syscall.ENOTEMPTY) || errors.Is(err, syscall.EEXIST) {
 		return false, nil
 	}

@@ -26,12 +26,13 @@ type Executor struct {
 	Volatile bool // run no barrier
 	Access   Access
 
-	root     *dir
-	dirs     dirCache
-	budget   int // descriptors that this handle tries to stay within
-	presence Presence
-	serial   atomic.Uint64 // of temporary names
-	poison   atomic.Pointer[error]
+	root        *dir
+	unjournaled bool
+	dirs        dirCache
+	budget      int // descriptors that this handle tries to stay within
+	presence    Presence
+	serial      atomic.Uint64 // of temporary names
+	poison      atomic.Pointer[error]
 
 	mu    sync.Mutex
 	files map[fslinux.FD]*File
@@ -55,6 +56,7 @@ func Open(sys fslinux.System, root string) (*Executor, error) {
 	x.budget = min(sys.FileLimit()/2, 2048)
 	x.dirs = dirCache{open: map[string]*dir{}, all: map[fslinux.FD]*dir{}, limit: x.budget / 4}
 	x.root = x.adopt("", fd, true)
+	x.unjournaled = sys.Unjournaled(fd)
 	if err := x.announce(); err != nil {
 		x.Close()
 		return nil, err

@@ -40,6 +40,7 @@ type Step struct {
 	x        *Executor
 	fresh    bool
 	from, to pendingSync
+	unlinked *File // pinned until the barrier
 }
 
 // pendingSync is a directory and the round of its barrier that a step waits for.
@@ -92,6 +93,7 @@ func (s *Step) try(m Move) (again bool, err error) {
 		return false, err
 	}
 	if m.To == (names.Path{}) {
+		s.unlinked = x.pin(m.From)
 		err = x.fail("unlink", m.From, x.Sys.Unlink(s.from.dir.fd, m.From.File))
 	} else {
 		if s.to.dir, err = m.Into.acquire(m.To.Dir, lasting); err != nil {
@@ -162,18 +164,21 @@ func (p *pendingSync) finish() {
 }
 
 func (s *Step) release() {
+	s.unlinked.Close()
 	s.from.finish()
 	s.to.finish()
 }
 
-// Unlink removes a name that nothing depends on. It runs no barrier, so a crash may bring it back.
+// Unlink removes a name that nothing depends on. A crash may bring it back.
 func (x *Executor) Unlink(path names.Path) error {
+	return x.retire(path, func() error { return x.unlink(path) })
+}
+
+func (x *Executor) unlink(path names.Path) error {
 	return x.in(path, existing, "unlink", func(dir fslinux.FD) error { return x.Sys.Unlink(dir, path.File) })
 }
 
-// Erase durably removes those of the files that exist in one directory. Each stays open until its name
-// is gone for good: without a journal its inode could otherwise be reused while the name on disk
-// still leads to it.
+// Erase durably removes those of the files that exist in one directory, under few barriers.
 func (x *Executor) Erase(dir string, files ...string) error {
 	for group := range slices.Chunk(files, max(x.budget/8, 1)) {
 		if err := x.erase(dir, group); err != nil {
@@ -186,12 +191,8 @@ func (x *Executor) Erase(dir string, files ...string) error {
 func (x *Executor) erase(dir string, files []string) error {
 	for _, file := range files {
 		path := names.Path{Dir: dir, File: file}
-		f, err := x.Open(path, fslinux.ReadOnly)
-		if err == nil {
-			defer f.Close()
-			err = x.Unlink(path)
-		}
-		if err := errs.IgnoreAbsent(err); err != nil {
+		defer x.pin(path).Close()
+		if err := errs.IgnoreAbsent(x.unlink(path)); err != nil {
 			return err
 		}
 	}

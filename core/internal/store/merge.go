@@ -40,6 +40,23 @@ func (s *Store) MergeOncePerBoot(ctx context.Context) error {
 	return nil
 }
 
+// refuseUnchecked stops at a filesystem that has crashed and has not been through e2fsck. Its kernel
+// would give the inode or block of a job to the next new file, even a watermark.
+func (s *Store) refuseUnchecked() error {
+	if !s.Disk.Unjournaled() {
+		return nil
+	}
+	if done, err := s.isMerged(); done || err != nil {
+		return err
+	}
+	if !s.Sys.StaleBitmaps(s.Disk.Root) {
+		_ = s.MergeOncePerBoot(context.Background()) // its record spares the next handle this walk
+		return nil
+	}
+	return errs.New(errs.ErrCorrupt, "%s has files in blocks that are marked free: the filesystem was not checked after a crash, "+
+		"and a new file could overwrite a job; unmount it and run `e2fsck -f`", s.Disk.Root)
+}
+
 func (s *Store) mergedRecord() ([]byte, error) {
 	root, err := s.Disk.Stat(names.Path{})
 	return fmt.Appendf(nil, "1 %s %d %d\n", s.Disk.Boot, root.Device, root.Inode), err

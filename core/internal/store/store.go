@@ -135,6 +135,9 @@ func (s *Store) start(allowUnsupportedFS bool) (err error) {
 	if s.Maintenance, err = s.Disk.Lock(context.Background(), MaintenanceLock, fslinux.Shared); err != nil {
 		return err
 	}
+	if err := s.refuseUnchecked(); err != nil {
+		return err
+	}
 	return s.finishInit()
 }
 

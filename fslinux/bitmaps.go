@@ -1,0 +1,103 @@
+package fslinux
+
+import (
+	"fmt"
+	"io/fs"
+	"math"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// recentFiles is how many files StaleBitmaps tests. A crash loses only the latest allocations.
+const recentFiles = 256
+
+func (k kernel) Unjournaled(fd FD) bool {
+	info, err := k.Stat(fd, "")
+	if err != nil {
+		return false
+	}
+	device, _ := os.Readlink(fmt.Sprintf("/sys/dev/block/%d:%d", unix.Major(info.Device), unix.Minor(info.Device)))
+	task, _ := os.ReadFile("/sys/fs/ext4/" + filepath.Base(device) + "/journal_task")
+	return strings.TrimSpace(string(task)) == "<none>"
+}
+
+func (k kernel) StaleBitmaps(root string) bool {
+	type file struct {
+		path     string
+		modified time.Time
+	}
+	var files []file
+	keepRecent := func() {
+		slices.SortFunc(files, func(a, b file) int { return b.modified.Compare(a.modified) })
+		files = files[:min(len(files), recentFiles)]
+	}
+	_ = filepath.WalkDir(root+"/", func(path string, _ fs.DirEntry, _ error) error {
+		if info, err := k.Stat(CWD, path); err == nil && info.Type != fs.ModeIrregular {
+			if files = append(files, file{path, info.Modified}); len(files) == 2*recentFiles {
+				keepRecent()
+			}
+		}
+		return nil
+	})
+	keepRecent()
+	return slices.ContainsFunc(files, func(f file) bool {
+		fd, err := k.Open(CWD, f.path, ReadOnly)
+		if err != nil {
+			return false
+		}
+		defer func() { _ = k.Close(fd) }()
+		// While the file is open, nothing frees its blocks.
+		info, err := k.Stat(fd, "")
+		offset, ok := firstBlock(fd)
+		return err == nil && ok && isFree(fd, uint32(info.Device), offset)
+	})
+}
+
+// ioctl reports whether a request of the form _IOWR(group, number, size) succeeded.
+func ioctl(fd FD, group, number, size uintptr, argument unsafe.Pointer) bool {
+	_, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(fd), 3<<30|size<<16|group<<8|number, uintptr(argument))
+	return errno == 0
+}
+
+// firstBlock asks FS_IOC_FIEMAP where on the device a file begins.
+func firstBlock(fd FD) (offset uint64, ok bool) {
+	const lastExtent = 1 // any other flag says that the place is not a plain block
+	var m struct {
+		_, length          uint64
+		_, mapped, room, _ uint32
+		extent             struct {
+			_, physical uint64
+			_           [3]uint64
+			flags       uint32
+			_           [3]uint32
+		}
+	}
+	m.length, m.room = math.MaxUint64, 1
+	ok = ioctl(fd, 'f', 11, unsafe.Offsetof(m.extent), unsafe.Pointer(&m))
+	return m.extent.physical, ok && m.mapped == 1 && m.extent.flags&^lastExtent == 0
+}
+
+// isFree asks FS_IOC_GETFSMAP whether the block bitmap calls a place on the device free.
+func isFree(fd FD, device uint32, offset uint64) bool {
+	const specialOwner, freeSpace = 0x10, 1
+	type segment struct {
+		device, flags              uint32
+		physical, owner, _, length uint64
+		_                          [3]uint64
+	}
+	var m struct {
+		_, _, room, filled uint32
+		_                  [6]uint64
+		low, high, found   segment
+	}
+	m.room, m.low, m.high = 1, segment{device: device, physical: offset}, segment{device: device, physical: offset + 1}
+	return ioctl(fd, 'X', 59, unsafe.Offsetof(m.found), unsafe.Pointer(&m)) && m.filled == 1 &&
+		m.found.flags&specialOwner != 0 && m.found.owner == freeSpace &&
+		m.found.physical <= offset && offset < m.found.physical+m.found.length
+}

@@ -1,0 +1,9 @@
+package simfs
+
+import "github.com/steadq-go/steadq/fslinux"
+
+// Unjournaled is false: the simulation has no allocator whose bitmaps could be stale.
+func (*Process) Unjournaled(fslinux.FD) bool { return false }
+
+// StaleBitmaps is false for the same reason.
+func (*Process) StaleBitmaps(string) bool { return false }
