@@ -28,6 +28,9 @@ type WorkOptions struct {
 	Timeout time.Duration
 	// Backoff spaces the retries of a job that fails.
 	Backoff Backoff
+	// DeadLetter is a queue on the same filesystem, to which a job is moved when the handler fails its
+	// last attempt. A job that cannot be moved, is buried, or dies by its lease's expiry stays here, dead.
+	DeadLetter *Queue
 	// Weights gives each queue its share of the jobs, from 1 to 1,000,000. Default: equal shares.
 	Weights []int
 

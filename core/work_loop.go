@@ -269,25 +269,3 @@ func (w *workLoop) scoutForJob() *workClaim {
 	waits.Wait()
 	return nil
 }
-
-// drainIfEmpty applies UntilEmpty. If the answer rests on other processes, it says when to ask again.
-func (w *workLoop) drainIfEmpty() (recheck time.Duration) {
-	const least, most, share = 50 * time.Millisecond, 5 * time.Second, 50
-	w.mu.Lock()
-	busy, started := w.busy, w.started
-	w.mu.Unlock()
-	if !w.UntilEmpty || busy > 0 {
-		return 0
-	}
-	sys := w.sources[0].q.store.Sys
-	begun := sys.Boottime()
-	if slices.ContainsFunc(w.sources, (*workSource).hasWork) {
-		return min(max(least, share*(sys.Boottime()-begun)), most)
-	}
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if w.started == started { // or a job of ours may have fed a queue that was looked at earlier
-		w.drain()
-	}
-	return least
-}

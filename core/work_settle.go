@@ -52,6 +52,9 @@ func (a *workAttempt) decide(interrupted bool) {
 		}
 		a.recordFailure(kind)
 		a.ending = workEnding{TaskRetried, l.retrying(due)}
+		if job := &a.task.Job; s.w.DeadLetter != nil && job.Attempt >= job.MaxAttempts {
+			a.ending.outcome = TaskMoved
+		}
 	}
 }
 
@@ -67,6 +70,14 @@ func (a *workAttempt) coverVerification() {
 }
 
 func (a *workAttempt) beginSettling(batch *Batch) (Pending, error) {
+	if a.ending.outcome == TaskMoved {
+		pending, err := batch.add(func() (operation, error) { return operation{}, a.moveToDeadLetter() })
+		if err == nil || Code(err) == CodeUnknownOutcome || isAny(err, ErrLeaseLost, ErrPoisoned) {
+			return pending, err
+		}
+		a.source.trouble("move a job to the dead-letter queue", err)
+		a.ending.outcome = TaskRetried // which makes it dead here
+	}
 	return batch.settle(a.task.lease, a.ending.begin)
 }
 

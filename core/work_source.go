@@ -12,7 +12,6 @@ import (
 	"github.com/steadq-go/steadq/core/internal/errs"
 	"github.com/steadq-go/steadq/core/internal/gate"
 	"github.com/steadq-go/steadq/core/internal/registry"
-	"github.com/steadq-go/steadq/core/internal/store"
 )
 
 const (
@@ -56,6 +55,9 @@ func (w *workLoop) addSource(q *Queue) error {
 		}
 		return leaseDuration(cmp.Or(w.Lease, settings.Lease, defaultWorkLease), settings)
 	})
+	if err == nil && w.DeadLetter != nil {
+		err = checkDeadLetter(q, w.DeadLetter)
+	}
 	if err != nil {
 		return err
 	}
@@ -88,9 +90,17 @@ func (s *workSource) setFilter(text string) {
 	}
 }
 
+// reopen lifts any poison, which fails only once a queue is closed.
+func (s *workSource) reopen() {
+	_ = s.q.Reopen()
+	if s.w.DeadLetter != nil {
+		_ = s.w.DeadLetter.Reopen()
+	}
+}
+
 // trouble logs an error that the loop rides out, once for each spell of its kind, and lifts any poison.
 func (s *workSource) trouble(doing string, err error) {
-	_ = s.q.Reopen() // fails only once the queue is closed
+	s.reopen()
 	if isAny(err, ErrPoisoned, ErrClosed, context.Canceled) {
 		return
 	}
@@ -146,44 +156,12 @@ func (s *workSource) wait(ctx context.Context) {
 	_ = gate.Sleep(ctx, troublePause(int(s.failures.Load())))
 }
 
-// hasWork reports whether UntilEmpty must go on waiting for this queue.
-func (s *workSource) hasWork() bool {
-	c := s.consumer.Load()
-	found, err := call(s.q, func() (bool, error) {
-		return s.q.store.AnyActive(s.w.claiming, func(job store.Entry) (bool, error) {
-			if job.Name.State == Delayed && job.Name.Attempt == 0 || c.hasRejected(job.Name.ID) {
-				return false, nil
-			}
-			return c.couldTake(job)
-		})
-	})
-	if err != nil {
-		s.cannotLook(err)
-	}
-	return found || err != nil
-}
-
-func (c *consumer) couldTake(job store.Entry) (bool, error) {
-	entry, err := c.q.store.Parse(job.Path)
-	if err != nil || c.match == nil {
-		return err == nil, nil
-	}
-	o, err := c.q.store.Open(entry)
-	if errors.Is(err, ErrCorrupt) {
-		return false, nil
-	} else if err != nil {
-		return true, errs.IgnoreAbsent(err) // it is on the move, so look again later
-	}
-	defer o.Close()
-	return c.accept(o)
-}
-
 // resolve settles a doubt, or else ends the work with its ticket and returns Undetermined.
 func (s *workSource) resolve(unknown *UnknownOutcomeError) Resolution {
 	s.trouble("make a change durable", unknown)
 	for failures := 1; ; failures++ {
 		found, err := s.q.Resolve(context.Background(), unknown.Ticket, &ResolveOptions{Stabilize: true})
-		_ = s.q.Reopen() // as in trouble
+		s.reopen()
 		if seen := found.Observed; seen == ObservedSource || seen == ObservedDestination || seen == ObservedNeither {
 			return found
 		}

@@ -41,6 +41,7 @@ const (
 	TaskAcked    TaskOutcome = "acked"
 	TaskRetried  TaskOutcome = "retried"
 	TaskDead     TaskOutcome = "dead"
+	TaskMoved    TaskOutcome = "moved"    // to the dead-letter queue
 	TaskReleased TaskOutcome = "released" // the attempt did not count
 	// TaskLost means that the lease was no longer held, so the attempt settled nothing.
 	TaskLost TaskOutcome = "lost"

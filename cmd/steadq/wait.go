@@ -22,7 +22,7 @@ func init() {
 		summary: "Wait until some jobs, or all, are finished",
 		help: `With ids it prints "ID RESULT" for each, where RESULT is acked, dead, quarantine,
 unknown, or the state of a job that is not finished. With none it waits until no
-job is ready, leased or delayed.
+job is ready, leased or delayed; with --group, until no member is.
 
 It exits 0 if all were acked; 1 if one is dead or quarantined, which with no ids
 means any in the queue; 66 at once if an id is unknown; and 124 on a timeout.`,
@@ -30,12 +30,17 @@ means any in the queue; 66 at once if an id is unknown; and 124 on a timeout.`,
 		setup: func(flags *pflag.FlagSet) action {
 			var timeout time.Duration
 			durationVar(flags, &timeout, "timeout", 0, "give up after this long; 0 only looks (default: never)")
-			return func(c *call, args []string) error { return runWait(c, args[0], args[1:], timeout) }
+			group := flags.String("group", "", "wait for the members of the group `NAME`")
+			return func(c *call, args []string) error { return runWait(c, args[0], args[1:], *group, timeout) }
 		},
 	})
 }
 
-func runWait(c *call, dir string, ids []string, timeout time.Duration) error {
+func runWait(c *call, dir string, ids []string, group string, timeout time.Duration) error {
+	byGroup := c.flags.Changed("group")
+	if byGroup && len(ids) > 0 {
+		return usageErrorf("give either ids or --group")
+	}
 	q, err := c.open(dir)
 	if err != nil {
 		return err
@@ -47,9 +52,12 @@ func runWait(c *call, dir string, ids []string, timeout time.Duration) error {
 		defer cancel()
 	}
 	var failed int
-	if len(ids) > 0 {
+	switch {
+	case byGroup:
+		failed, err = waitForGroup(ctx, c, q, group)
+	case len(ids) > 0:
 		failed, err = waitForJobs(ctx, c, q, ids)
-	} else {
+	default:
 		failed, err = waitForAll(ctx, c, q)
 	}
 	switch {
@@ -89,6 +97,22 @@ func waitForJobs(ctx context.Context, c *call, q *core.Queue, texts []string) (f
 		_ = c.result(waitedJob{ids[i], result}, "%s %s", ids[i], result) // the exit code matters more
 	}
 	return failed, err
+}
+
+type waitedGroup struct {
+	Dead    int `json:"dead"`
+	Missing int `json:"missing"`
+}
+
+func waitForGroup(ctx context.Context, c *call, q *core.Queue, group string) (failed int, err error) {
+	status, err := q.Group(context.WithoutCancel(ctx), group) // even --timeout 0 gets one look
+	if err == nil && status.Pending > 0 {
+		status, err = q.WaitGroup(ctx, group)
+	}
+	if c.json && err == nil {
+		_ = c.printJSON(waitedGroup{status.Dead, len(status.Missing)}) // as above
+	}
+	return status.Dead + len(status.Missing), err
 }
 
 type waitedQueue struct {

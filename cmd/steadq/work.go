@@ -55,7 +55,7 @@ type workFlags struct {
 	leaseSeconds                 uint64
 	grace                        time.Duration
 	buryOn                       []int
-	logDir                       string
+	logDir, deadLetter           string
 	once, arg, quiet, failOnDead bool
 }
 
@@ -73,6 +73,7 @@ func setupWork(flags *pflag.FlagSet) action {
 	durationVar(flags, &o.Backoff.Base, "backoff", 0, "first wait before a retry, which then doubles; 0 for none (default: the queue's, or 1s)")
 	durationVar(flags, &o.Backoff.Max, "backoff-max", 0, "longest wait before a retry (default: the queue's, or 5m)")
 	flags.IntSliceVar(&f.buryOn, "bury-on", nil, "exit `CODES` that mean \"do not retry\", such as 65,78")
+	flags.StringVar(&f.deadLetter, "dead-letter", "", "move a job that fails its last attempt to this `QUEUE`")
 	flags.Uint64Var(&f.leaseSeconds, "lease-seconds", 0, "a dead worker's jobs return after `N` seconds (default: the queue's, or 60)")
 	flags.IntSliceVar(&o.Weights, "weights", nil, "the queues' `SHARES` of the jobs, such as 3,1")
 	flags.StringVar(&o.Contains, "filter", "", "take only jobs with `TEXT` in the payload's first 4 KiB")
@@ -124,6 +125,12 @@ func (f *workFlags) run(c *call, dirs []string) error {
 			return err
 		}
 		queues = append(queues, q)
+	}
+	if c.flags.Changed("dead-letter") {
+		var err error
+		if f.options.DeadLetter, err = c.open(f.deadLetter); err != nil {
+			return err
+		}
 	}
 	report := newWorkReport(c, f, queues)
 	stop := watchSignals(report.log)

@@ -108,6 +108,9 @@ func (r *workReport) count(result core.TaskResult) {
 		r.counts.Acked++
 	case core.TaskRetried:
 		r.counts.Retried++
+	case core.TaskMoved:
+		r.counts.Dead++
+		r.lastDead = r.flags.deadLetter + " " + result.Job.ID.String()
 	case core.TaskDead:
 		r.counts.Dead++
 		r.lastDead = result.Queue.Dir() + " " + result.Job.ID.String()

@@ -61,14 +61,16 @@ func Read(s *store.Store, id names.JobID) ([]Entry, error) {
 	return f.Failures, nil
 }
 
-// Append adds an entry, and drops the oldest if there are too many.
-func Append(s *store.Store, id names.JobID, entry Entry) error {
+// Append adds entries, and drops the oldest if there are too many.
+func Append(s *store.Store, id names.JobID, added ...Entry) error {
 	entries, err := Read(s, id)
 	if err != nil {
 		return err
 	}
-	entry.Error, entry.Output = entry.Error[:min(len(entry.Error), maxText)], entry.Output[max(0, len(entry.Output)-maxText):]
-	entries = append(entries, entry)
+	for _, entry := range added {
+		entry.Error, entry.Output = entry.Error[:min(len(entry.Error), maxText)], entry.Output[max(0, len(entry.Output)-maxText):]
+		entries = append(entries, entry)
+	}
 	data, err := json.Marshal(file{version, entries[max(0, len(entries)-maxEntries):]})
 	if err != nil {
 		return err
