@@ -1,0 +1,3 @@
+.PHONY: test-outbox
+test-outbox: ## the NATS outbox example; needs nats-server on PATH
+	cd docs/outbox && $(GO) test -count=1 ./...
