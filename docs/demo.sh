@@ -39,7 +39,7 @@ while (($(wc -l <sums) < total / 3)); do
 	kill -0 "$worker"
 	sleep 0.01
 done
-kill -KILL "$worker"
+kill -KILL "$worker" || echo "The worker was too quick to be killed."
 wait "$worker" 2>/dev/null || true
 worker=
 "$steadq" stats jobs

@@ -46,7 +46,7 @@ power cut, and is delivered at least once.
 Results go to stdout and remarks to stderr. Exit codes:
 
   0   success: the change is committed
-  1   not committed: also an empty queue, a lost lease, an unknown id, a bad value
+  1   not committed; also an empty queue, a lost lease, a bad id or value
   2   the outcome is unknown, or only some of the jobs were committed
   3   corruption, or a directory that is not a queue
   4   out of space or another resource
