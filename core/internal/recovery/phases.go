@@ -25,14 +25,34 @@ func reap(p *Pass) error {
 	return err
 }
 
+// dueBuckets returns the delayed buckets whose time has come. There may be very many others, so a
+// pass lists them once, and keeps none of them.
+func (p *Pass) dueBuckets() ([]string, error) {
+	if p.due != nil {
+		return p.due, nil
+	}
+	due, current := []string{}, p.Store.Format.DelayedBucket(p.Floor)
+	for entry, err := range p.Store.Disk.List(names.Delayed.Dir()) {
+		if err != nil {
+			return nil, err
+		}
+		if bucket, ok := names.ParseBucket(entry.Name); ok && bucket <= current && entry.Type.IsDir() {
+			due = append(due, names.Delayed.Dir()+"/"+entry.Name)
+		}
+	}
+	slices.Sort(due)
+	p.due = due
+	return due, nil
+}
+
 func promote(p *Pass) error {
-	buckets, err := p.Store.BucketDirs(names.Delayed)
-	current := p.Store.Format.DelayedBucket(p.Floor)
-	buckets = slices.DeleteFunc(buckets, func(dir string) bool { return store.BucketOf(dir) > current })
+	buckets, err := p.dueBuckets()
 	p.Each(buckets, func(bucket string) error {
 		shards, err := p.Store.ShardDirs(bucket)
 		p.Each(shards, func(dir string) error {
-			return p.tendDir(dir, func(name names.Name) bool { return name.State == names.Delayed && name.NotBefore <= p.Floor })
+			return p.tendDir(dir, func(name names.Name) bool {
+				return name.State == names.Delayed && name.NotBefore <= p.Floor && !store.Parked(name)
+			})
 		})
 		return err
 	})

@@ -12,20 +12,25 @@ import (
 const pruneMargin = 60e9
 
 // prune removes the empty directories that nobody will write to again. The original remembers its
-// directories for good, so one that it might still use has to stay.
+// directories for good, so one that it might still use has to stay. Those of receipts go as their
+// receipts do.
 func prune(p *Pass) error {
 	s := p.Store
 	past := p.Floor - min(p.Floor, pruneMargin)
 	var stale []string
-	for _, state := range []names.State{names.Dead, names.Delayed, names.Receipt} {
-		current := s.Format.TerminalBucket(past)
-		if state == names.Delayed {
-			current = s.Format.DelayedBucket(past)
+	keepPast := func(buckets []string, current names.Bucket) {
+		for _, dir := range buckets {
+			if store.BucketOf(dir) < current {
+				stale = append(stale, dir)
+			}
 		}
-		buckets, err := s.BucketDirs(state)
-		p.Fail(err)
-		stale = append(stale, slices.DeleteFunc(buckets, func(dir string) bool { return store.BucketOf(dir) >= current })...)
 	}
+	dead, err := s.BucketDirs(names.Dead)
+	p.Fail(err)
+	keepPast(dead, s.Format.TerminalBucket(past))
+	delayed, err := p.dueBuckets()
+	p.Fail(err)
+	keepPast(delayed, s.Format.DelayedBucket(past))
 	for _, top := range []string{"leased", "tmp"} {
 		boots, err := s.BootDirs(top)
 		p.Fail(err)

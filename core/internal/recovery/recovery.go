@@ -63,16 +63,39 @@ type Pass struct {
 	moved    bool   // whether the pass has got anywhere
 	asked    string // the last place given to Stop
 	failures []error
+	due      []string // see dueBuckets
 }
 
-// Phases returns the work that every queue needs.
-func Phases() []Phase {
-	return []Phase{{"reap", reap}, {"promote", promote}, {"temp", sweepTemp}, {"prune", prune}}
-}
+// JobPhases returns the work that makes jobs ready.
+func JobPhases() []Phase { return []Phase{{"reap", reap}, {"promote", promote}} }
+
+// LitterPhases returns the work that removes abandoned files and empty directories.
+func LitterPhases() []Phase { return []Phase{{"temp", sweepTemp}, {"prune", prune}} }
 
 // Run makes one pass. A failure in one place does not stop the rest, and is reported at the end.
 func Run(ctx context.Context, s *store.Store, phases []Phase, budget Budget) (Report, error) {
+	return locked(ctx, s, budget, func(p *Pass) { p.resume(phases) })
+}
+
+// RunAside is Run from the beginning, and leaves the place at which Run goes on as it is.
+func RunAside(ctx context.Context, s *store.Store, phases []Phase, budget Budget) (Report, error) {
+	return locked(ctx, s, budget, func(p *Pass) { p.through(phases) })
+}
+
+// RunHeld is RunAside for a caller that has the recovery lock, and has just recorded the floor.
+func RunHeld(ctx context.Context, s *store.Store, floor uint64, phases []Phase, budget Budget) (Report, error) {
+	return run(ctx, s, floor, budget, func(p *Pass) { p.through(phases) })
+}
+
+func locked(ctx context.Context, s *store.Store, budget Budget, do func(*Pass)) (Report, error) {
 	if err := s.Disk.Healthy(); err != nil {
+		return Report{}, err
+	}
+	if err := s.MergeOncePerBoot(ctx); err != nil {
+		return Report{}, err
+	}
+	floor, err := s.Floor(ctx) // first, because making room for it may need the lock
+	if err != nil {
 		return Report{}, err
 	}
 	lock, err := s.LockRecovery(ctx)
@@ -80,30 +103,46 @@ func Run(ctx context.Context, s *store.Store, phases []Phase, budget Budget) (Re
 		return Report{}, err
 	}
 	defer lock.Close()
-	p := &Pass{Ctx: ctx, Store: s, budget: budget}
-	if p.Floor, err = s.Floor(ctx); err != nil {
-		return Report{}, err
-	}
-	p.started = s.Sys.Boottime()
-	saved := loadCursor(s)
-	first := slices.IndexFunc(phases, func(phase Phase) bool { return phase.Name == saved.Phase })
-	if first >= 0 {
-		p.From = saved.From
-	}
-	for _, phase := range phases[max(first, 0):] {
-		if p.Fail(phase.Run(p)); p.Exhausted {
-			saveCursor(s, cursor{cursorVersion, phase.Name, p.From})
-			break
-		}
-		p.From = ""
-	}
-	if !p.Exhausted && saved != (cursor{}) {
-		p.Fail(s.Disk.Unlink(CursorPath))
-	}
+	return run(ctx, s, floor, budget, do)
+}
+
+func run(ctx context.Context, s *store.Store, floor uint64, budget Budget, do func(*Pass)) (Report, error) {
+	p := &Pass{Ctx: ctx, Store: s, Floor: floor, budget: budget, started: s.Sys.Boottime()}
+	do(p)
 	if err := ctx.Err(); err != nil {
 		return p.Report, err
 	}
 	return p.Report, errors.Join(p.failures...)
+}
+
+// through returns the name of the phase in which the budget ran out, if it did.
+func (p *Pass) through(phases []Phase) string {
+	for _, phase := range phases {
+		if p.Fail(phase.Run(p)); p.Exhausted {
+			return phase.Name
+		}
+		p.From = ""
+	}
+	return ""
+}
+
+func (p *Pass) resume(phases []Phase) {
+	saved := loadCursor(p.Store)
+	first := slices.IndexFunc(phases, func(phase Phase) bool { return phase.Name == saved.Phase })
+	if first >= 0 {
+		p.From = saved.From
+	}
+	if stopped := p.through(phases[max(first, 0):]); p.Exhausted {
+		saveCursor(p.Store, cursor{cursorVersion, stopped, p.From})
+		return
+	}
+	if saved != (cursor{}) {
+		p.Fail(p.Store.Disk.Unlink(CursorPath))
+	}
+	// The cursor may be days old, so what it skipped gets the rest of the budget. Only running out of
+	// operations calls for another pass: time can run out on every one.
+	p.through(phases[:first+1])
+	p.Exhausted = p.Exhausted && p.Ops >= p.budget.Ops
 }
 
 func loadCursor(s *store.Store) (c cursor) {

@@ -1,0 +1,143 @@
+package receipts
+
+import (
+	"cmp"
+	"context"
+	"math"
+	"slices"
+
+	"github.com/steadq-go/steadq/core/internal/recovery"
+	"github.com/steadq-go/steadq/core/internal/store"
+	"github.com/steadq-go/steadq/core/internal/wall"
+	"github.com/steadq-go/steadq/names"
+)
+
+// sweep is a shelf within a pass of recovery.
+type sweep struct {
+	shelf
+	p        *recovery.Pass
+	settings store.Settings
+}
+
+func newSweep(p *recovery.Pass, hurried bool) (*sweep, error) {
+	settings, err := p.Store.Settings()
+	now := wall.Nanos(p.Store.Sys.Now())
+	return &sweep{shelf{ctx: p.Ctx, s: p.Store, now: now, floor: p.Floor, locked: true, hurried: hurried}, p, settings}, err
+}
+
+// walk visits the directories of the buckets that are wanted, from a place on. It returns the place
+// at which the budget ran out, or "". visit may ask Stop about its directory, to be visited again.
+func (w *sweep) walk(from string, wanted func(names.Bucket) bool, visit func(dir string, found []receipt) error) (next string) {
+	buckets, err := w.s.BucketDirs(names.Receipt)
+	w.p.Fail(err)
+	for _, bucket := range buckets {
+		if bucket < bucketDirOf(from) || !wanted(store.BucketOf(bucket)) {
+			continue
+		}
+		dirs, err := w.s.ShardDirs(bucket)
+		w.p.Fail(err)
+		for _, dir := range dirs {
+			if dir >= from && !w.visit(dir, visit) {
+				return dir
+			}
+		}
+		w.p.Fail(w.prune(bucket, bucket))
+	}
+	return ""
+}
+
+func (w *sweep) visit(dir string, visit func(dir string, found []receipt) error) (finished bool) {
+	if w.p.Stop(dir) {
+		return false
+	}
+	found, drafts, err := w.list(dir)
+	for _, draft := range drafts { // every compactor holds the recovery lock, so its maker is dead
+		failure := w.s.Disk.Unlink(names.Path{Dir: dir, File: draft})
+		if w.p.Fail(failure); failure == nil {
+			w.p.Ops, w.p.TempDeleted = w.p.Ops+1, w.p.TempDeleted+1
+		}
+	}
+	before := w.p.Expired
+	if err == nil {
+		err = visit(dir, found)
+	}
+	if w.p.Fail(err); err == nil && w.p.Expired-before == len(found) {
+		w.p.Fail(w.prune(dir, bucketDirOf(dir)))
+	}
+	return !w.p.Exhausted
+}
+
+// inSteps hands one directory's receipts to do, a few at a time, for as long as the budget lasts.
+func (w *sweep) inSteps(receipts []receipt, most int, do func([]receipt) error) error {
+	slices.SortFunc(receipts, oldestFirst)
+	for len(receipts) > 0 {
+		// Until something is done the next pass would start at the same receipt, so time cannot stop it.
+		if w.p.Ops > 0 && w.p.Stop(receipts[0].Path.Dir) {
+			break
+		}
+		n := min(len(receipts), w.p.Room(), most)
+		if err := cmp.Or(w.ctx.Err(), do(receipts[:n])); err != nil {
+			return err
+		}
+		receipts = receipts[n:]
+	}
+	return nil
+}
+
+func (w *sweep) delete(receipts []receipt, upTo uint64) error {
+	return w.inSteps(receipts, deletesPerBarrier, func(some []receipt) error {
+		n, err := w.remove(some, upTo)
+		w.p.Ops, w.p.Expired = w.p.Ops+n, w.p.Expired+n
+		return err
+	})
+}
+
+// expire deletes the buckets that ended more than the retention ago.
+func (w *sweep) expire() {
+	retention := max(uint64(cmp.Or(w.settings.ReceiptRetention, DefaultRetention)), grace)
+	past := func(bucket names.Bucket) bool { return w.bucketEnd(bucket) < w.floor-min(w.floor, retention) }
+	w.walk(w.p.From, past, func(dir string, found []receipt) error {
+		return w.delete(found, w.bucketEnd(store.BucketOf(bucketDirOf(dir))))
+	})
+}
+
+func everyBucket(names.Bucket) bool { return true }
+
+func phase(name string, hurried bool, run func(*sweep)) recovery.Phase {
+	return recovery.Phase{Name: name, Run: func(p *recovery.Pass) error {
+		w, err := newSweep(p, hurried)
+		if err == nil {
+			run(w)
+		}
+		return err
+	}}
+}
+
+// Phases returns the work of a pass of recovery.
+func Phases() []recovery.Phase {
+	return []recovery.Phase{
+		phase("room", false, (*sweep).relieve),
+		phase("expire", false, (*sweep).expire),
+		phase("receipts", false, func(w *sweep) { w.keep(Tally{}) }),
+	}
+}
+
+// AfterAcks returns the work that falls to a consumer which has added so much.
+func AfterAcks(added Tally) []recovery.Phase {
+	return []recovery.Phase{phase("receipts", true, func(w *sweep) {
+		w.relieve()
+		w.expire()
+		w.keep(added)
+	})}
+}
+
+// CompactAll deletes the receipts that are past their retention, and compacts all others.
+func CompactAll(ctx context.Context, s *store.Store) (recovery.Report, error) {
+	all := phase("compact", false, func(w *sweep) {
+		w.expire()
+		w.walk("", everyBucket, func(_ string, found []receipt) error {
+			return w.compactIf(found, func(r receipt) bool { return r.size != compactSize })
+		})
+	})
+	return recovery.RunAside(ctx, s, []recovery.Phase{all}, recovery.Budget{Ops: math.MaxInt, Time: math.MaxInt64})
+}
