@@ -142,7 +142,7 @@ func (q *Queue) beginClaim(ctx context.Context, entry store.Entry, duration time
 	}
 	to := q.leasedName(entry.Name, floor, duration)
 	to.Attempt++
-	s.Sys.Random(to.Token[:])
+	to.Token = s.NewToken()
 	rename := func() (err error) {
 		op.change, err = s.Begin(ctx, entry.Path, o.Transition(ticket.Claim, to))
 		return err
@@ -155,6 +155,7 @@ func (q *Queue) beginClaim(ctx context.Context, entry store.Entry, duration time
 	if err != nil {
 		return op, err
 	}
+	op.change.Waited = q.waited(o)
 	o.Entry = store.Entry{Name: to, Path: op.change.Path}
 	op.result.Lease = q.newLease(o, true)
 	return op, nil

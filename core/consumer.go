@@ -56,6 +56,7 @@ func (c *consumer) claim(ctx context.Context, duration time.Duration, wait bool)
 
 // wait returns when a claim may succeed. It fails when ctx ends or the queue is closed.
 func (c *consumer) wait(ctx context.Context) error {
+	c.q.counters.FlushIfDue()
 	waiting, cancel := c.q.untilClosed(ctx)
 	defer cancel()
 	settings, err := c.q.store.Settings()

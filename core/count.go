@@ -22,43 +22,72 @@ type Counts map[State]Count
 // counted in two states.
 func (q *Queue) Counts(ctx context.Context) (Counts, error) {
 	return call(q, func() (Counts, error) {
-		var tally [Quarantine + 1]Count
-		for _, state := range []State{Delayed, Leased, Dead, Receipt} { // the directories of Leased hold Ready too
-			dirs, err := q.store.Dirs(state)
-			for _, dir := range dirs {
-				if err == nil {
-					err = q.countDir(ctx, dir, tally[:])
-				}
-			}
-			if err != nil {
-				return nil, err
-			}
-		}
-		for file, err := range q.store.WalkQuarantine() {
-			if err == nil {
-				err = q.countFile(&tally[Quarantine], file.Path)
-			}
-			if err != nil {
-				return nil, err
-			}
-		}
-		counts := Counts{}
-		for state := Ready; state <= Quarantine; state++ {
-			counts[state] = tally[state]
-		}
-		return counts, nil
+		c := census{q: q, parked: map[uint64]int64{}}
+		return c.take(ctx)
 	})
 }
 
-func (q *Queue) countDir(ctx context.Context, dir string, tally []Count) error {
-	for job, err := range q.store.Scan(ctx, dir) {
+// census is one pass over the names of all jobs.
+type census struct {
+	q     *Queue
+	bytes bool // stat every file
+
+	tally     [Quarantine + 1]Count
+	urgent    int64
+	parked    map[uint64]int64 // by not-before time
+	usedBytes int64
+	blockSize int64
+}
+
+func (c *census) take(ctx context.Context) (Counts, error) {
+	s := c.q.store
+	if c.bytes {
+		filesystem, err := s.Disk.Filesystem()
+		if err != nil {
+			return nil, err
+		}
+		c.blockSize = max(filesystem.BlockSize, 1)
+	}
+	for _, state := range []State{Delayed, Leased, Dead, Receipt} { // the directories of Leased hold Ready too
+		dirs, err := s.Dirs(state)
+		for _, dir := range dirs {
+			if err == nil {
+				err = c.countDir(ctx, dir)
+			}
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	for file, err := range s.WalkQuarantine() {
+		if err == nil {
+			err = c.countFile(Quarantine, file.Path)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	counts := Counts{}
+	for state := Ready; state <= Quarantine; state++ {
+		counts[state] = c.tally[state]
+	}
+	return counts, nil
+}
+
+func (c *census) countDir(ctx context.Context, dir string) error {
+	for job, err := range c.q.store.Scan(ctx, dir) {
 		if err != nil {
 			return err
 		}
-		count := &tally[job.Name.State]
-		if _, micro, ordered := job.Name.ID.Order(); ordered && neverDelayed(job) {
-			count.add(time.UnixMicro(int64(micro)))
-		} else if err := q.countFile(count, job.Path); err != nil {
+		priority, micro, ordered := job.Name.ID.Order()
+		if store.Parked(job.Name) {
+			c.parked[job.Name.NotBefore]++
+		} else if job.Name.State == Ready && ordered && priority < 0 {
+			c.urgent++
+		}
+		if ordered && neverDelayed(job) && !c.bytes {
+			c.tally[job.Name.State].add(time.UnixMicro(int64(micro)))
+		} else if err := c.countFile(job.Name.State, job.Path); err != nil {
 			return err
 		}
 	}
@@ -77,12 +106,15 @@ func neverDelayed(job store.Listed) bool {
 	return job.Name.State != Delayed && job.Name.Generation == 2
 }
 
-func (q *Queue) countFile(count *Count, path names.Path) error {
-	info, err := q.store.Disk.Stat(path)
-	if err == nil {
-		count.add(info.Modified)
+func (c *census) countFile(state State, path names.Path) error {
+	info, err := c.q.store.Disk.Stat(path)
+	if err != nil {
+		return errs.IgnoreAbsent(err)
 	}
-	return errs.IgnoreAbsent(err)
+	if c.tally[state].add(info.Modified); c.bytes {
+		c.usedBytes += (info.Size + c.blockSize - 1) / c.blockSize * c.blockSize
+	}
+	return nil
 }
 
 func (c *Count) add(put time.Time) {

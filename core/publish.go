@@ -5,6 +5,7 @@ import (
 	"context"
 
 	"github.com/steadq-go/steadq/core/internal/coord"
+	"github.com/steadq-go/steadq/core/internal/counters"
 	"github.com/steadq-go/steadq/core/internal/store"
 )
 
@@ -75,7 +76,9 @@ func (b *Batch) publishTied(ops []*operation) {
 		op.staged, op.result.Err = nil, publicError(put.Err)
 		if Code(op.result.Err) == CodeOK || Code(op.result.Err) == CodeUnknownOutcome {
 			op.result.ID, op.result.State, op.result.Path = put.Entry.Name.ID, put.Entry.Name.State, put.Entry.Path.String()
-			op.result.Duplicate = put.Duplicate
+			if op.result.Duplicate = put.Duplicate; put.Duplicate {
+				b.q.counters.Count(counters.Duplicates)
+			}
 		}
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/steadq-go/steadq/core/internal/coord"
+	"github.com/steadq-go/steadq/core/internal/counters"
 	"github.com/steadq-go/steadq/core/internal/errs"
 	"github.com/steadq-go/steadq/core/internal/store"
 	"github.com/steadq-go/steadq/core/internal/wall"
@@ -19,6 +20,7 @@ import (
 type Queue struct {
 	store    *store.Store
 	coord    *coord.Coordinator
+	counters *counters.Recorder
 	consumer *consumer
 
 	closing context.Context // ends when Close begins
@@ -91,8 +93,8 @@ func Open(dir string, options *Options) (*Queue, error) {
 	if err != nil {
 		return nil, err
 	}
-	q := &Queue{store: s, coord: coord.New(s)}
-	s.Unpin, s.Committed = q.coord.Unpin, q.noteInHistory
+	q := &Queue{store: s, coord: coord.New(s), counters: counters.New(s)}
+	s.Unpin, s.Committed = q.coord.Unpin, q.observe
 	q.closing, q.cancel = context.WithCancel(context.Background())
 	q.consumer = q.newConsumer(nil, false)
 	return q, nil
@@ -108,6 +110,7 @@ func (q *Queue) Close() error {
 	if !closed {
 		q.calls.Wait()
 		q.consumer.close()
+		q.counters.Flush()
 		q.store.Close()
 	}
 	return nil
@@ -124,7 +127,10 @@ func (q *Queue) enter() error {
 	return nil
 }
 
-func (q *Queue) leave() { q.calls.Done() }
+func (q *Queue) leave() {
+	q.counters.FlushIfDue()
+	q.calls.Done()
+}
 
 func (q *Queue) errClosed() error { return errs.New(ErrClosed, "queue %s is closed", q.Dir()) }
 

@@ -96,6 +96,22 @@ func (c *Coordinator) dropMarker(ctx context.Context, condition hash) error {
 	return errs.IgnoreAbsent(c.s.Disk.Unlink(markerPath(condition)))
 }
 
+// Blocked sums up counts of parked jobs, given by their not-before times.
+func (c *Coordinator) Blocked(parked map[uint64]int64) (byLimit, byGroup int64, err error) {
+	if len(parked) == 0 {
+		return 0, 0, nil
+	}
+	conditions, err := c.hashes(waitsDir, 0)
+	for _, condition := range conditions {
+		if n := parked[condition.parkTime()]; condition.kind() == limitKind {
+			byLimit += n
+		} else {
+			byGroup += n
+		}
+	}
+	return byLimit, byGroup, err
+}
+
 // PollDue reports whether it is time to Poll, and if so lets no other goroutine think that too. A
 // consumer that has found no job is urgent.
 func (c *Coordinator) PollDue(urgent bool) bool {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math"
 	"syscall"
+	"time"
 
 	"github.com/steadq-go/steadq/core/internal/errs"
 	"github.com/steadq-go/steadq/core/internal/executor"
@@ -17,7 +18,8 @@ import (
 // Change is a transition that has taken effect, or may have. It must be given to Commit.
 type Change struct {
 	ticket.Transition
-	Path names.Path // the job's new place
+	Path   names.Path    // the job's new place
+	Waited time.Duration // of a claim: how long the job had been due
 
 	step   *executor.Step
 	into   *Store // the queue that Path is in

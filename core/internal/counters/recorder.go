@@ -1,0 +1,184 @@
+package counters
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/steadq-go/steadq/core/internal/errs"
+	"github.com/steadq-go/steadq/core/internal/executor"
+	"github.com/steadq-go/steadq/core/internal/gate"
+	"github.com/steadq-go/steadq/core/internal/store"
+	"github.com/steadq-go/steadq/core/internal/ticket"
+	"github.com/steadq-go/steadq/fslinux"
+	"github.com/steadq-go/steadq/names"
+)
+
+const (
+	// A handle adds its figures to the file when they are this old, or this many.
+	flushAge, flushCount = 100 * time.Millisecond, 256
+	// lockWait bounds how long a stopped process can hold up a Close or a Read.
+	lockWait = 2 * time.Second
+)
+
+// Path is the file that all processes add to.
+var Path = names.Path{Dir: store.ExtDir, File: "counters"}
+
+// Recorder collects one handle's figures. It is safe for many goroutines.
+type Recorder struct {
+	s *store.Store
+
+	mu        sync.Mutex
+	pending   Figures
+	events    int
+	flushedAt time.Duration // on the boot clock
+}
+
+// New touches nothing on disk.
+func New(s *store.Store) *Recorder { return &Recorder{s: s} }
+
+// Count adds one to a total.
+func (r *Recorder) Count(total Total) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.pending.Totals[total]++
+	r.events++
+}
+
+// Observe counts a committed transition.
+func (r *Recorder) Observe(c *store.Change) {
+	total, counted := totalOf(c.Transition)
+	if !counted {
+		return
+	}
+	took, timed := time.Duration(0), false
+	if total == Acks {
+		took, timed = r.s.SinceClaim(c.From)
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.events++
+	r.pending.Totals[total]++
+	switch {
+	case total == Timeouts && c.To.State == names.Dead:
+		r.pending.Totals[Buries]++
+	case total == Claims:
+		r.pending.Waiting = r.pending.Waiting.then(seriesOf(c.Waited))
+	case timed:
+		r.pending.processed(took)
+	}
+}
+
+func totalOf(t ticket.Transition) (total Total, counted bool) {
+	if t.To.State == names.Dead && t.Operation != ticket.Reap {
+		return Buries, true
+	}
+	switch t.Operation {
+	case ticket.Enqueue:
+		return Puts, true
+	case ticket.Claim:
+		return Claims, true
+	case ticket.Acknowledge:
+		return Acks, true
+	case ticket.RetryNow, ticket.RetryLater:
+		return Retries, true
+	case ticket.Renew:
+		return Renewals, true
+	case ticket.Reap:
+		return Timeouts, true
+	case ticket.Remove, ticket.Move:
+		return Removals, t.From.State != names.Receipt
+	}
+	return 0, false
+}
+
+// FlushIfDue never waits.
+func (r *Recorder) FlushIfDue() {
+	now := r.s.Sys.Boottime()
+	r.mu.Lock()
+	due := r.events > 0 && (r.flushedAt == 0 || now-r.flushedAt >= flushAge || r.events >= flushCount)
+	if due {
+		r.flushedAt, r.events = now, 1
+	}
+	r.mu.Unlock()
+	if due {
+		r.flush(0)
+	}
+}
+
+// Flush adds all that is pending to the file.
+func (r *Recorder) Flush() {
+	r.mu.Lock()
+	due := r.events > 0
+	r.mu.Unlock()
+	if due {
+		r.flush(lockWait)
+	}
+}
+
+func (r *Recorder) flush(wait time.Duration) {
+	_ = poll(wait, func() (bool, error) {
+		file, err := r.s.Disk.Open(Path, fslinux.ReadWrite)
+		if errs.Absent(err) {
+			if err = r.s.Disk.WriteFile(Path, new(Figures).encode(), executor.Advisory|executor.Exclusive); err == nil || errors.Is(err, syscall.EEXIST) {
+				file, err = r.s.Disk.Open(Path, fslinux.ReadWrite)
+			}
+		}
+		if err != nil {
+			return false, err
+		}
+		defer file.Close()
+		if locked, err := file.TryLock(fslinux.Exclusive, fslinux.Span{}); !locked {
+			return false, err
+		}
+		return r.addTo(file)
+	})
+}
+
+func poll(wait time.Duration, try func() (done bool, err error)) error {
+	if done, err := try(); done || err != nil || wait == 0 {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), wait)
+	defer cancel()
+	return gate.Poll(ctx, try)
+}
+
+// addTo writes in place only over a valid record that has this one name. A file that a backup links
+// to, or that a crash has made a name of something else, is replaced instead.
+func (r *Recorder) addTo(file *executor.File) (done bool, err error) {
+	data, info, err := file.ReadAll()
+	if err != nil && !errors.Is(err, errs.ErrCorrupt) || info.Links == 0 {
+		return false, err
+	}
+	figures, valid := decode(data)
+	r.mu.Lock()
+	figures.join(&r.pending)
+	r.pending, r.events = Figures{}, 0
+	r.mu.Unlock()
+	if !valid || info.Links > 1 {
+		return true, r.s.Disk.WriteFile(Path, figures.encode(), executor.Advisory)
+	}
+	_, err = file.WriteAt(figures.encode(), 0)
+	return true, err
+}
+
+// Read returns the figures of all processes, this one's latest included.
+func (r *Recorder) Read() (figures Figures, err error) {
+	r.Flush()
+	file, err := r.s.Disk.Open(Path, fslinux.ReadOnly)
+	if err != nil {
+		return figures, errs.IgnoreAbsent(err)
+	}
+	defer file.Close()
+	// Without the lock a write may tear the record, which its checksum then shows.
+	_ = poll(lockWait, func() (bool, error) { return file.TryLock(fslinux.Shared, fslinux.Span{}) })
+	data, _, err := file.ReadAll()
+	if errors.Is(err, errs.ErrCorrupt) {
+		return figures, nil
+	}
+	figures, _ = decode(data)
+	return figures, err
+}

@@ -1,0 +1,30 @@
+package store
+
+import (
+	"encoding/binary"
+	"time"
+
+	"github.com/steadq-go/steadq/names"
+)
+
+// A token is two marker bytes, the time of the claim in µs on the boot clock, and eight random bytes.
+// It outlives renewals, so whoever settles a lease can tell how long it was held.
+const (
+	tokenMarker   = 0x5351
+	tokenTimeBits = 48
+)
+
+// NewToken returns the token for a claim that is made now.
+func (s *Store) NewToken() (token names.Token) {
+	micros := uint64(s.Sys.Boottime().Microseconds()) % (1 << tokenTimeBits)
+	binary.BigEndian.PutUint64(token[:], tokenMarker<<tokenTimeBits|micros)
+	s.Sys.Random(token[8:])
+	return token
+}
+
+// SinceClaim returns the age of a lease that this implementation gave in this boot.
+func (s *Store) SinceClaim(lease names.Name) (age time.Duration, known bool) {
+	head := binary.BigEndian.Uint64(lease.Token[:])
+	age = s.Sys.Boottime() - time.Duration(head%(1<<tokenTimeBits))*time.Microsecond
+	return age, head>>tokenTimeBits == tokenMarker && lease.Boot == s.Disk.Boot && age >= 0
+}
