@@ -39,7 +39,7 @@ func (v *View) update(ctx context.Context, r *Request) error {
 		if err := v.drain(ctx); err != nil {
 			return err
 		}
-	} else if !r.scanned && (v.ready.size == 0 || now-v.scannedAt >= busyScanShare*v.scanCost) {
+	} else if !r.scanned && (v.ready.size == 0 || v.scans < scansBeforeWatching || now-v.scannedAt >= busyScanShare*v.scanCost) {
 		v.valid = false
 	}
 	if !v.valid || v.leased.exhausted() {
