@@ -16,6 +16,9 @@ import (
 // TopDirs are the directories that every queue has under its root.
 var TopDirs = []string{"control", "tmp", "ready", "leased", "delayed", "receipts", "dead", "quarantine"}
 
+// DraftPrefix begins the name of a directory that is being prepared. A crash can leave one, empty.
+const DraftPrefix = ".mkdir-"
+
 // maxRaces bounds how often a step starts again because a directory was removed under it.
 const maxRaces = 16
 
@@ -42,6 +45,9 @@ func (x *Executor) failDir(call, path string, errno error) error {
 
 // acquire returns the open directory for path, to be released.
 func (x *Executor) acquire(path string, n need) (*dir, error) {
+	if n == made && x.Access.adjusts() {
+		n = lasting // or a crash could bring back its draft name, under which nobody sweeps
+	}
 	if d := x.dirs.find(path, n == lasting); d != nil {
 		return d, nil
 	}
@@ -130,7 +136,7 @@ func (x *Executor) mkdir(parent fslinux.FD, path names.Path) error {
 	}
 	var random [8]byte
 	x.Sys.Random(random[:])
-	draft := ".mkdir-" + hex.EncodeToString(random[:])
+	draft := DraftPrefix + hex.EncodeToString(random[:])
 	err := x.Sys.Mkdir(parent, draft, x.Access.dirPerm())
 	if err == nil {
 		err = x.adjustDir(parent, draft)

@@ -2,6 +2,7 @@ package executor
 
 import (
 	"errors"
+	"io/fs"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -24,7 +25,32 @@ func MakeRoot(sys fslinux.System, path string, durable bool) error {
 		}
 		err = sys.Mkdir(fslinux.CWD, path, Private.dirPerm())
 	}
-	return finishMkdir(sys, path, err, durable)
+	if err := finishMkdir(sys, path, err, durable); err != nil || !durable {
+		return err
+	}
+	return errs.System("fsync the directories above", path, syncAncestors(sys, path+"/.."))
+}
+
+// syncAncestors goes up to the top of the filesystem. An init that was cut short, or `mkdir -p`, may
+// have made any directory on the way, and the queue would be lost with its name.
+func syncAncestors(sys fslinux.System, path string) error {
+	below, err := sys.Stat(fslinux.CWD, path)
+	for err == nil {
+		path += "/.."
+		var above fslinux.Info
+		if above, err = sys.Stat(fslinux.CWD, path); err != nil || above.Device != below.Device || above.Inode == below.Inode {
+			break
+		}
+		var fd fslinux.FD
+		if fd, err = sys.OpenDir(fslinux.CWD, path); err == nil {
+			below, err = above, sys.Sync(fd)
+			_ = sys.Close(fd)
+		}
+	}
+	if errors.Is(err, fs.ErrPermission) {
+		return nil // not ours to read, so not of our making
+	}
+	return err
 }
 
 // makeParents leaves the mode to the umask, as mkdir -p does.

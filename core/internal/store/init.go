@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io/fs"
 	"slices"
+	"strings"
 	"syscall"
 
 	"github.com/steadq-go/steadq/core/internal/errs"
@@ -45,10 +46,13 @@ func Init(sys fslinux.System, root string, plan Plan) error {
 	if err := s.checkVacant(plan); err != nil {
 		return err
 	}
-	if err := s.claimRoot(plan.Shared); err != nil {
-		return err
+	if err = s.claimRoot(plan.Shared); err == nil {
+		err = s.furnish(plan.Settings)
 	}
-	if err := s.furnish(plan.Settings); err != nil {
+	if errors.Is(err, syscall.EIO) || errors.Is(err, errs.ErrNoSpace) {
+		s.undoInit()
+	}
+	if err != nil {
 		return err
 	}
 	if err := disk.WriteFile(FormatPath, record, executor.Exclusive|executor.ReadOnly); err != nil {
@@ -56,6 +60,23 @@ func Init(sys fslinux.System, root string, plan Plan) error {
 	}
 	_ = disk.Erase("", initMarker.File) // the queue is whole; the next Open removes a marker that is left
 	return nil
+}
+
+// undoInit has the next Init write its names again. After a failed fsync it would find them in
+// place, and no barrier would put them on the disk.
+func (s *Store) undoInit() {
+	if s.refuseIfQueue() != nil {
+		return
+	}
+	for _, path := range LockFiles {
+		_ = s.Disk.Unlink(path)
+	}
+	for _, shard := range s.ShardNames() {
+		_, _ = s.Disk.RemoveDir("ready/" + shard)
+	}
+	for _, dir := range append(slices.Clone(executor.TopDirs), ExtDir) {
+		_, _ = s.Disk.RemoveDir(dir)
+	}
 }
 
 func (s *Store) refuseIfQueue() error {
@@ -109,6 +130,9 @@ func (s *Store) refuseFiles(dir string, hasShards bool) error {
 	for entry, err := range s.Disk.List(dir) {
 		if err != nil {
 			return err
+		}
+		if hasShards && strings.HasPrefix(entry.Name, executor.DraftPrefix) {
+			continue // left by an init that was cut short
 		}
 		if _, shard := names.ParseShard(entry.Name); !hasShards || !shard {
 			return s.inTheWay(dir + "/" + entry.Name)
