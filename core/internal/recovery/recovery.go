@@ -28,6 +28,8 @@ type cursor struct {
 	Version int    `json:"version"`
 	Phase   string `json:"phase"`
 	From    string `json:"from"` // a place in the phase's own order
+	// Boot is when it was saved. A crash leaves work for every phase, so the next boot starts afresh.
+	Boot names.BootID `json:"boot"`
 }
 
 // Budget bounds a pass. It always does one step, so that it cannot be starved.
@@ -133,7 +135,7 @@ func (p *Pass) resume(phases []Phase) {
 		p.From = saved.From
 	}
 	if stopped := p.through(phases[max(first, 0):]); p.Exhausted {
-		saveCursor(p.Store, cursor{cursorVersion, stopped, p.From})
+		saveCursor(p.Store, cursor{cursorVersion, stopped, p.From, p.Store.Disk.Boot})
 		return
 	}
 	if saved != (cursor{}) {
@@ -146,7 +148,7 @@ func (p *Pass) resume(phases []Phase) {
 }
 
 func loadCursor(s *store.Store) (c cursor) {
-	if data, err := s.Disk.ReadFile(CursorPath); err != nil || json.Unmarshal(data, &c) != nil || c.Version != cursorVersion {
+	if data, err := s.Disk.ReadFile(CursorPath); err != nil || json.Unmarshal(data, &c) != nil || c.Version != cursorVersion || c.Boot != s.Disk.Boot {
 		return cursor{}
 	}
 	return c
