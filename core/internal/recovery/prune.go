@@ -37,30 +37,37 @@ func prune(p *Pass) error {
 		stale = append(stale, slices.DeleteFunc(boots, func(dir string) bool { return ofThisBoot(s, dir) })...)
 	}
 	slices.Sort(stale)
-	p.Each(stale, p.removeEmpty)
+	p.Each(stale, func(dir string) error {
+		_, err := p.removeEmpty(dir)
+		return err
+	})
 	return nil
 }
 
 // removeEmpty works from the bottom up, and leaves every directory that is not ours.
-func (p *Pass) removeEmpty(dir string) error {
+func (p *Pass) removeEmpty(dir string) (gone bool, err error) {
 	var children []string
 	for entry, err := range p.Store.Disk.List(dir) {
 		_, shard := names.ParseShard(entry.Name)
 		_, bucket := names.ParseBucket(entry.Name)
 		if err != nil {
-			return err
+			return false, err
 		} else if entry.Type == fs.ModeDir && (shard || bucket) {
 			children = append(children, dir+"/"+entry.Name)
 		} else if _, isShard := names.ParseShard(names.SplitPath(dir).File); isShard {
-			return nil // it has files, perhaps very many
+			return false, nil // it has files, perhaps very many
 		}
 	}
+	slices.Sort(children)
 	for _, child := range children {
-		p.Fail(p.removeEmpty(child))
+		// Dead jobs stay for long, and a look at each of their shards would make every pass dear.
+		if gone, err := p.removeEmpty(child); !gone {
+			return false, err
+		}
 	}
-	gone, err := p.Store.Disk.RemoveDir(dir)
+	gone, err = p.Store.Disk.RemoveDir(dir)
 	if gone {
 		p.Ops++
 	}
-	return err
+	return gone, err
 }
