@@ -36,9 +36,15 @@ func (w *sweep) compact(receipts []receipt) error {
 		return err
 	}
 	var staged []compaction
+	var opened []*executor.File
+	defer func() {
+		for _, file := range opened {
+			file.Close()
+		}
+	}()
 	for _, entry := range free {
 		c, err := w.stage(entry.Path)
-		defer c.old.Close()
+		opened = append(opened, c.old)
 		if corrupt, failure := w.s.Quarantine(err); corrupt {
 			err = failure
 		}

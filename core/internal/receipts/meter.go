@@ -10,7 +10,7 @@ import (
 const roundAcks, roundBytes = 256, 4 << 20
 
 // Meter decides which acks are followed by housekeeping, with no system call. It starts part of the
-// way to a round, by the first lease's random token, so processes that ack once do their share too.
+// way to a round, by the random end of a token, so processes that ack once do their share too.
 type Meter struct {
 	mu      sync.Mutex
 	started bool
@@ -23,7 +23,7 @@ func (m *Meter) Add(token names.Token, payload uint64) bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if !m.started {
-		m.started, m.level = true, Tally{int64(token[0]) * roundAcks / 256, int64(token[1]) * roundBytes / 256}
+		m.started, m.level = true, Tally{int64(token[15]) * roundAcks / 256, int64(token[14]) * roundBytes / 256}
 	}
 	m.level = m.level.plus(Tally{1, int64(payload)})
 	rounds := m.level.minus(Tally{m.level.Count % roundAcks, m.level.Bytes % roundBytes})

@@ -93,14 +93,13 @@ func (b *bench) put(size int, options *core.JobOptions) core.JobID {
 
 func (b *bench) take() *core.Lease { return must(b.q.TryLease(b.Context(), time.Minute)) }
 
-// complete runs n jobs, a step of time apart, and returns their ids.
-func (b *bench) complete(n, size int, step time.Duration) (ids []core.JobID) {
+// complete runs n jobs, a step of time apart.
+func (b *bench) complete(n, size int, step time.Duration) {
 	for range n {
-		ids = append(ids, b.put(size, nil))
+		b.put(size, nil)
 		check(b.take().Ack())
 		b.machine.Advance(step)
 	}
-	return ids
 }
 
 // recover repeats passes until one is not exhausted, and adds up their reports.
