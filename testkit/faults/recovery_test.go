@@ -1,0 +1,124 @@
+package faults
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/steadq-go/steadq/core"
+	"github.com/steadq-go/steadq/testkit/internal/hook"
+	"github.com/steadq-go/steadq/testkit/internal/invariant"
+)
+
+// twins cuts the power in the middle of step, at a moment that leaves a job both its names. A journal
+// never does, and there the step is simply done.
+func twins(step func(*world)) func(*world) {
+	return func(w *world) {
+		var found *world
+		w.during(func(c *hook.Call) error {
+			if found == nil && c.Op == hook.Sync {
+				for state := range w.machine.CrashStates() {
+					other := newWorld(state, w.clone())
+					if slices.ContainsFunc(other.survey().Files, func(f invariant.File) bool { return f.Links > 1 }) {
+						found = other
+						break
+					}
+				}
+			}
+			return c.Run()
+		}, step)
+		if found == nil {
+			w.reboot()
+		} else {
+			w.promises = found.promises
+			w.moveTo(found.machine)
+		}
+		w.open()
+	}
+}
+
+// abandonTemp leaves the temporary file of a process that was killed.
+func abandonTemp(w *world) {
+	value(w.q.Batch().Enqueue(ctx, w.payload(0), nil))
+	w.process.Kill()
+	w.moveTo(w.machine)
+	w.open()
+}
+
+var recovering = []scenario{
+	{name: "recover-idle", chores: true, act: recoverAll},
+	{name: "recover-reap", chores: true, prepare: steps(lease, put(oneTry), claim, wait(2*leaseTime)), act: recoverAll},
+	{name: "recover-promote-and-prune", chores: true, prepare: steps(put(later), wait(5*time.Minute)), act: recoverAll},
+	{name: "recover-temp", chores: true, prepare: abandonTemp, act: recoverAll},
+	{name: "recover-after-reboot", chores: true, prepare: steps(lease, reboot, open), act: recoverAll},
+	{name: "recover-out-of-budget", chores: true, prepare: steps(lease, lease, wait(2*leaseTime)),
+		act: func(w *world) { w.recover(&core.RecoverOptions{MaxOps: 1}) }},
+	{name: "merge-acked", chores: true, prepare: steps(lease, twins(ack), put(nil)), act: claim},
+	{name: "merge-claimed", chores: true, prepare: steps(put(nil), twins(claim)), act: claim},
+	{name: "merge-put", chores: true, prepare: twins(put(nil)), act: recoverAll},
+}
+
+var resolving = []scenario{
+	{name: "resolve-put", poisoned: true, prepare: failing(hook.Sync, "ready/", put(nil)), act: stabilize},
+	{name: "resolve-claim", poisoned: true, prepare: steps(put(nil), failing(hook.Sync, "ready/", claim)), act: stabilize},
+	{name: "resolve-ack", poisoned: true, prepare: steps(lease, failing(hook.Sync, "ready/", ack)), act: stabilize},
+	{name: "resolve-ack-destination", poisoned: true, prepare: steps(warm, lease, failing(hook.Sync, "receipts/", ack)), act: stabilize},
+}
+
+// killedAt goes on in a new process from just before the first fsync of a path with this prefix.
+func killedAt(prefix string, step func(*world)) func(*world) {
+	return func(w *world) {
+		var left *world
+		w.during(func(c *hook.Call) error {
+			if left == nil && c.Op == hook.Sync && strings.HasPrefix(c.Path, prefix) {
+				left = w.fork()
+			}
+			return c.Run()
+		}, step)
+		if left == nil {
+			failf("there was no fsync of %s", prefix)
+		}
+		w.promises = left.promises
+		w.moveTo(left.machine)
+		w.open()
+	}
+}
+
+// What is visible need not be durable: these build on the unsynced work of a process that was killed.
+var inheriting = []scenario{
+	{name: "inherit-watermark", prepare: steps(warm, wait(time.Minute), killedAt("control", put(nil))), act: put(nil)},
+	{name: "inherit-directory", prepare: killedAt("delayed", put(later)), act: put(later)},
+	{name: "inherit-job", chores: true, prepare: killedAt("ready/", put(nil)), act: claim},
+	{name: "inherit-intent", chores: true, prepare: killedAt("ready/", putKeyed), act: putKeyed, resume: repeatKeyed},
+}
+
+func compact(w *world) {
+	w.next()
+	_, err := w.q.CompactReceipts(ctx)
+	w.report(err, nil)
+}
+
+func outliveReceipts(w *world) {
+	w.machine.Advance(8 * 24 * time.Hour)
+	w.receiptsExpire = true
+}
+
+// leaves requires that a step which ends well leaves this many whole receipts and this many compact.
+func leaves(whole, compacted int, step func(*world)) func(*world) {
+	return func(w *world) {
+		step(w)
+		files := w.survey().Files
+		rest := slices.DeleteFunc(slices.Clone(files), func(f invariant.File) bool { return f.Compact })
+		if w.excuses == nil && (len(rest) != whole || len(files) != whole+compacted) {
+			failf("what is left is %v", files)
+		}
+	}
+}
+
+var receipts = []scenario{
+	{name: "receipt-compact", chores: true, prepare: steps(lease, ack, wait(2*time.Minute)), act: leaves(0, 1, compact)},
+	{name: "receipt-compact-unjournaled", chores: true, prepare: steps(unjournaled, lease, ack, wait(2*time.Minute)), act: leaves(0, 1, compact)},
+	{name: "receipt-expire", chores: true, prepare: steps(lease, ack, outliveReceipts), act: leaves(0, 0, recoverAll)},
+	{name: "receipt-expire-unsynced", chores: true, prepare: steps(lease, killedAt("ready/", ack), outliveReceipts), act: leaves(0, 0, recoverAll)},
+	{name: "receipt-expire-member", chores: true, prepare: steps(putMember, putFollower, claim, ack, outliveReceipts), act: recoverAll, verify: followsItsGroup},
+}
