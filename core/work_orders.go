@@ -4,8 +4,10 @@ import (
 	"context"
 	"time"
 
+	"github.com/steadq-go/steadq/core/internal/errs"
 	"github.com/steadq-go/steadq/core/internal/gate"
 	"github.com/steadq-go/steadq/core/internal/registry"
+	"github.com/steadq-go/steadq/core/internal/store"
 )
 
 // orderPoll is how often a worker looks for orders. Polling spares it a second inotify instance.
@@ -51,6 +53,14 @@ func (s *workSource) takeOrders(alive context.Context) {
 		}
 		w.drainIfDue(s.q.store.Sys.Now())
 		w.orders.Leave()
+		s.endIfDeleted()
+	}
+}
+
+// endIfDeleted keeps a worker from waiting for ever in directories that nobody can reach.
+func (s *workSource) endIfDeleted() {
+	if present, err := call(s.q, func() (bool, error) { return s.q.store.Disk.Exists(store.FormatPath) }); !present && err == nil {
+		s.w.fail(errs.New(ErrNotQueue, "the queue %s has been deleted; if there is a new one, start the worker again", s.q.Dir()))
 	}
 }
 

@@ -3,6 +3,8 @@ package core
 import (
 	"context"
 	"errors"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -307,6 +309,17 @@ func TestWorkEndsWhenItsQueueIsClosed(t *testing.T) {
 	b.wantOutcomes(TaskUnsettled)
 }
 
+func TestWorkEndsWhenItsQueueIsDeleted(t *testing.T) {
+	t.Parallel()
+	b := newWorkBench(t)
+	wait, _ := b.start(WorkOptions{}, ackTask)
+	b.worker(0)
+	b.check(os.Remove(filepath.Join(b.q.Dir(), "FORMAT")))
+	if err := wait(); !errors.Is(err, ErrNotQueue) {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestWorkRefusesBadOptions(t *testing.T) {
 	t.Parallel()
 	b := newWorkBench(t)
@@ -359,4 +372,28 @@ func BenchmarkWorkDrain(tb *testing.B) {
 	}
 	tb.ReportMetric(byHand.Seconds()/byWork.Seconds(), "x-by-hand")
 	tb.ReportMetric(float64(jobs*tb.N)/byWork.Seconds(), "jobs/s")
+}
+
+// BenchmarkWorkWake reports the median time from the start of a put, through another handle, to an
+// idle handler. The queue is volatile, so that is what comes on top of the barriers.
+func BenchmarkWorkWake(tb *testing.B) {
+	q, err := Init(tb.TempDir(), &InitOptions{Volatile: true})
+	b := &workBench{TB: tb, q: q}
+	b.check(err)
+	tb.Cleanup(func() { q.Close() })
+	producer, err := Open(q.Dir(), nil)
+	b.check(err)
+	defer producer.Close()
+	reached := make(chan time.Time)
+	b.start(WorkOptions{Concurrency: 4}, func(context.Context, *Task) error { reached <- time.Now(); return nil })
+	var waits []time.Duration
+	for tb.Loop() {
+		time.Sleep(2 * time.Millisecond) // lets the worker fall asleep
+		begun := time.Now()
+		_, err := producer.Enqueue(tb.Context(), []byte("job"), nil)
+		b.check(err)
+		waits = append(waits, (<-reached).Sub(begun))
+	}
+	slices.Sort(waits)
+	tb.ReportMetric(float64(waits[len(waits)/2].Microseconds()), "median-µs")
 }
