@@ -35,6 +35,20 @@ func TestABackupDrainsInBothPlaces(t *testing.T) {
 	}
 }
 
+// A file that was written in place would change in both queues.
+func TestWorkersLeaveAHardLinkedBackupAlone(t *testing.T) {
+	u := newTerminalUser(t)
+	u.do(`steadq init q --allow-unsupported-fs --shards 2
+		steadq put q --data 1 --key one --group parts; steadq put q --data 2 --after parts
+		steadq work q --once --backoff 0 -- false || test $? = 1
+		cp -al q copy`)
+	backup := u.snapshot("copy")
+	u.do(`steadq work q --once --backoff 0 -- false || test $? = 1`)
+	u.expect(0, `steadq work q --until-empty --quiet -- cat`, "12")
+	u.unharmed("copy", backup)
+	u.expect(0, `steadq work copy --until-empty --quiet -- cat`, "12")
+}
+
 func TestABackupThatLostItsEmptyDirectoriesIsToldSoAndMended(t *testing.T) {
 	u := newTerminalUser(t)
 	u.do(`steadq init q --allow-unsupported-fs --shards 8; seq 3 | steadq put q --lines; find q -type d -empty -delete`)
@@ -45,7 +59,7 @@ func TestABackupThatLostItsEmptyDirectoriesIsToldSoAndMended(t *testing.T) {
 	}
 	u.expect(3, `steadq fsck q`, "ERROR dead: missing_directory", "ERROR ready/000", "--repair")
 	u.expect(3, `steadq fsck q --repair`, "made again")
-	u.isSound("q")
+	u.isSound()
 	u.do(`steadq put q --data 4`)
 	u.drains("q", "1 2 3 4")
 }
@@ -56,6 +70,6 @@ func TestABackupRestoredOverItsQueueIsMerged(t *testing.T) {
 	u.stock()
 	u.do(`cp -a q copy; steadq lease q --handle-file h; steadq ack q --handle-file h; cp -a copy/ready q/`)
 	u.expect(3, `steadq fsck q --repair`, "duplicate_state_conflict", "errors: 1 ", "repaired: 1")
-	u.isSound("q")
+	u.isSound()
 	u.drains("q", "5 6")
 }

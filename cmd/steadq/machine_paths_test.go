@@ -19,11 +19,12 @@ func TestAnySpellingOfAPathWorks(t *testing.T) {
 			u := newTerminalUser(t)
 			u.do(test.prepare)
 			u.do(`steadq init "$1" --allow-unsupported-fs --shards 2
-				seq 3 | steadq put "$1" --lines
+				seq 4 | steadq put "$1" --lines
 				steadq lease "$1" --handle-file h
+				steadq work "$1" --once -- true
 				steadq stats "$1"; steadq doctor "$1"; steadq recover "$1"; steadq fsck "$1" --deep; steadq verify "$1/FORMAT"
 				handle=$PWD/h; cd -P "$1"; steadq renew . --handle-file "$handle"; steadq ack "$PWD" --handle-file "$handle"`, test.path)
-			u.drains(test.path, "2 3")
+			u.drains(test.path, "3 4")
 		})
 	}
 }
@@ -41,7 +42,19 @@ func TestManyShardsNeedFewDescriptors(t *testing.T) {
 		steadq lease q --handle-file h; steadq ack q --handle-file h
 		steadq doctor q`)
 	u.expect(0, `steadq stats q`, "ready: 1499 ")
+	u.do(`steadq work q --concurrency 8 --max-jobs 300 --quiet -- true`)
+	u.expect(0, `steadq stats q`, "ready: 1199 ")
 	u.do(`rmdir q/ready/0[0-3]* 2>/dev/null || true`)
 	u.expect(3, `steadq fsck q --repair`, "made again")
-	u.isSound("q")
+	u.isSound()
+}
+
+func TestAClosedPipeIsNoError(t *testing.T) {
+	u := newTerminalUser(t)
+	u.stock()
+	u.prelude = `rm -f pipe; mkfifo pipe; exec 3<>pipe 4>pipe 3<&-`
+	for _, command := range []string{"stats q", "doctor q", "fsck q --json", "format-dump q/FORMAT", "put q --data x", "--help"} {
+		u.do(`steadq ` + command + ` >&4 2>remarks; if grep . remarks; then exit 1; fi`)
+	}
+	u.drains("q", "4 5 6 x") // the put was committed all the same
 }

@@ -95,10 +95,10 @@ func (u terminalUser) drains(queue, want string) {
 	}
 }
 
-// isSound demands that a deep check of a queue finds nothing at all.
-func (u terminalUser) isSound(queue string) {
+// isSound demands that a deep check of q finds nothing at all.
+func (u terminalUser) isSound() {
 	u.Helper()
-	if output := u.do(`steadq fsck --deep "$1"`, queue); !strings.Contains(output, "errors: 0 warnings: 0") {
+	if output := u.do(`steadq fsck q --deep`); !strings.Contains(output, "errors: 0 warnings: 0") {
 		u.Fatal(output)
 	}
 }

@@ -114,7 +114,7 @@ func TestRootLocksNobodyOutWithAnyCommand(t *testing.T) {
 		if foreign := root.do(fmt.Sprintf(`find q ! -uid %d -o ! -gid %[1]d`, aliceID)); foreign != "" {
 			root.Errorf("root has kept:\n%s", foreign)
 		}
-		root.as(aliceID).isSound("q")
+		root.as(aliceID).isSound()
 	})
 }
 
@@ -134,7 +134,7 @@ func TestRootsRepairIsTheOwnersToo(t *testing.T) {
 	alice.stock()
 	alice.do(`rm -r q/control q/tmp q/leased q/quarantine; : >q/ext/settings; for f in q/dead/*/*/*; do : >"$f"; done`)
 	root.withUmask("077").expect(3, `steadq fsck q --repair`)
-	alice.isSound("q")
+	alice.isSound()
 	alice.drains("q", "4 5 6")
 }
 
@@ -150,11 +150,13 @@ func TestAGroupSharesAQueueUnderAnyUmask(t *testing.T) {
 			bob.expect(3, `steadq fsck q --repair`, "repaired: 2")
 			bob.do(`steadq lease q | steadq bury q --handle-file -`)
 			alice.do(`steadq lease q | steadq bury q --handle-file -; steadq-faulty year-ahead recover q --budget-ms 60000`)
-			bob.do(`steadq lease q | steadq ack q --handle-file -`)
+			alice.expect(1, `steadq work q --once --backoff 0 -- false`)
+			bob.expect(1, `steadq work q --once --backoff 0 -- false`)
+			bob.do(`steadq work q --once -- true`)
 			alice.do(`steadq lease q | steadq ack q --handle-file -`)
 			bob.expect(0, `steadq stats q`, "dead: 2 ", "receipts: 2 ")
-			alice.isSound("q")
-			bob.isSound("q")
+			alice.isSound()
+			bob.isSound()
 			if open := root.do(`find q -perm /007`); open != "" {
 				t.Errorf("open to everyone:\n%s", open)
 			}
@@ -180,5 +182,5 @@ func TestAnUnreadableDirectoryIsNeverEmpty(t *testing.T) {
 			t.Errorf("%s: stats exits %d and fsck %d\n%s%s", dir, statsCode, fsckCode, stats, fsck)
 		}
 	}
-	u.isSound("q")
+	u.isSound()
 }
