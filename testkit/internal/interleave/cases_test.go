@@ -75,7 +75,7 @@ var scenarios = []scenario{
 		})
 	}, outcomes: []string{"done, leased", "done, ready", "done, receipt"}},
 
-	{name: "first claims after a cut", size: medium, setup: func(s stage) {
+	{name: "first claims after a cut", size: large, setup: func(s stage) {
 		holder, held := s.expiredLease(3)
 		held.Begin(invariant.Retry)
 		must(holder.Batch().Retry(held.Lease))
@@ -109,7 +109,7 @@ var scenarios = []scenario{
 		s.open().goLease()
 	}, outcomes: []string{"done, moved 0, empty", "lost, moved 0, leased", "lost, moved 1, empty", "lost, moved 1, leased"}},
 
-	{name: "ack against its repeat", size: medium, setup: func(s stage) {
+	{name: "ack against its repeat", size: large, setup: func(s stage) {
 		holder, held := s.expiredLease(3)
 		holder.goDo(held, invariant.Ack, held.Lease.Ack)
 		other := s.open()
@@ -123,7 +123,7 @@ var scenarios = []scenario{
 		s.open().goRecover()
 	}, outcomes: []string{"empty, moved 1", "leased, moved 0", "leased, moved 1"}},
 
-	{name: "late put against directory removal", size: medium, setup: func(s stage) {
+	{name: "late put against directory removal", size: large, setup: func(s stage) {
 		// The producer's clock reading is so old that its bucket is one of the past.
 		producer := s.open(skewed(-5 * time.Minute))
 		s.Machine.Advance(5 * time.Minute)

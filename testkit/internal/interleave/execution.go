@@ -2,11 +2,13 @@ package interleave
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"runtime"
 	"strings"
 	"sync"
+	"syscall"
 	"testing/synctest"
 	"time"
 
@@ -99,7 +101,17 @@ func (p *Process) caller() *actor {
 	return nil
 }
 
+// keepsStatistics reports whether a call is for counters or history. Nothing rests on those, and
+// since they are never synced they would multiply the crash states a hundredfold, so they are refused.
+func keepsStatistics(c *hook.Call) bool {
+	path := cmp.Or(c.To, c.Path)
+	return strings.HasPrefix(path, "ext/counters") || c.Mutates() && strings.HasPrefix(path, "ext/history")
+}
+
 func (p *Process) intercept(c *hook.Call) error {
+	if keepsStatistics(c) {
+		return syscall.EACCES
+	}
 	w, a := p.world, p.caller()
 	if a == nil {
 		return c.Run()

@@ -203,11 +203,6 @@ func (s *search) crash(w *World, key crashKey) error {
 		if err := s.judge(w, m, key.promises); err != nil {
 			return fmt.Errorf("after a power cut: %w", err)
 		}
-		if s.Check != nil {
-			if err := s.Check(m); err != nil {
-				return fmt.Errorf("after a power cut: %w", err)
-			}
-		}
 	}
 	return nil
 }
@@ -224,5 +219,8 @@ func (s *search) judge(w *World, m *simfs.Machine, promises string) error {
 			return fmt.Errorf("%+v: %w", options, err)
 		}
 	}
-	return nil
+	if s.Check == nil {
+		return nil
+	}
+	return s.Check(m)
 }

@@ -90,9 +90,11 @@ func (u *user) goLease() {
 	})
 }
 
-func (u *user) goPut(payload string) {
+func (u *user) goPut(payload string) { u.goPutWith(payload, nil) }
+
+func (u *user) goPutWith(payload string, options *core.JobOptions) {
 	u.Go(func() string {
-		_, err := u.ledger.Enqueue(ctx, u.Queue, []byte(payload), nil)
+		_, err := u.ledger.Enqueue(ctx, u.Queue, []byte(payload), options)
 		return describe(err)
 	})
 }

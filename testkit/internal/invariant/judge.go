@@ -42,7 +42,7 @@ type trial struct {
 	ledger *Ledger
 	sys    *hurried
 	dir    string
-	disk   *Disk
+	latest map[*job]File // the name that counts for each job, as last inspected
 }
 
 // hurried is a System whose clocks can be set forward. No crash follows, so it skips fsync.
@@ -73,6 +73,9 @@ func (t *trial) run() error {
 		if err := t.fsck(); err != nil && !t.Unchecked {
 			return at("deep check after recovery", err)
 		}
+	}
+	if err := t.tolerate("repeat the keys", t.repeatKeys(q)); err != nil {
+		return err
 	}
 	return t.drain(q)
 }
@@ -113,7 +116,7 @@ func (t *trial) drain(q *core.Queue) error {
 		stuck, wait := t.active()
 		switch {
 		case stuck == "":
-			return nil
+			return at("after draining", t.compareTies(!t.Unchecked))
 		case waited && leased == 0 && t.Unchecked:
 			return nil
 		case waited && leased == 0:
@@ -146,13 +149,12 @@ func (t *trial) ackAll(q *core.Queue) (leased int, err error) {
 // active returns the path of a job that has not ended, and a wait after which all such are due.
 // A stale name beside a terminal one does not count: only recovery need remove it.
 func (t *trial) active() (path string, wait time.Duration) {
-	ended := map[core.JobID]bool{}
-	for _, f := range t.disk.Files {
-		ended[f.ID] = ended[f.ID] || terminal(f.State)
-	}
-	for _, f := range t.disk.Files {
-		if !ended[f.ID] {
-			path = f.Path
+	for _, j := range t.ledger.jobs {
+		f, exists := t.latest[j]
+		if !exists || terminal(f.State) || t.heldBack(j, 0) {
+			continue
+		}
+		if path = f.Path; !parked(f) {
 			wait = max(wait, time.Duration(f.BootDeadline)-t.sys.Boottime(), time.Unix(0, int64(f.NotBefore)).Sub(t.sys.Now()))
 		}
 	}
@@ -161,21 +163,22 @@ func (t *trial) active() (path string, wait time.Duration) {
 
 func terminal(s names.State) bool { return s == names.Dead || s == names.Receipt }
 
-func (t *trial) inspect(stage string, recovered bool) (err error) {
-	if t.disk, err = Survey(t.sys, t.dir); err == nil {
-		err = errors.Join(t.ledger.Err(), t.compare(recovered && !t.Unchecked))
+func (t *trial) inspect(stage string, recovered bool) error {
+	disk, err := Survey(t.sys, t.dir)
+	if settled := recovered && !t.Unchecked; err == nil {
+		err = errors.Join(t.ledger.Err(), t.compare(disk, settled), t.compareTies(settled))
 	}
 	return at(stage, err)
 }
 
 // compare holds the files against the promises.
-func (t *trial) compare(singleNames bool) (err error) {
+func (t *trial) compare(disk *Disk, singleNames bool) (err error) {
 	byID := map[core.JobID]*job{}
 	for _, j := range t.ledger.jobs {
 		byID[j.id] = j
 	}
-	files := map[*job][]File{}
-	for _, f := range t.disk.Files {
+	t.latest = map[*job]File{}
+	for _, f := range disk.Files {
 		j := t.ledger.byDigest[f.Payload]
 		if f.Compact {
 			j = byID[f.ID]
@@ -184,40 +187,38 @@ func (t *trial) compare(singleNames bool) (err error) {
 			err = errors.Join(err, fmt.Errorf("%s was never put", f.Path))
 			continue
 		}
-		if singleNames && (f.Links != 1 || len(files[j]) > 0) {
+		other, twin := t.latest[j]
+		if singleNames && (f.Links != 1 || twin) {
 			err = errors.Join(err, fmt.Errorf("%s still has a second name beside %s", j.label, f.Path))
 		}
-		j.id, files[j] = f.ID, append(files[j], f)
+		if j.id = f.ID; !twin || f.Generation > other.Generation {
+			t.latest[j] = f
+		}
 	}
 	for _, j := range t.ledger.jobs {
-		err = errors.Join(err, at(j.label, t.weigh(j, files[j])))
-		if len(files[j]) > 0 {
+		err = errors.Join(err, at(j.label, t.weigh(j)))
+		if _, exists := t.latest[j]; exists {
 			j.put = Committed // with no crash to come, what is there must stay
 		}
 	}
 	return err
 }
 
-// weigh holds one job's names against what was promised about it.
-func (t *trial) weigh(j *job, files []File) error {
+// weigh holds one job's name against what was promised about it.
+func (t *trial) weigh(j *job) error {
 	acked, buried := j.outcome(Ack), j.outcome(Bury)
-	if len(files) == 0 {
-		if (j.put == Committed || len(j.holders) > 0) && (acked == NotCommitted || !t.ReceiptsExpire) {
+	latest, exists := t.latest[j]
+	if !exists {
+		if j.outcome(Move) == NotCommitted && (j.put == Committed || len(j.holders) > 0) && (acked == NotCommitted || !t.ReceiptsExpire) {
 			return errors.New("is lost")
 		}
 		return nil
-	}
-	latest := files[0]
-	for _, f := range files {
-		if f.Generation > latest.Generation {
-			latest = f
-		}
 	}
 	exhausted := latest.Reason == names.AttemptsExhausted && latest.Attempt >= latest.MaxAttempts
 	switch {
 	case j.put == NotCommitted:
 		return fmt.Errorf("was reported as not put, but is at %s", latest.Path)
-	case acked == Committed && latest.State != names.Receipt, buried == Committed && latest.State != names.Dead:
+	case acked == Committed && latest.State != names.Receipt, buried == Committed && latest.State != names.Dead, j.outcome(Move) == Committed:
 		return fmt.Errorf("has come back, at %s", latest.Path)
 	case latest.State == names.Receipt && acked == NotCommitted:
 		return fmt.Errorf("was never acknowledged, but is at %s", latest.Path)

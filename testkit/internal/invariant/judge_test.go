@@ -53,6 +53,12 @@ func (s *scene) undone(action invariant.Action, call func() error) {
 
 func (s *scene) bury() error { return s.held.Lease.Bury(names.ConsumerRejected) }
 
+// untied promises options that the queue never hears of.
+func (s *scene) untied(payload string, options *core.JobOptions) {
+	end := s.ledger.BeginPuts(false, invariant.Put{Payload: []byte(payload), Options: options})[0]
+	end(s.q.Enqueue(s.Context(), []byte(payload), nil))
+}
+
 func succeed() error { return nil }
 
 func TestEachBrokenPromiseIsNamed(t *testing.T) {
@@ -83,6 +89,28 @@ func TestEachBrokenPromiseIsNamed(t *testing.T) {
 			check(s.held.Do(invariant.Retry, s.held.Lease.Retry))
 			check(s.held.Do(invariant.Renew, succeed))
 		}, "a stale lease could renew"},
+		"two jobs of one key": {func(s *scene) {
+			for _, payload := range []string{"a", "b"} {
+				s.untied(payload, &core.JobOptions{Key: "k"})
+			}
+		}, "has made a second job"},
+		"a key with no job": {func(s *scene) {
+			s.ledger.BeginPuts(false, invariant.Put{Options: &core.JobOptions{Key: "k"}})[0](core.JobID{1}, nil)
+		}, "which is lost"},
+		"a limit exceeded": {func(s *scene) {
+			for _, payload := range []string{"a", "b"} {
+				s.untied(payload, &core.JobOptions{LimitKey: "l"})
+				s.lease()
+			}
+		}, "is exceeded"},
+		"an early follower": {func(s *scene) {
+			s.untied("member", &core.JobOptions{Group: "g"})
+			s.untied("follower", &core.JobOptions{After: "g"})
+		}, "released early"},
+		"half a batch": {func(s *scene) {
+			s.ledger.BeginPuts(true, invariant.Put{Payload: []byte("a")}, invariant.Put{Payload: []byte("b")})
+			must(s.q.Enqueue(s.Context(), []byte("a"), nil))
+		}, "only part of the atomic batch"},
 		"a queue that looks empty": {func(s *scene) {
 			s.sys = hook.Wrap(s.sys, dir, func(c *hook.Call) error {
 				if c.Op == hook.Rename {

@@ -49,6 +49,7 @@ const (
 	Retry   Action = "retry" // with or without a delay
 	Release Action = "release"
 	Bury    Action = "bury"
+	Move    Action = "move" // to another queue, about which this ledger knows nothing
 )
 
 // Ledger records promises. The zero value is empty, and it is safe for many goroutines. Jobs are
@@ -61,6 +62,7 @@ type Ledger struct {
 }
 
 type job struct {
+	ties
 	label   string
 	digest  format.Digest
 	id      core.JobID // zero until it is known
@@ -104,7 +106,7 @@ func (h *holder) outcome(actions ...Action) (best Outcome) {
 	return best
 }
 
-func (h *holder) settled() Outcome { return h.outcome(Ack, Retry, Release, Bury) }
+func (h *holder) settled() Outcome { return h.outcome(Ack, Retry, Release, Bury, Move) }
 
 func (j *job) outcome(action Action) (best Outcome) {
 	for _, h := range j.holders {
@@ -145,9 +147,11 @@ func (l *Ledger) add(j *job) {
 // BeginPut records that a put is about to start. Call end with its result, which for a batch comes
 // from the commit. End may be called again when a ticket has been resolved, or never.
 func (l *Ledger) BeginPut(payload []byte) (end func(core.JobID, error)) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	j := &job{label: fmt.Sprintf("job %.24q", payload), digest: sha256.Sum256(payload), put: Unknown}
+	return l.BeginPuts(false, Put{Payload: payload})[0]
+}
+
+func (l *Ledger) beginPut(payload []byte, t ties) (end func(core.JobID, error)) {
+	j := &job{ties: t, label: fmt.Sprintf("job %.24q", payload), digest: sha256.Sum256(payload), put: Unknown}
 	if l.byDigest[j.digest] != nil {
 		l.breach("the test put %s twice; give each put its own payload", j.label)
 	}
@@ -155,7 +159,9 @@ func (l *Ledger) BeginPut(payload []byte) (end func(core.JobID, error)) {
 	return func(id core.JobID, err error) {
 		l.mu.Lock()
 		defer l.mu.Unlock()
-		if j.put = OutcomeOf(err); j.put == Committed {
+		if j.put = OutcomeOf(err); j.put == Committed && j.options.Key != "" {
+			j.put, j.answer = Unknown, id // it may have been a duplicate
+		} else if j.put == Committed {
 			l.identify(j, id)
 		} else if j.put == NotCommitted && len(j.holders) > 0 {
 			l.breach("%s was delivered, but its put reported %v", j.label, err)
@@ -172,7 +178,7 @@ func (l *Ledger) identify(j *job, id core.JobID) {
 
 // Enqueue puts a job and records the outcome.
 func (l *Ledger) Enqueue(ctx context.Context, q *core.Queue, payload []byte, options *core.JobOptions) (core.JobID, error) {
-	end := l.BeginPut(payload)
+	end := l.BeginPuts(false, Put{payload, options})[0]
 	id, err := q.Enqueue(ctx, payload, options)
 	end(id, err)
 	return id, err
@@ -208,6 +214,7 @@ func (l *Ledger) Delivered(sys fslinux.System, lease *core.Lease) (*Held, error)
 		l.breach("%s was delivered but never put", j.label)
 	}
 	l.identify(j, h.ID)
+	l.checkRelease(j)
 	for _, other := range j.holders {
 		// The two deliveries may be recorded in either order.
 		first, second := other, h
@@ -296,6 +303,9 @@ func (l *Ledger) String() string {
 	var out strings.Builder
 	for _, j := range l.jobs {
 		fmt.Fprintf(&out, "%s %s: put %s", j.label, j.id, j.put)
+		if j.answer != (core.JobID{}) || len(j.awaits) > 0 {
+			fmt.Fprintf(&out, ", answered with %s, after jobs %v", j.answer, j.awaits)
+		}
 		for _, h := range j.holders {
 			fmt.Fprintf(&out, "; leased at generation %d until %d", h.Generation, h.Expires)
 			for _, a := range h.attempts {

@@ -15,7 +15,10 @@ import (
 	"github.com/steadq-go/steadq/testkit/internal/simfs"
 )
 
-const dir = "/q"
+const (
+	dir      = "/q"
+	maxCalls = 20_000 // in one operation
+)
 
 // world is the real queue, the model, and all that the users of the queue hold.
 type world struct {
@@ -32,6 +35,7 @@ type world struct {
 	latestWall uint64
 	keptMark   names.Bucket // the watermark that no power cut may undo
 	operations int
+	calls      int // since the latest operation began
 	count      *tally
 }
 
@@ -87,6 +91,9 @@ func (w *world) anyHandle() *handle {
 		h := &handle{process: w.machine.Start()}
 		var err error
 		h.Queue, err = core.Open(dir, &core.Options{System: hook.Wrap(h.process, dir, func(c *hook.Call) error {
+			if w.calls++; w.calls == maxCalls {
+				w.Fatalf("an operation spins, now at %s", c)
+			}
 			if c.Mutates() && h.fuse > 0 {
 				if h.fuse--; h.fuse == 0 {
 					h.kill()
@@ -116,7 +123,7 @@ func (w *world) now() oracle.Clock {
 }
 
 func (w *world) newOperation() int {
-	w.operations++
+	w.operations, w.calls = w.operations+1, 0
 	return w.operations
 }
 
@@ -210,6 +217,11 @@ func (w *world) survivesPowerCut() {
 }
 
 func (w *world) powerCut() {
+	w.cutPower()
+	w.observe(oracle.PowerCut)
+}
+
+func (w *world) cutPower() {
 	w.count.powerCuts++
 	w.machine.PowerCut(rapid.Uint64().Draw(w.T, "cut"))
 	for _, h := range w.handles {
@@ -218,7 +230,6 @@ func (w *world) powerCut() {
 		}
 	}
 	w.onlook = w.machine.Start()
-	w.observe(oracle.PowerCut)
 }
 
 // finish checks that nothing leaks, and that the queue drains.

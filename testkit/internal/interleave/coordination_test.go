@@ -1,0 +1,107 @@
+package interleave_test
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/steadq-go/steadq/core"
+	"github.com/steadq-go/steadq/testkit/internal/hook"
+	"github.com/steadq-go/steadq/testkit/internal/interleave"
+	"github.com/steadq-go/steadq/testkit/internal/invariant"
+	"github.com/steadq-go/steadq/testkit/internal/simfs"
+)
+
+const otherDir = "/other"
+
+var (
+	keyed   = &core.JobOptions{Key: "key", KeyTTL: invariant.LastingKey}
+	limited = &core.JobOptions{LimitKey: "limit"}
+)
+
+var coordination = []scenario{
+	{name: "key against key", size: large, setup: func(s stage) {
+		s.open().goPutWith("first", keyed)
+		s.open().goPutWith("second", keyed)
+	}, outcomes: []string{"done, done"}},
+
+	{name: "limited claim against claim", size: medium, setup: func(s stage) {
+		s.put("first", limited)
+		s.put("second", limited)
+		s.Machine.SyncAll()
+		s.open().goLease()
+		s.open().goLease()
+	}, outcomes: []string{"empty, leased", "leased, empty"}},
+
+	{name: "limited claim against renew", size: large, setup: func(s stage) {
+		s.put("first", limited)
+		s.put("second", limited)
+		holder := s.open()
+		held := must(holder.lease(time.Minute))
+		s.Machine.SyncAll()
+		holder.goDo(held, invariant.Renew, func() error { return held.Lease.Renew(time.Hour) })
+		s.open().goLease()
+	}, outcomes: []string{"done, empty"}},
+
+	{name: "member ack against follower", size: large, setup: func(s stage) {
+		s.put("member", &core.JobOptions{Group: "group"})
+		s.put("follower", &core.JobOptions{After: "group"})
+		holder := s.open()
+		held := must(holder.lease(time.Minute))
+		s.Machine.SyncAll()
+		holder.goDo(held, invariant.Ack, held.Lease.Ack)
+		s.open().goLease()
+	}, outcomes: []string{"done, empty", "done, leased"}},
+
+	{name: "atomic commit against claim", size: medium, setup: func(s stage) {
+		producer := s.open()
+		batch, puts := producer.Atomic(), []invariant.Put{{Payload: []byte("first")}, {Payload: []byte("second")}}
+		ends := s.Ledger.BeginPuts(true, puts...)
+		for _, put := range puts {
+			must(batch.Enqueue(ctx, put.Payload, nil))
+		}
+		s.Machine.SyncAll()
+		producer.Go(func() string {
+			results, err := batch.Commit()
+			for i, r := range results {
+				ends[i](r.ID, r.Err)
+			}
+			return describe(err)
+		})
+		s.open().goLease()
+	}, outcomes: []string{"done, empty", "done, leased"}},
+
+	{name: "move against reap", size: large, setup: func(s stage) {
+		holder, held := s.expiredLease(3)
+		other := must(core.Init(otherDir, &core.InitOptions{System: holder.System, Shards: 1}))
+		s.Machine.SyncAll()
+		holder.goDo(held, invariant.Move, func() error { return held.Lease.Move(other) })
+		s.open().goLease()
+	}, isStep: changesOrLooksInReady, check: inExactlyOneQueue, outcomes: []string{"done, empty", "lost, leased"}},
+}
+
+// changesOrLooksInReady leaves out a move's many reads of settings and records.
+func changesOrLooksInReady(c *hook.Call) bool {
+	return interleave.Interferes(c) && (c.Mutates() && c.Op != hook.Create || c.Op == hook.Lock || strings.HasPrefix(c.Path, "ready/"))
+}
+
+// inExactlyOneQueue recovers both queues, in either order, and counts the one job's names.
+func inExactlyOneQueue(crashed *simfs.Machine) error {
+	for _, order := range [][]string{{interleave.Dir, otherDir}, {otherDir, interleave.Dir}} {
+		sys := crashed.Clone().Start()
+		for _, dir := range order {
+			q, err := core.Open(dir, &core.Options{System: sys})
+			if err == nil {
+				_, err = q.Recover(ctx, nil)
+			}
+			if err != nil {
+				return err
+			}
+		}
+		here, there := must(invariant.Survey(sys, interleave.Dir)).Files, must(invariant.Survey(sys, otherDir)).Files
+		if len(here)+len(there) != 1 {
+			return fmt.Errorf("after recovering %v the job has %d names in its old queue and %d in the new", order, len(here), len(there))
+		}
+	}
+	return nil
+}

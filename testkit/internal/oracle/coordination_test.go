@@ -1,0 +1,147 @@
+package oracle_test
+
+import (
+	"errors"
+	"fmt"
+	"testing"
+	"time"
+
+	"pgregory.net/rapid"
+
+	"github.com/steadq-go/steadq/core"
+	"github.com/steadq-go/steadq/names"
+	"github.com/steadq-go/steadq/testkit/internal/hook"
+	"github.com/steadq-go/steadq/testkit/internal/invariant"
+	"github.com/steadq-go/steadq/testkit/internal/simfs"
+	"github.com/steadq-go/steadq/testkit/internal/soak"
+)
+
+// tiedWorld drives jobs with keys, limits and groups. When they are parked and freed is core's own
+// affair, so it is held to the ledger's rules and not to the model's predictions.
+type tiedWorld struct {
+	*world
+	puts int
+}
+
+// try makes a call during which the process may be killed. If it is not, only allowed may go wrong.
+func (w *tiedWorld) try(h *handle, allowed error, call func() error) {
+	if oneOf(w.T, "interrupt", false, false, true, false) {
+		h.fuse = rapid.IntRange(1, 40).Draw(w.T, "at call")
+	}
+	h.process.SetOperation(w.newOperation())
+	err := call()
+	if h.fuse = 0; h.killed {
+		w.count.interrupted++
+	} else if !errors.Is(err, allowed) {
+		w.ok(err)
+	}
+}
+
+func (w *tiedWorld) anyPut() invariant.Put {
+	w.puts++
+	stages := oneOf(w.T, "group and after", [2]string{}, [2]string{"a", ""}, [2]string{"b", "a"}, [2]string{"", "a"}, [2]string{"", "b"})
+	o := &core.JobOptions{Group: stages[0], After: stages[1], Key: oneOf(w.T, "key", "", "", "lasting", "brief")}
+	o.KeyTTL = map[string]time.Duration{"lasting": invariant.LastingKey, "brief": -1}[o.Key]
+	if o.Limit = oneOf(w.T, "limit", 0, 1, 2); o.Limit > 0 {
+		o.LimitKey = fmt.Sprint("limit of ", o.Limit)
+	}
+	return invariant.Put{Payload: fmt.Append(nil, "payload ", w.puts), Options: o}
+}
+
+func (w *tiedWorld) put() {
+	h, atomic := w.anyHandle(), rapid.Bool().Draw(w.T, "atomic")
+	batch, puts := h.Batch(), []invariant.Put{w.anyPut()}
+	if atomic {
+		batch, puts = h.Atomic(), append(puts, w.anyPut())
+	}
+	ends := w.ledger.BeginPuts(atomic, puts...)
+	w.try(h, nil, func() error {
+		for _, put := range puts {
+			if _, err := batch.Enqueue(ctx, put.Payload, put.Options); err != nil {
+				return err
+			}
+		}
+		results, err := batch.Commit()
+		for i, r := range results {
+			ends[i](r.ID, r.Err)
+		}
+		return err
+	})
+}
+
+func (w *tiedWorld) lease() {
+	h, d := w.anyHandle(), w.anyDuration()
+	w.try(h, core.ErrEmpty, func() error {
+		got, err := h.TryLease(ctx, d)
+		if err != nil {
+			return err
+		}
+		held, err := w.ledger.Delivered(h.process, got)
+		if err == nil {
+			w.count.deliveries++
+			w.leases = append(w.leases, &lease{Held: held, handle: h})
+		}
+		return err
+	})
+}
+
+func (w *tiedWorld) settle() {
+	l := w.anyLease(true)
+	action := oneOf(w.T, "action", invariant.Ack, invariant.Ack, invariant.Renew, invariant.Retry, invariant.Release, invariant.Bury)
+	w.try(l.handle, core.ErrLeaseLost, func() error {
+		return l.Do(action, map[invariant.Action]func() error{
+			invariant.Ack: l.Lease.Ack, invariant.Retry: l.Lease.Retry, invariant.Release: l.Lease.Release,
+			invariant.Renew: func() error { return l.Lease.Renew(time.Minute) },
+			invariant.Bury:  func() error { return l.Lease.Bury(names.ConsumerRejected) },
+		}[action])
+	})
+}
+
+func (w *tiedWorld) recover() {
+	h := w.anyHandle()
+	w.try(h, nil, func() error {
+		_, err := h.Recover(ctx, nil)
+		return err
+	})
+}
+
+// judge kills every process on a copy of the machine, or cuts its power.
+func (w *tiedWorld) judge() {
+	m := w.machine.Clone()
+	if rapid.Bool().Draw(w.T, "cut the copy") {
+		m.PowerCut(rapid.Uint64().Draw(w.T, "cut"))
+	}
+	w.ok(w.ledger.Judge(m.Start(), dir, invariant.Options{SkipRecovery: rapid.Bool().Draw(w.T, "skip recovery")}))
+}
+
+func tiedProperty(profile simfs.Profile, count *tally) func(*rapid.T) {
+	return func(t *rapid.T) {
+		w := &tiedWorld{world: newWorld(t, profile, (*hook.Call).Run, count)}
+		steps := []func(){
+			w.put, w.lease, w.settle, w.put, w.lease, w.settle, w.lease, w.settle, w.recover, w.judge, w.cutPower,
+			func() { w.machine.Advance(oneOf(t, "time", time.Second, time.Minute, 11*time.Minute)) },
+		}
+		actions := map[string]func(*rapid.T){"": func(*rapid.T) { count.steps++ }}
+		for i, step := range steps {
+			actions[fmt.Sprintf("step %02d", i)] = func(*rapid.T) { step() }
+		}
+		t.Repeat(actions)
+		w.judge()
+		count.runs++
+	}
+}
+
+func TestTiesHold(t *testing.T) {
+	var count tally
+	for seed := range soak.Seeds(t, 1, 1) {
+		for _, profile := range []simfs.Profile{simfs.Ordered, simfs.Weak} {
+			t.Run(fmt.Sprint(profile, "-", seed), func(t *testing.T) {
+				setFlag(t, "rapid.steps", 25)
+				setFlag(t, "rapid.checks", 50)
+				configure(t, seed)
+				rapid.Check(t, func(t *rapid.T) { rapid.SyncTest(t, tiedProperty(profile, &count)) })
+			})
+		}
+	}
+	t.Logf("%+v", count)
+}
