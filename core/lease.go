@@ -53,6 +53,19 @@ func (l *Lease) Payload() *io.SectionReader {
 	return io.NewSectionReader(leaseReader{l}, 0, int64(l.snapshot().Header.PayloadLength))
 }
 
+// OpenPayload verifies the payload again, and returns a reader that outlives the lease. Close it.
+func (l *Lease) OpenPayload() (PayloadReader, error) {
+	return call(l.q, func() (PayloadReader, error) {
+		l.turn.Hold()
+		defer l.turn.Leave()
+		o, err := l.reread()
+		if err != nil {
+			return nil, err
+		}
+		return l.q.newPayloadReader(o), nil
+	})
+}
+
 type leaseReader struct{ l *Lease }
 
 func (r leaseReader) ReadAt(p []byte, offset int64) (int, error) {
@@ -113,13 +126,11 @@ func (l *Lease) readHeader() error {
 // Verify checks that the lease is still held, and reads the job from disk again. Ack does so too. A
 // job that proves corrupt is quarantined.
 func (l *Lease) Verify() error {
-	return l.q.run(func() error {
-		l.turn.Hold()
-		defer l.turn.Leave()
-		o, err := l.reread()
-		o.Close()
+	payload, err := l.OpenPayload()
+	if err != nil {
 		return err
-	})
+	}
+	return payload.Close()
 }
 
 // reread opens and verifies the job under its current name.

@@ -2,8 +2,10 @@ package fslinux
 
 import (
 	"crypto/rand"
+	"fmt"
 	"math"
 	"os"
+	"runtime/debug"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -45,17 +47,38 @@ func (kernel) FileLimit() int {
 	return int(min(limit.Cur, math.MaxInt32))
 }
 
+// Parallel runs do(0) in the caller. A panic in another call is raised there too, so that a C host's
+// library can recover from it.
 func (kernel) Parallel(n int, do func(i int)) {
-	var next atomic.Int64
+	if n <= 1 {
+		if n == 1 {
+			do(0)
+		}
+		return
+	}
+	var taken atomic.Int64
 	work := func() {
-		for i := int(next.Add(1)) - 1; i < n; i = int(next.Add(1)) - 1 {
+		for i := int(taken.Add(1)); i < n; i = int(taken.Add(1)) {
 			do(i)
 		}
 	}
 	var helpers sync.WaitGroup
+	var panicked atomic.Pointer[error]
 	for range min(n, maxParallel) - 1 {
-		helpers.Go(work)
+		helpers.Go(func() {
+			defer func() {
+				if cause := recover(); cause != nil {
+					panicked.Store(new(fmt.Errorf("%v\n%s", cause, debug.Stack())))
+				}
+			}()
+			work()
+		})
 	}
+	defer func() {
+		if helpers.Wait(); panicked.Load() != nil {
+			panic(*panicked.Load())
+		}
+	}()
+	do(0)
 	work()
-	helpers.Wait()
 }
