@@ -1,11 +1,12 @@
 GO ?= go
+BIN ?= bin
 
 .PHONY: build demo test race lint clean
 
 build: bin/steadq
 
 # Go knows what is out of date.
-bin/%: FORCE
+$(BIN)/%: FORCE
 	CGO_ENABLED=0 $(GO) build -trimpath -ldflags '$(VERSION_LDFLAGS)' -o $@ ./cmd/$*
 
 demo: bin/steadq
