@@ -68,7 +68,11 @@ func (b *Batch) Enqueue(ctx context.Context, payload []byte, options *JobOptions
 
 // EnqueueReader is the pending form of [Queue.EnqueueReader]. It reads the payload before it returns.
 func (b *Batch) EnqueueReader(ctx context.Context, payload io.Reader, options *JobOptions) (Pending, error) {
-	pending, err := b.add(func() (operation, error) { return b.stage(ctx, payload, orZero(options)) })
+	pending, err := b.add(func() (operation, error) {
+		op, err := b.stage(ctx, payload, orZero(options))
+		b.q.afterFailedPut(err)
+		return op, err
+	})
 	if b.atomic {
 		b.failed = cmp.Or(b.failed, err)
 	}

@@ -60,6 +60,7 @@ func (b *Batch) flush() {
 	}
 	b.flushed = len(b.ops)
 	b.fillSlots(ops)
+	b.q.tidyAfter(changes)
 }
 
 // fillSlots lets the next job in after a limited one is settled. If that fails, polling does it.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/steadq-go/steadq/core/internal/coord"
 	"github.com/steadq-go/steadq/core/internal/errs"
+	"github.com/steadq-go/steadq/core/internal/reserve"
 	"github.com/steadq-go/steadq/core/internal/store"
 	"github.com/steadq-go/steadq/core/internal/wall"
 	"github.com/steadq-go/steadq/format"
@@ -82,6 +83,9 @@ func (q *Queue) draft(ctx context.Context, o JobOptions) (store.Draft, error) {
 		return store.Draft{}, err
 	}
 	if err := q.store.AdmitPut(settings); err != nil {
+		return store.Draft{}, err
+	}
+	if err := reserve.Fill(q.store.Disk); err != nil {
 		return store.Draft{}, err
 	}
 	floor, err := q.store.Wall.Floor(ctx)

@@ -22,6 +22,7 @@ type Queue struct {
 	coord    *coord.Coordinator
 	counters *counters.Recorder
 	consumer *consumer
+	space    space
 
 	closing context.Context // ends when Close begins
 	cancel  context.CancelFunc
@@ -95,6 +96,7 @@ func Open(dir string, options *Options) (*Queue, error) {
 	}
 	q := &Queue{store: s, coord: coord.New(s), counters: counters.New(s)}
 	s.Unpin, s.Committed = q.coord.Unpin, q.observe
+	q.space.room.Store, s.MakeRoom = s, q.space.room.Make
 	q.closing, q.cancel = context.WithCancel(context.Background())
 	q.consumer = q.newConsumer(nil, false)
 	return q, nil

@@ -69,7 +69,7 @@ func (t *slots) count() error {
 		if err != nil {
 			return err
 		}
-		if taken {
+		if taken && t.holders[name.ID] != names.Leased { // a renewed name can be the old one's alias
 			if t.holders[name.ID] = name.State; name.State == names.Leased {
 				t.leased++
 			}

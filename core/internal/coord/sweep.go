@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"slices"
 	"strings"
 	"time"
 
@@ -46,6 +47,10 @@ func (c *Coordinator) pollInPass(p *recovery.Pass) error {
 // sweepDirs visits the files in each directory below top, and then removes it if it is empty.
 func (c *Coordinator) sweepDirs(p *recovery.Pass, top string, visit func(x *session, dir string) error) error {
 	dirs, err := c.list(top, fs.ModeDir)
+	dirs = slices.DeleteFunc(dirs, func(name string) bool { // strays are never deleted
+		_, group := parseHash(name)
+		return !group && (len(name) != 1 || !strings.Contains("0123456789abcdef", name))
+	})
 	if err != nil || len(dirs) == 0 {
 		return err
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/steadq-go/steadq/core/internal/errs"
 	"github.com/steadq-go/steadq/core/internal/executor"
 	"github.com/steadq-go/steadq/core/internal/gate"
+	"github.com/steadq-go/steadq/core/internal/reserve"
 	"github.com/steadq-go/steadq/core/internal/wall"
 	"github.com/steadq-go/steadq/format"
 	"github.com/steadq-go/steadq/fslinux"
@@ -205,6 +206,9 @@ func (s *Store) furnish(settings Settings) error {
 		return err
 	}
 	if err := s.createEmpty(ExtLockPath); err != nil {
+		return err
+	}
+	if err := reserve.Fill(s.Disk); err != nil {
 		return err
 	}
 	return s.recordMerged()

@@ -1,0 +1,35 @@
+package housekeeping
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/steadq-go/steadq/fslinux"
+)
+
+func TestAcksAloneHoldTheCap(t *testing.T) {
+	for _, oneShot := range []bool{false, true} {
+		t.Run(fmt.Sprint("one-shot=", oneShot), func(t *testing.T) {
+			b := simulated(t, map[string]int64{"max_receipts": 100})
+			b.killPut()
+			for range 2000 {
+				if b.complete(1, 1, 10*time.Second); oneShot {
+					b.reopen()
+				}
+			}
+			if n := len(b.files("receipts")); n < 70 || n > 1000 {
+				t.Errorf("%d receipts are left", n)
+			}
+			want(b, "temporary files", len(b.files("tmp")), 0)
+		})
+	}
+}
+
+func TestAcksDoNotWaitForTheRecoveryLock(t *testing.T) {
+	b := simulated(t, map[string]int64{"max_receipts": 10})
+	lock := must(b.sys.Open(fslinux.CWD, "/q/control/recovery.lock", fslinux.ReadWrite))
+	check(b.sys.Lock(lock, fslinux.Exclusive, fslinux.Span{}))
+	b.complete(300, 1, time.Second)
+	want(b, "receipts", len(b.files("receipts")), 300)
+}
