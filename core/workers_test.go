@@ -87,7 +87,7 @@ func TestWorkerFilesGoWithTheirWorkerOrJob(t *testing.T) {
 	b := newWorkBench(t)
 	other, err := Open(b.q.Dir(), nil)
 	b.check(err)
-	_, err = registry.Join(other.store.Disk, registry.Record{ID: "dead", Concurrency: 1})
+	_, err = registry.Join(other.store.Disk, registry.Record{ID: "00000000dead", Concurrency: 1})
 	b.check(err)
 	b.worker(0)
 	b.check(other.Close()) // as its death would

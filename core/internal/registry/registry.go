@@ -193,6 +193,11 @@ func appendIfAlive(workers []Listed, disk *executor.Executor, id string) ([]List
 	return append(workers, Listed{record, decodeSlots(table)}), err
 }
 
+// isOurs tells a worker's files and orders from strays, which are never deleted.
+func isOurs(id, file string) bool {
+	return len(id) == 12 && strings.Trim(id, "0123456789abcdef") == "" && (strings.HasSuffix(file, recordSuffix) || strings.HasSuffix(file, slotsSuffix))
+}
+
 // Sweep is the recovery phase that removes the files of dead workers, and the orders left for them.
 func Sweep(p *recovery.Pass) error {
 	disk := p.Store.Disk
@@ -202,8 +207,11 @@ func Sweep(p *recovery.Pass) error {
 				return err
 			}
 			id, _, _ := strings.Cut(entry.Name, ".")
+			if entry.Type != 0 || !isOurs(id, entry.Name) {
+				continue
+			}
 			alive, err := Alive(disk, id)
-			if p.Fail(err); alive || err != nil || entry.Type != 0 {
+			if p.Fail(err); alive || err != nil {
 				continue
 			}
 			if p.Stop("") {
