@@ -1,32 +1,40 @@
 GO ?= go
 BIN ?= bin
+PREFIX ?= /usr/local
+LIBDIR ?= $(PREFIX)/lib
 
-.PHONY: build demo test race lint clean
+VERSION ?= 0.1.0
+COMMIT ?= $(shell git rev-parse --short=12 HEAD 2>/dev/null)
+COMMANDS := $(notdir $(wildcard cmd/*))
+MODULES := $(patsubst %/go.mod,%,$(wildcard ./go.mod */*/go.mod))
 
-build: bin/steadq
+.PHONY: build demo test race lint help clean
+
+build: $(COMMANDS:%=$(BIN)/%) ## the commands, in bin/
 
 # Go knows what is out of date.
 $(BIN)/%: FORCE
-	CGO_ENABLED=0 $(GO) build -trimpath -ldflags '$(VERSION_LDFLAGS)' -o $@ ./cmd/$*
+	CGO_ENABLED=0 $(GO) build -trimpath -buildvcs=false -ldflags '-s -X main.version=$(VERSION) -X main.commit=$(COMMIT)' -o $@ ./cmd/$*
 
-demo: bin/steadq
-	@docs/demo.sh bin/steadq
+demo: $(BIN)/steadq ## checksum a few hundred files, and kill the worker half way
+	@docs/demo.sh $<
 
-test:
+test: ## every test that needs only Go and a C compiler
 	$(GO) test ./...
 
-race:
+race: ## the short tests, under the race detector
 	$(GO) test -race -short ./...
 
-MODULES := $(patsubst %/go.mod,%,$(wildcard ./go.mod */*/go.mod))
-
-lint:
+lint: ## gofmt, go vet and golangci-lint, on every module
 	@unformatted=$$(gofmt -l .); [ -z "$$unformatted" ] || { echo "run gofmt on: $$unformatted"; exit 1; }
 	for module in $(MODULES); do (cd $$module && $(GO) vet ./... && golangci-lint run --allow-serial-runners ./...) || exit 1; done
+
+help: ## this list
+	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' $(MAKEFILE_LIST) | expand -t 18
 
 clean:
 	rm -rf bin dist
 
 FORCE:
 
-include $(wildcard */*.mk */*/*.mk)
+include $(wildcard *.mk */*.mk */*/*.mk)
