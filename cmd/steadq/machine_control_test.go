@@ -49,6 +49,7 @@ func TestADamagedFormatIsRefusedAndNeverOverwritten(t *testing.T) {
 			for _, command := range []string{"init q --allow-unsupported-fs", "put q --data lost", "lease q", "recover q", "fsck q --repair", "doctor q"} {
 				u.expect(3, "steadq "+command, "q/FORMAT is damaged", "backup")
 			}
+			u.expect(3, "steadq-faulty tmpfs doctor q", "q/FORMAT is damaged")
 			if !maps.Equal(before, u.snapshot("q")) {
 				t.Error("the queue was changed")
 			}

@@ -51,6 +51,9 @@ func Examine(sys fslinux.System, dir string) ([]Diagnosis, error) {
 		return nil, err
 	}
 	mounts := e.mounts()
+	if !errors.Is(queueErr, errs.ErrNotQueue) {
+		e.verdict = queueErr // first, since only a queue that can be read says which filesystems it allows
+	}
 
 	e.basics()
 	e.filesystem(filesystem)
@@ -110,7 +113,7 @@ func (e *exam) filesystem(info fslinux.Filesystem) {
 	name, support := store.Classify(info.Magic)
 	usable := support == store.Durable || support == store.Local && e.settings.Volatile
 	e.judge("filesystem", name, usable, "jobs may not survive a crash here; use ext4, XFS, btrfs, f2fs or ZFS, in a container through a volume")
-	if !usable && !e.settings.AllowUnsupportedFS {
+	if !usable && !e.settings.AllowUnsupportedFS && e.verdict == nil {
 		e.verdict = errs.New(errs.ErrUnsupported, "%s is on %s, which is not supported; `steadq init --allow-unsupported-fs` accepts the risk", e.disk.Root, name)
 	}
 }

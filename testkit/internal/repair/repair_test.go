@@ -122,12 +122,16 @@ var faults = map[string]func(*hook.Call, *simfs.Process) error{
 }
 
 func TestARepairThatIsCutShortCanBeRepeated(t *testing.T) {
+	stride := 1
+	if testing.Short() {
+		stride = 11
+	}
 	for name, fault := range faults {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			damaged := scene{t, simfs.New(simfs.Config{})}
 			damaged.damage()
-			for target, struck := 0, "none yet"; struck != ""; target++ {
+			for target, struck := 0, "none yet"; struck != ""; target += stride {
 				s, calls := scene{t, damaged.Clone()}, 0
 				p := s.Start()
 				struck = ""
