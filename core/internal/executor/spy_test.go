@@ -26,6 +26,7 @@ type spy struct {
 
 	mu    sync.Mutex
 	log   []string
+	calls int
 	paths map[fslinux.FD]string
 }
 
@@ -156,8 +157,12 @@ func (s *spy) path(dir fslinux.FD, name string) string {
 func (s *spy) do(verb string, dir fslinux.FD, name string, run func() error) error {
 	call := verb + " " + s.path(dir, name)
 	s.mu.Lock()
-	s.log = append(s.log, call)
+	s.log, s.calls = append(s.log, call), s.calls+1
+	endless := s.calls > 10_000
 	s.mu.Unlock()
+	if endless {
+		panic("the calls never end: " + call)
+	}
 	if s.spoil == nil {
 		return run()
 	}
