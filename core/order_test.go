@@ -43,6 +43,41 @@ func TestOrderHoldsBeyondTheFirstWindow(t *testing.T) {
 	}
 }
 
+func TestOneShotClaimsKeepTheOrderWithAHint(t *testing.T) {
+	r := newRig(t)
+	b := r.q.Batch()
+	for i := range 6000 {
+		must(b.Enqueue(t.Context(), fmt.Append(nil, i), nil))
+	}
+	must(b.Commit())
+	r.wall.Add(int64(time.Minute)) // so that the directories look old
+	oneShot := func(want string, duration time.Duration) {
+		t.Helper()
+		q := r.another()
+		defer q.Close()
+		if got := payloadOf(must(q.TryLease(t.Context(), duration))); got != want {
+			t.Fatalf("leased %s, want %s", got, want)
+		}
+	}
+	oneShot("0", time.Minute)
+	if len(r.files("ext/hint")) != 1 {
+		t.Fatal("no hint was written")
+	}
+	for i := 1; i < 270; i++ { // into the next shard
+		oneShot(strconv.Itoa(i), time.Hour)
+	}
+	r.put("urgent", core.JobOptions{Priority: -1})
+	oneShot("urgent", time.Hour)
+	r.pass(2 * time.Minute)
+	oneShot("0", time.Hour)
+	r.q = r.another()
+	for i, l := range must(r.q.TryLeaseMany(t.Context(), 600, 0)) {
+		if payloadOf(l) != strconv.Itoa(270+i) {
+			t.Fatalf("lease %d is of job %s", i, payloadOf(l))
+		}
+	}
+}
+
 func TestDelayedJobIsNeverEarly(t *testing.T) {
 	r := newRig(t)
 	r.put("a", core.JobOptions{Delay: time.Hour})

@@ -87,14 +87,18 @@ func (v *View) watch(dir string) error {
 
 func (v *View) scan(ctx context.Context) error {
 	start := v.s.Sys.Boottime()
-	if v.scans++; v.scans == 1 && v.watcher == nil {
-		v.ready.reset(firstCapacity)
-	} else {
-		v.ready.reset(fullCapacity)
-	}
+	v.scans++
 	v.leased.reset(fullCapacity)
 	v.wake()
-	if err := v.scanReady(ctx, v.ready.add); err != nil {
+	var err error
+	if v.scans == 1 && v.watcher == nil && !v.newestFirst {
+		v.ready.reset(firstCapacity)
+		err = v.scanWithHint(ctx)
+	} else {
+		v.ready.reset(fullCapacity)
+		err = v.scanReady(ctx, v.ready.add)
+	}
+	if err != nil {
 		return err
 	}
 	if err := v.scanDelayed(ctx); err != nil {

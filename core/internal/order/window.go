@@ -76,6 +76,22 @@ func (w *window) add(it item) {
 	}
 }
 
+// endAt says that the set may have unknown items after last.
+func (w *window) endAt(last item) {
+	if w.partial && compareItems(w.horizon, last) <= 0 {
+		return
+	}
+	w.partial, w.horizon = true, last
+	for w.size > 0 {
+		run := len(w.runs) - 1
+		index := len(w.runs[run]) - 1
+		if compareItems(w.runs[run][index], last) <= 0 {
+			return
+		}
+		w.delete(run, index)
+	}
+}
+
 func (w *window) delete(run, index int) {
 	w.size--
 	if w.runs[run] = slices.Delete(w.runs[run], index, index+1); len(w.runs[run]) == 0 {
