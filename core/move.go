@@ -27,7 +27,7 @@ func (q *Queue) Move(ctx context.Context, id JobID, to *Queue) error {
 			if ties := coord.TiesOf(o.Extension.Metadata); ties.WaitsForGroup(entry.Name.NotBefore) {
 				return errs.New(ErrInvalid, "job %s waits for group %q, and moving it would run it early; let the group finish, or remove the job", id, ties.After)
 			}
-			return q.store.Transfer(ctx, o, to.store)
+			return q.transfer(ctx, o, to)
 		})
 	})
 }
@@ -38,12 +38,19 @@ func (l *Lease) Move(to *Queue) error {
 	l.turn.Hold()
 	defer l.turn.Leave()
 	return l.q.moving(ctx, to, func() error {
-		err := l.atCurrentName(func(held store.Object) error { return l.q.store.Transfer(ctx, &held, to.store) })
+		err := l.atCurrentName(func(held store.Object) error { return l.q.transfer(ctx, &held, to) })
 		if err == nil {
 			l.drop()
 		}
 		return err
 	})
+}
+
+func (q *Queue) transfer(ctx context.Context, o *store.Object, to *Queue) error {
+	if err := to.coord.ExpectGuest(o); err != nil {
+		return err
+	}
+	return q.store.Transfer(ctx, o, to.store)
 }
 
 // moving runs move with both queues open, and after noting that a job is about to leave this one.

@@ -130,6 +130,18 @@ func (k *checker) checkJob(path names.Path) error {
 	return nil
 }
 
+// guestsPath exists once a job with a key or a group has been moved in. Those ties belong to the queue
+// that it left, and nothing in its file says so. A missing record then proves nothing.
+var guestsPath = names.Path{Dir: store.ExtDir, File: "guests"}
+
+// ExpectGuest is called before a job is moved in from another queue.
+func (c *Coordinator) ExpectGuest(o *store.Object) error {
+	if gone := leavingOf(o); gone.Key == "" && gone.Member == "" {
+		return nil
+	}
+	return c.write([]record{{path: guestsPath}})
+}
+
 // checkRecord needs no lock: a record comes before its job, and goes after it.
 func (k *checker) checkRecord(job names.Path, want record) error {
 	settings, err := k.s.Settings()
@@ -137,6 +149,9 @@ func (k *checker) checkRecord(job names.Path, want record) error {
 		return nil // reported with the control files
 	}
 	if exists, err := k.s.Disk.Exists(want.path); err != nil || exists && settings.Coordinated {
+		return err
+	}
+	if guests, err := k.s.Disk.Exists(guestsPath); err != nil || guests && want.path.Dir != waitsDir {
 		return err
 	}
 	if unmoved, err := k.s.Disk.Exists(job); !unmoved {

@@ -24,7 +24,7 @@ type intent struct {
 	Version int `json:"version"`
 	// Nonce begins the names of its jobs in the intent directory. Any other file there is dead.
 	Nonce   string    `json:"nonce"`
-	Dirs    []string  `json:"dirs,omitempty"` // that its jobs go to
+	Paths   []string  `json:"paths,omitempty"` // that its jobs go to
 	Leaving []leaving `json:"leaving,omitempty"`
 
 	jobs []arrival
@@ -85,10 +85,8 @@ func (x *session) stage(in *intent) error {
 			_ = x.s.Disk.Unlink(staged)
 			return err
 		}
-		job.at, in.Dirs = staged, append(in.Dirs, home.Dir)
+		job.at, in.Paths = staged, append(in.Paths, home.String())
 	}
-	slices.Sort(in.Dirs)
-	in.Dirs = slices.Compact(in.Dirs)
 	return x.s.Disk.SyncDir(store.IntentDir) // writing the commit record syncs tmp/
 }
 
@@ -195,7 +193,7 @@ func (x *session) finishLeftover() error {
 		return errs.New(errs.ErrCorrupt, "%s is damaged; run `steadq fsck --repair`", x.s.Disk.Abs(commitPath.String()))
 	}
 	// The commit, and the jobs already published, may rest on barriers that never ran or that failed.
-	if err := x.syncDirs(slices.Clone(in.Dirs)); err != nil {
+	if err := x.stabilizePublished(in.Paths); err != nil {
 		return err
 	}
 	if err := x.s.WithRoom(func() error { return x.writeCommit(&in) }); err != nil {
@@ -214,6 +212,21 @@ func (x *session) finishLeftover() error {
 		return err
 	}
 	return x.finish(&in)
+}
+
+// stabilizePublished syncs the directories too, for the jobs that have moved on.
+func (x *session) stabilizePublished(paths []string) error {
+	var published []store.Entry
+	var dirs []string
+	for _, path := range paths {
+		if entry, err := x.s.Parse(names.SplitPath(path)); err == nil {
+			published, dirs = append(published, entry), append(dirs, entry.Path.Dir)
+		}
+	}
+	if err := x.s.StabilizeAll(published); err != nil {
+		return err
+	}
+	return x.syncDirs(dirs)
 }
 
 func (x *session) loadArrival(in *intent, at names.Path, base string) error {

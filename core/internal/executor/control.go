@@ -26,6 +26,20 @@ const (
 // WriteFile gives a small file its whole contents in one step. After a failure it holds either the
 // old contents or the new.
 func (x *Executor) WriteFile(path names.Path, data []byte, mode WriteMode) error {
+	err := x.writeFile(path, data, mode)
+	if _, visible := errors.AsType[unsynced](err); visible {
+		// Whoever finds the new contents will trust an fsync of their own, which would write nothing.
+		_ = x.writeFile(path, data, mode&^Exclusive)
+	}
+	return err
+}
+
+// unsynced is the failure of the barrier for a name that is in place.
+type unsynced struct{ error }
+
+func (u unsynced) Unwrap() error { return u.error }
+
+func (x *Executor) writeFile(path names.Path, data []byte, mode WriteMode) error {
 	perm := fslinux.Perm(0o600)
 	if mode&ReadOnly != 0 {
 		perm = 0o400
@@ -79,8 +93,10 @@ func (x *Executor) install(temp, path names.Path, mode WriteMode) error {
 	if err != nil || mode&Advisory != 0 {
 		return err
 	}
-	if err := to.await(covering); err != nil || from == to {
-		return err
+	if err := to.await(covering); err != nil {
+		return unsynced{err}
+	} else if from == to {
+		return nil
 	}
 	return from.await(from.next())
 }

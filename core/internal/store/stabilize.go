@@ -1,8 +1,10 @@
 package store
 
 import (
+	"cmp"
 	"context"
 
+	"github.com/steadq-go/steadq/core/internal/errs"
 	"github.com/steadq-go/steadq/core/internal/executor"
 	"github.com/steadq-go/steadq/fslinux"
 	"github.com/steadq-go/steadq/names"
@@ -24,6 +26,23 @@ func (s *Store) rewrite(entry Entry) ([]*executor.Step, error) {
 		steps = append(steps, step)
 	}
 	return steps, nil
+}
+
+// StabilizeAll is Stabilize for those of the names that exist, under few barriers.
+func (s *Store) StabilizeAll(entries []Entry) (err error) {
+	var steps []*executor.Step
+	for i := 0; i < len(entries) && err == nil; i++ {
+		begun, failure := s.rewrite(entries[i])
+		steps, err = append(steps, begun...), errs.IgnoreAbsent(failure)
+		if err != nil || i == len(entries)-1 || s.Disk.Crowded() {
+			s.Disk.Commit(steps...)
+			for _, step := range steps {
+				err = cmp.Or(err, step.Err)
+			}
+			steps = nil
+		}
+	}
+	return err
 }
 
 // LockRecovery excludes recovery passes, and others who stabilize: they would miss a name while it
