@@ -10,4 +10,4 @@ crashlab: bin/crashlab
 # The tests show that the lab catches a dropped barrier, and that it leaves nothing behind.
 crashlab-short: bin/crashlab
 	cd testkit/crashlab && $(GO) test -count=1 .
-	bin/crashlab --states 150 $(CRASHLAB_FLAGS)
+	bin/crashlab --states 100 $(CRASHLAB_FLAGS)

@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"errors"
-	"io/fs"
 	"path/filepath"
 	"slices"
 	"syscall"
@@ -12,7 +11,6 @@ import (
 	"github.com/steadq-go/steadq/fslinux"
 	"github.com/steadq-go/steadq/testkit/internal/audit"
 	"github.com/steadq-go/steadq/testkit/internal/hook"
-	"github.com/steadq-go/steadq/testkit/internal/ledger"
 	"github.com/steadq-go/steadq/testkit/internal/workload"
 )
 
@@ -22,6 +20,7 @@ type limit string
 
 const (
 	stranded    limit = "a job had no name, and was intact in lost+found"
+	littered    limit = "a stray file stood under the name of a new directory"
 	needsRepair limit = "no job was harmed, but the queue needed `steadq fsck --repair`"
 	overwritten limit = "A JOB OR THE QUEUE WAS DAMAGED: a new file took an inode or block that was in use"
 )
@@ -52,27 +51,14 @@ func (s state) auditAfterFsck(prepare func() error, repair bool) (verdict, error
 		if repair {
 			a.Repair(ctx, reboots)
 		}
-		a.Run(ctx, reboots)
-		if setStrandedApart(a) {
+		a.Excuse(filepath.Join(mountDir, "lost+found"))
+		if a.Run(ctx, reboots); a.Stranded {
 			v.limits = append(v.limits, stranded)
 		}
-	})
-}
-
-// setStrandedApart drops the finding for each lost job that is whole in lost+found, and reports
-// whether there was one.
-func setStrandedApart(a *audit.Audit) bool {
-	intact := map[ledger.Tag]bool{}
-	_ = filepath.WalkDir(filepath.Join(mountDir, "lost+found"), func(path string, _ fs.DirEntry, _ error) error {
-		// Whatever cannot be read or verified excuses nothing.
-		if tag, _, err := a.Identify(path); err == nil {
-			intact[tag] = true
+		if stray := func(f audit.Finding) bool { return f.Kind == audit.Stray }; slices.ContainsFunc(a.Findings, stray) {
+			a.Findings, v.limits = slices.DeleteFunc(a.Findings, stray), append(v.limits, littered)
 		}
-		return nil
 	})
-	before := len(a.Findings)
-	a.Findings = slices.DeleteFunc(a.Findings, func(f audit.Finding) bool { return f.Kind == audit.Lost && intact[f.Job] })
-	return len(a.Findings) < before
 }
 
 // checkEarlyRecovery lets recovery loose before e2fsck. It may refuse or fail, but afterwards the

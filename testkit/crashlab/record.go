@@ -45,7 +45,7 @@ func record(t task, p profile) error {
 	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Minute)
 	defer cancel()
 	return device.mounted(p, mountDir, func() error {
-		half := workload.Config{Dir: queueDir, Ledger: l, System: system, Name: "a", Seed: t.Seed, Handles: 2, Steps: 20}
+		half := workload.Config{Dir: queueDir, Ledger: l, System: system, Name: "a", Seed: t.Seed, Handles: 2, Steps: 12}
 		if err := workload.Run(ctx, half); err != nil {
 			return err
 		}

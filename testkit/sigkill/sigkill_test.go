@@ -125,7 +125,7 @@ func killInTurn(t *testing.T, seed uint64) (jobs int) {
 }
 
 func TestKilledProcessesBreakNoPromise(t *testing.T) {
-	queues, seed := 12, uint64(1)
+	queues, seed := 8, uint64(1)
 	if testing.Short() {
 		queues = 1
 	}

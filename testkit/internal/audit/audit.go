@@ -7,11 +7,11 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/steadq-go/steadq/core"
 	"github.com/steadq-go/steadq/fslinux"
-	"github.com/steadq-go/steadq/names"
 	"github.com/steadq-go/steadq/testkit/internal/ledger"
 	"github.com/steadq-go/steadq/testkit/internal/workload"
 )
@@ -28,7 +28,11 @@ const (
 	Phantom    Kind = "phantom"     // what was refused or never asked for has happened
 	TwoHolders Kind = "two holders" // leases on one job overlapped
 	TwoStates  Kind = "two states"  // recovery left a job with two names
+	WrongKey   Kind = "wrong key"   // a key has two jobs, or blocks with none behind it
+	OverLimit  Kind = "over limit"  // more jobs were leased at once than their limit allows
+	Early      Kind = "early"       // a job did not wait for its group
 	Unclean    Kind = "unclean"     // the deep check complains
+	Stray      Kind = "stray"       // there is a file that is not the queue's
 	Unusable   Kind = "unusable"    // the queue does not open, recover or drain
 )
 
@@ -44,12 +48,16 @@ func (f Finding) String() string { return fmt.Sprintf("%s: %s %s", f.Kind, f.Job
 // Audit is the check of one queue against one ledger.
 type Audit struct {
 	Findings []Finding
-	Jobs     int // intact on the disk before recovery
-	TwoNames int // of those, how many had two names
+	Jobs     int  // intact on the disk before recovery
+	TwoNames int  // of those, how many had two names
+	Stranded bool // a job is missing, but was excused
 
 	dir         string
 	jobs        map[ledger.Tag]ledger.History
 	tags        map[string]ledger.Tag // by job id
+	allPuts     []ledger.Entry        // in order of tag
+	excused     map[ledger.Tag]bool
+	skipped     atomic.Int64 // ns that the clock has been put forward
 	initialised bool
 	repaired    bool
 	crashed     time.Duration // by the ledger's clock
@@ -58,6 +66,10 @@ type Audit struct {
 // New prepares to check the queue in dir, given the entries up to its crash.
 func New(dir string, entries []ledger.Entry) *Audit {
 	a := &Audit{dir: dir, jobs: ledger.Histories(entries), tags: map[string]ledger.Tag{}, crashed: time.Duration(len(entries)) * ledger.Tick}
+	a.excused = map[ledger.Tag]bool{}
+	for _, tag := range slices.Sorted(maps.Keys(a.jobs)) {
+		a.allPuts = append(a.allPuts, a.jobs[tag].Put())
+	}
 	a.initialised = a.jobs[""].Promised(ledger.Init)
 	for _, e := range entries {
 		if e.ID != "" {
@@ -86,23 +98,31 @@ func (a *Audit) Run(ctx context.Context, reboots int) {
 			a.report(Unusable, "", "%v", err)
 		}
 	}()
-	if err := recoverFully(ctx, q); err != nil {
+	if reboots == 0 { // first finish the round of recovery that the workload had begun
+		err = recoverBoth(ctx, q)
+	}
+	if err = errors.Join(err, recoverBoth(ctx, q)); err != nil {
 		a.report(Unusable, "", "%v", err)
 		return
 	}
 	after := a.scan()
 	a.judgeDisk(after)
 	a.judgeRecovery(before, after)
-	a.deepCheck(ctx, reboots)
-	a.drain(ctx, q, after)
+	a.judgeAtomic(after)
+	for _, dir := range workload.Dirs(a.dir) {
+		a.deepCheck(ctx, dir, reboots)
+	}
+	a.drain(ctx, q, after, a.repeatKeyedPuts(ctx, q.First, after))
 }
 
 // Repair runs `steadq fsck --repair`, after which Run tolerates files in quarantine. A job that is
 // nowhere else still counts as lost.
 func (a *Audit) Repair(ctx context.Context, reboots int) {
 	a.repaired = true
-	if _, err := core.Check(ctx, a.dir, &core.CheckOptions{Repair: true, System: a.Machine(reboots)}); err != nil {
-		a.report(Unusable, "", "repair: %v", err)
+	for _, dir := range workload.Dirs(a.dir) {
+		if _, err := core.Check(ctx, dir, &core.CheckOptions{Repair: true, System: a.Machine(reboots)}); err != nil {
+			a.report(Unusable, "", "repair: %v", err)
+		}
 	}
 }
 
@@ -112,7 +132,7 @@ func Recover(ctx context.Context, dir string, system fslinux.System) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(recoverFully(ctx, q), q.Close())
+	return errors.Join(recoverBoth(ctx, q), q.Close())
 }
 
 // inspect checks the queue as the crash left it: reaping raises generations, and so could hide a rollback.
@@ -136,7 +156,9 @@ func (a *Audit) inspect() snapshot {
 // enough for every receipt to be kept.
 func (a *Audit) Machine(reboots int) workload.Machine {
 	woke := time.Now()
-	elapsed := func() time.Duration { return a.crashed + 25*time.Hour + time.Since(woke) }
+	elapsed := func() time.Duration {
+		return a.crashed + 25*time.Hour + time.Since(woke) + time.Duration(a.skipped.Load())
+	}
 	return workload.Machine{System: unsynced{fslinux.Kernel()}, Elapsed: elapsed, Reboots: reboots}
 }
 
@@ -145,6 +167,13 @@ type unsynced struct{ fslinux.System }
 
 func (unsynced) Sync(fslinux.FD) error           { return nil }
 func (unsynced) StartWriteback(fslinux.FD) error { return nil }
+
+func recoverBoth(ctx context.Context, q workload.Queues) error {
+	if err := recoverFully(ctx, q.First); err != nil {
+		return err
+	}
+	return recoverFully(ctx, q.Other)
+}
 
 func recoverFully(ctx context.Context, q *core.Queue) error {
 	const passes = 1000
@@ -157,52 +186,18 @@ func recoverFully(ctx context.Context, q *core.Queue) error {
 }
 
 // deepCheck takes even a warning for a finding.
-func (a *Audit) deepCheck(ctx context.Context, reboots int) {
-	report, err := core.Check(ctx, a.dir, &core.CheckOptions{Deep: true, System: a.Machine(reboots), Found: func(f core.Finding) {
-		a.report(Unclean, "", "%s: %s (%s)", f.Path, f.Kind, f.Detail)
+func (a *Audit) deepCheck(ctx context.Context, dir string, reboots int) {
+	report, err := core.Check(ctx, dir, &core.CheckOptions{Deep: true, System: a.Machine(reboots), Found: func(f core.Finding) {
+		kind := Unclean
+		if f.Kind == "stray_file" {
+			kind = Stray
+		}
+		a.report(kind, "", "%s: %s (%s)", f.Path, f.Kind, f.Detail)
 	}})
 	if err != nil {
 		a.report(Unclean, "", "%v", err)
 	}
 	if report.Quarantined > 0 && !a.repaired {
 		a.report(Unclean, "", "%d files are in quarantine", report.Quarantined)
-	}
-}
-
-// drain checks that exactly the jobs that have not ended are delivered, once each.
-func (a *Audit) drain(ctx context.Context, q *core.Queue, recovered snapshot) {
-	waiting := maps.Clone(recovered)
-	maps.DeleteFunc(waiting, func(_ ledger.Tag, files []file) bool { return ended(newest(files)) })
-	for {
-		l, err := q.TryLease(ctx, time.Hour)
-		if errors.Is(err, core.ErrEmpty) {
-			break
-		} else if err != nil {
-			a.report(Unusable, "", "%v", err)
-			return
-		}
-		tag := ledger.Tag(l.Job().ProducerID)
-		if waiting[tag] == nil {
-			a.report(Revived, tag, "delivered, though it was not waiting")
-		}
-		delete(waiting, tag)
-		if err := workload.VerifyDelivery(l); err != nil {
-			a.report(Altered, tag, "%v", err)
-		}
-		if err := errors.Join(l.Ack(), l.Close()); err != nil {
-			a.report(Unusable, tag, "%v", err)
-			return
-		}
-	}
-	if len(waiting) == 0 {
-		return
-	}
-	// Recovery resumes in the middle of a round, so it may leave a last attempt for the consumer to reap.
-	drained := a.scan()
-	for _, tag := range slices.Sorted(maps.Keys(waiting)) {
-		was := newest(waiting[tag])
-		if was.Attempt < was.MaxAttempts || len(drained[tag]) != 1 || drained[tag][0].State != names.Dead {
-			a.report(Unusable, tag, "never delivered from %s", was.path)
-		}
 	}
 }

@@ -17,16 +17,18 @@ func (a *Audit) judgeLedger() {
 			if claim.Op != ledger.Claim {
 				continue
 			}
-			if !history.Allows(ledger.Put, 0) {
-				a.report(Phantom, tag, "delivered, but never put")
+			if put := history.Put(); !put.Possible() || claim.At < put.Began {
+				a.report(Phantom, tag, "delivered before it was put")
 			}
 			for _, earlier := range history {
-				if earlier.Stage == ledger.Committed && earlier.Op != ledger.Put && earlier.Call != claim.Call && earlier.Holder <= claim.Holder {
+				if earlier.Stage == ledger.Committed && earlier.Holder != 0 && earlier.Call != claim.Call && earlier.Holder <= claim.Holder {
 					a.judgeHandover(history, earlier, claim)
 				}
 			}
 		}
+		a.judgePops(tag)
 	}
+	a.judgeLimits()
 }
 
 // judgeHandover checks a claim against a committed call by an earlier holder of the same job.
@@ -38,7 +40,7 @@ func (a *Audit) judgeHandover(history ledger.History, earlier, claim ledger.Entr
 		return e.Holder == earlier.Holder && e.Stage != ledger.Refused && (e.Op == ledger.Retry || e.Op == ledger.Release)
 	})
 	switch {
-	case earlier.Op == ledger.Ack || earlier.Op == ledger.Bury:
+	case earlier.Op == ledger.Ack || earlier.Op == ledger.Bury || earlier.Op == ledger.Move:
 		a.report(Revived, claim.Job, "claimed by %s after the %s by %s", claim.Call, earlier.Op, earlier.Call)
 	case earlier.Generation >= claim.Generation:
 		a.report(TwoHolders, claim.Job, "the %s by %s succeeded after the claim by %s", earlier.Op, earlier.Call, claim.Call)
@@ -51,11 +53,23 @@ func (a *Audit) judgeHandover(history ledger.History, earlier, claim ledger.Entr
 func (a *Audit) judgeDisk(found snapshot) {
 	for _, tag := range slices.Sorted(maps.Keys(a.jobs)) {
 		if history := a.jobs[tag]; found[tag] == nil && (history.Promised(ledger.Put) || history.Promised(ledger.Claim)) {
-			a.report(Lost, tag, "no intact file")
+			a.missing(tag, "no intact file")
 		}
 	}
 	for _, tag := range slices.Sorted(maps.Keys(found)) {
 		a.judgeJob(tag, newest(found[tag]))
+	}
+	a.judgeOther(found)
+	a.judgeDuplicates(found)
+	a.judgeFollowers(found)
+}
+
+// missing reports a job that should be there and is not.
+func (a *Audit) missing(tag ledger.Tag, why string) {
+	if a.excused[tag] {
+		a.Stranded = true
+	} else {
+		a.report(Lost, tag, "%s", why)
 	}
 }
 
@@ -63,13 +77,14 @@ func (a *Audit) judgeJob(tag ledger.Tag, f file) {
 	history := a.jobs[tag]
 	buried := f.State == names.Dead && f.Reason != names.AttemptsExhausted
 	switch {
-	case !history.Allows(ledger.Put, 0):
+	case !history.Tried(ledger.Put):
 		a.report(Phantom, tag, "never put, or refused, but at %s", f.path)
-	case f.State == names.Receipt && !history.Allows(ledger.Ack, f.Generation),
+	case f.State == names.Receipt && !f.moved && !history.Allows(ledger.Ack, f.Generation),
 		buried && !history.Allows(ledger.Bury, f.Generation),
 		f.State == names.Dead && !buried && f.Attempt < f.MaxAttempts:
 		a.report(Phantom, tag, "no call can have ended it at %s", f.path)
-	case history.Promised(ledger.Ack) && f.State != names.Receipt, history.Promised(ledger.Bury) && !buried:
+	case (history.Promised(ledger.Ack) || history.Promised(ledger.Pop)) && f.State != names.Receipt,
+		history.Promised(ledger.Bury) && !buried && !f.moved:
 		a.report(Revived, tag, "acked or buried, but at %s", f.path)
 	}
 	for _, e := range history {

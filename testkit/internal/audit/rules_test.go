@@ -65,3 +65,56 @@ func TestEachRuleCanFail(t *testing.T) {
 		})
 	}
 }
+
+func TestEachCoordinationRuleCanFail(t *testing.T) {
+	put := func(job ledger.Tag, stage ledger.Stage, ties ledger.Ties) ledger.Entry {
+		return ledger.Entry{Op: ledger.Put, Stage: stage, Call: "put", Job: job, ID: string(job), Ties: ties}
+	}
+	claim := func(job ledger.Tag) ledger.Entry {
+		return ledger.Entry{Op: ledger.Claim, Stage: ledger.Committed, Call: "claim", Job: job, Generation: 1, Holder: 1, Until: time.Hour}
+	}
+	plain, limited, batch := put("job", ledger.Committed, ledger.Ties{}), ledger.Ties{LimitKey: "l", Limit: 1}, ledger.Ties{Atomic: "b"}
+	duplicate := put("b", ledger.Duplicate, ledger.Ties{Key: "k"})
+	duplicate.Original = "job"
+	move := call("move", ledger.Move, ledger.Committed, 0, 0)
+	ready, leased, moved, popped := at(names.Ready, 0), at(names.Leased, 1), at(names.Ready, 1), at(names.Receipt, 3)
+	moved.moved, popped.moved = true, true
+	type entries = []ledger.Entry
+
+	for name, c := range map[string]struct {
+		entries entries
+		found   snapshot
+		want    Kind
+	}{
+		"two leases under a limit of one": {
+			entries{put("a", ledger.Committed, limited), put("b", ledger.Committed, limited), claim("a"), claim("b")},
+			snapshot{"a": {leased}, "b": {leased}}, OverLimit},
+		"follower released": {
+			entries{put("a", ledger.Committed, ledger.Ties{Group: "g"}), put("b", ledger.Committed, ledger.Ties{After: "g"})},
+			snapshot{"a": {ready}, "b": {at(names.Ready, 1)}}, Early},
+		"half a batch":             {entries{put("a", ledger.Begun, batch), put("b", ledger.Begun, batch)}, snapshot{"a": {ready}}, Lost},
+		"duplicate of another key": {entries{plain, duplicate}, snapshot{"job": {ready}}, WrongKey},
+		"duplicate that was added": {entries{duplicate}, snapshot{"b": {ready}}, Phantom},
+		"move rolled back":         {entries{plain, move}, snapshot{"job": {ready}}, Undone},
+		"moved unasked":            {entries{plain}, snapshot{"job": {moved}}, Phantom},
+		"in both queues":           {entries{plain, move}, snapshot{"job": {ready, moved}}, TwoStates},
+		"popped unasked":           {entries{plain, move}, snapshot{"job": {popped}}, Phantom},
+		"popped twice": {
+			entries{plain, move, call("1", ledger.Pop, ledger.Committed, 3, 0), call("2", ledger.Pop, ledger.Committed, 3, 0)},
+			snapshot{"job": {popped}}, Revived},
+	} {
+		t.Run(name, func(t *testing.T) {
+			for i := range c.entries {
+				c.entries[i].At = time.Duration(i) * ledger.Tick
+			}
+			a := New("", c.entries)
+			a.judgeLedger()
+			a.judgeDisk(c.found)
+			a.judgeRecovery(c.found, c.found)
+			a.judgeAtomic(c.found)
+			if !slices.ContainsFunc(a.Findings, func(f Finding) bool { return f.Kind == c.want }) {
+				t.Errorf("findings %v, want kind %q", a.Findings, c.want)
+			}
+		})
+	}
+}

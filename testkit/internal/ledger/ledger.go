@@ -26,6 +26,8 @@ const (
 	Retry   Op = "retry"
 	Release Op = "release"
 	Bury    Op = "bury"
+	Move    Op = "move" // to the other queue
+	Pop     Op = "pop"  // from the other queue; entered under the empty tag until its job is known
 
 	Init  Op = "init"  // of the queue
 	Flush Op = "flush" // the disk is about to confirm a cache flush
@@ -38,8 +40,20 @@ type Stage string
 const (
 	Begun     Stage = "begun" // it may or may not take effect
 	Committed Stage = "committed"
-	Refused   Stage = "refused" // reported as not committed
+	Refused   Stage = "refused"   // reported as not committed
+	Duplicate Stage = "duplicate" // a put that added nothing, because Original had its key
 )
+
+// Ties are what a put asks for besides its job.
+type Ties struct {
+	Key          string `json:",omitzero"`
+	KeyEndsAtAck bool   `json:",omitzero"` // otherwise it outlasts the run
+	LimitKey     string `json:",omitzero"`
+	Limit        int    `json:",omitzero"`
+	Group        string `json:",omitzero"`
+	After        string `json:",omitzero"`
+	Atomic       string `json:",omitzero"` // names its all-or-nothing batch
+}
 
 // Entry is one stage of one call. A later entry for the same call replaces the earlier one.
 type Entry struct {
@@ -54,13 +68,15 @@ type Entry struct {
 	Holder uint64 `json:",omitzero"`
 	// Until is a time before which the lease that this call makes or renews cannot have expired.
 	Until time.Duration `json:",omitzero"`
-	// At is the ledger's time when the entry was added.
-	At time.Duration `json:"-"`
+	Ties
+	Original string `json:",omitzero"` // a job id
+	// At is the ledger's time when the entry was added, and Began when its call's first one was.
+	At, Began time.Duration `json:"-"`
 }
 
 // lineSize divides the page size. SIGKILL can cut a write short only between pages, so a line
 // is there in full or not at all.
-const lineSize = 256
+const lineSize = 512
 
 // Tick is how far each entry moves the ledger's clock.
 const Tick = 200 * time.Millisecond
@@ -142,8 +158,10 @@ func Histories(entries []Entry) map[Tag]History {
 		}
 		history := jobs[e.Job]
 		if i := slices.IndexFunc(history, func(old Entry) bool { return old.Call == e.Call }); i >= 0 {
+			e.Began = history[i].Began
 			history[i] = e
 		} else {
+			e.Began = e.At
 			jobs[e.Job] = append(history, e)
 		}
 	}
@@ -155,9 +173,32 @@ func (h History) Promised(op Op) bool {
 	return slices.ContainsFunc(h, func(e Entry) bool { return e.Op == op && e.Stage == Committed })
 }
 
+// Possible reports whether the call can have taken effect.
+func (e Entry) Possible() bool { return e.Stage == Begun || e.Stage == Committed }
+
+// Tried reports whether a call of this kind can have taken effect.
+func (h History) Tried(op Op) bool {
+	return slices.ContainsFunc(h, func(e Entry) bool { return e.Op == op && e.Possible() })
+}
+
 // Allows reports whether a call of this kind can have left the job at this generation.
 func (h History) Allows(op Op, generation uint64) bool {
-	return slices.ContainsFunc(h, func(e Entry) bool {
-		return e.Op == op && e.Stage != Refused && e.Generation == generation
+	return slices.ContainsFunc(h, func(e Entry) bool { return e.Op == op && e.Possible() && e.Generation == generation })
+}
+
+// Put returns the job's put, or the zero entry.
+func (h History) Put() Entry {
+	if i := slices.IndexFunc(h, func(e Entry) bool { return e.Op == Put }); i >= 0 {
+		return h[i]
+	}
+	return Entry{}
+}
+
+// LeasedAt reports whether the job was certainly leased at a time: granted, not expired, and not yet
+// being settled.
+func (h History) LeasedAt(t time.Duration) bool {
+	return slices.ContainsFunc(h, func(grant Entry) bool {
+		settling := func(e Entry) bool { return e.Holder == grant.Holder && e.Op != Claim && e.Op != Renew && e.Began <= t }
+		return grant.Stage == Committed && grant.At <= t && t < grant.Until && !slices.ContainsFunc(h, settling)
 	})
 }

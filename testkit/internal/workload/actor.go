@@ -16,13 +16,14 @@ import (
 
 // actor is one goroutine of the workload.
 type actor struct {
-	q      *core.Queue
-	ledger *ledger.Ledger
-	fail   func(error) // stops every actor
-	name   string
-	random *rand.Rand
-	calls  int
-	held   []held
+	q, other *core.Queue
+	ledger   *ledger.Ledger
+	fail     func(error) // stops every actor
+	name     string
+	random   *rand.Rand
+	calls    int
+	held     []held
+	lastPut  ledger.Entry
 }
 
 // held is a lease, with the generation of its claim.
@@ -67,7 +68,7 @@ func (a *actor) end(e ledger.Entry, outcome error) {
 	switch {
 	case outcome == nil:
 		e.Stage = ledger.Committed
-	case errors.Is(outcome, core.ErrLeaseLost):
+	case errors.Is(outcome, core.ErrLeaseLost), errors.Is(outcome, core.ErrEmpty):
 		e.Stage = ledger.Refused
 	default:
 		a.check(fmt.Errorf("%s %s: %w", e.Op, e.Job, outcome))
@@ -76,14 +77,27 @@ func (a *actor) end(e ledger.Entry, outcome error) {
 	a.check(a.ledger.Append(e))
 }
 
-// beginPut makes up a job. Its tag travels as the producer id.
-func (a *actor) beginPut() (ledger.Entry, []byte, *core.JobOptions) {
-	e := a.begin(ledger.Entry{Op: ledger.Put, Job: ledger.Tag(a.nextCall())})
-	options := &core.JobOptions{ProducerID: string(e.Job), MaxAttempts: 1 + a.random.Uint32N(4), Priority: int16(a.random.IntN(3))}
+// draft makes up a job, whose put is yet to be entered.
+func (a *actor) draft(ties ledger.Ties) (ledger.Entry, []byte, *core.JobOptions) {
+	e := ledger.Entry{Op: ledger.Put, Job: ledger.Tag(a.nextCall()), Ties: ties}
+	options := Options(e)
+	options.MaxAttempts, options.Priority = 1+a.random.Uint32N(4), int16(a.random.IntN(3))
 	if a.random.IntN(4) == 0 {
 		options.Delay = a.delay()
 	}
 	return e, Payload(e.Job), options
+}
+
+// endPut enters the outcome of a put.
+func (a *actor) endPut(e ledger.Entry, r core.Result) {
+	if r.Err == nil && r.Duplicate {
+		e.Stage, e.Original = ledger.Duplicate, r.ID.String()
+		a.check(a.ledger.Append(e))
+		return
+	}
+	e.ID = r.ID.String()
+	a.end(e, r.Err)
+	a.lastPut = e
 }
 
 func (a *actor) delay() time.Duration {
@@ -108,13 +122,13 @@ func (a *actor) claimed(l *core.Lease, until time.Duration, outcome error) {
 		Op: ledger.Claim, Call: a.nextCall(), Job: ledger.Tag(job.ProducerID), ID: job.ID.String(),
 		Generation: job.Generation, Holder: job.Generation, Until: until,
 	}, nil)
-	a.check(VerifyDelivery(l))
+	a.check(VerifyDelivery(job, l.Payload()))
 }
 
-// VerifyDelivery checks that a lease carries the payload that was put.
-func VerifyDelivery(l *core.Lease) error {
-	tag := ledger.Tag(l.Job().ProducerID)
-	payload, err := io.ReadAll(l.Payload())
+// VerifyDelivery checks that a job came with the payload that was put.
+func VerifyDelivery(job core.Job, delivered io.Reader) error {
+	tag := ledger.Tag(job.ProducerID)
+	payload, err := io.ReadAll(delivered)
 	if err == nil && !bytes.Equal(payload, Payload(tag)) {
 		return fmt.Errorf("job %s was delivered with another payload", tag)
 	}
@@ -135,5 +149,5 @@ func (a *actor) take() (held, bool) {
 // beginOn enters a call that uses a lease.
 func (a *actor) beginOn(h held, op ledger.Op) ledger.Entry {
 	job := h.Job()
-	return a.begin(ledger.Entry{Op: op, Job: ledger.Tag(job.ProducerID), Generation: job.Generation + 1, Holder: h.holder})
+	return a.begin(ledger.Entry{Op: op, Job: ledger.Tag(job.ProducerID), ID: job.ID.String(), Generation: job.Generation + 1, Holder: h.holder})
 }

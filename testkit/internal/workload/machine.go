@@ -14,9 +14,19 @@ type Machine struct {
 	Reboots int
 }
 
-// Now counts from a fixed instant, which all processes agree on.
-func (m Machine) Now() time.Time {
-	return time.Date(2030, time.January, 1, 0, 0, 0, 0, time.UTC).Add(m.Elapsed())
+// start is fixed, so that all processes agree on it.
+var start = time.Date(2030, time.January, 1, 0, 0, 0, 0, time.UTC)
+
+// Now counts from the start of the ledger.
+func (m Machine) Now() time.Time { return start.Add(m.Elapsed()) }
+
+// Stat dates every file to the start, since the kernel's own stamps are from another clock.
+func (m Machine) Stat(dir fslinux.FD, name string) (fslinux.Info, error) {
+	info, err := m.System.Stat(dir, name)
+	if err == nil && info.Type == 0 {
+		info.Changed, info.Modified = start, start
+	}
+	return info, err
 }
 
 // Boottime follows the same clock as Now.

@@ -31,6 +31,11 @@ var steps = []step{
 	{2, func(a *actor, ctx context.Context) { a.together(ctx, a.q.Batch()) }},
 	{2, func(a *actor, ctx context.Context) { a.together(ctx, a.q.Deferred()) }},
 	{1, (*actor).recover},
+	{1, (*actor).claimMany},
+	{1, (*actor).putAtomically},
+	{1, (*actor).moveLease},
+	{1, (*actor).moveJob},
+	{1, (*actor).pop},
 }
 
 // settlement is a way to end a lease, alone and in a batch.
@@ -58,7 +63,8 @@ func (a *actor) settlement() settlement {
 }
 
 func (a *actor) put(ctx context.Context) {
-	e, payload, options := a.beginPut()
+	e, payload, options := a.draft(a.ties())
+	e = a.begin(e)
 	var id core.JobID
 	var err error
 	if a.random.IntN(2) == 0 {
@@ -66,8 +72,7 @@ func (a *actor) put(ctx context.Context) {
 	} else {
 		id, err = a.q.EnqueueReader(ctx, bytes.NewReader(payload), options)
 	}
-	e.ID = id.String()
-	a.end(e, err)
+	a.endPut(e, core.Result{ID: id, Err: err})
 }
 
 func (a *actor) claim(ctx context.Context) {
@@ -125,12 +130,10 @@ func (a *actor) together(ctx context.Context, b *core.Batch) {
 	for range 2 + a.random.IntN(6) {
 		switch a.random.IntN(3) {
 		case 0:
-			e, payload, options := a.beginPut()
+			e, payload, options := a.draft(a.withKey(a.ties()))
+			e = a.begin(e)
 			pending, err := b.Enqueue(ctx, payload, options)
-			add(pending, err, func(r core.Result) {
-				e.ID = r.ID.String()
-				a.end(e, r.Err)
-			})
+			add(pending, err, func(r core.Result) { a.endPut(e, r) })
 		case 1:
 			until := a.leaseEnd()
 			pending, err := b.TryLease(ctx, leaseTime)

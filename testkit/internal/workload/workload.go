@@ -36,10 +36,30 @@ func Payload(tag ledger.Tag) []byte {
 	return payload
 }
 
-// Open opens the workload's queue, and makes it first if nobody has finished doing so.
-func Open(dir string, system fslinux.System) (*core.Queue, error) {
+// Dirs returns the two queues of the workload in dir. Jobs are put in the first, and some are moved
+// to the other.
+func Dirs(dir string) [2]string { return [2]string{dir, dir + "-other"} }
+
+// Queues holds a handle on each of the [Dirs].
+type Queues struct{ First, Other *core.Queue }
+
+// Close closes both.
+func (q Queues) Close() error { return errors.Join(q.First.Close(), q.Other.Close()) }
+
+// Open opens the queues, and makes them first if nobody has finished doing so.
+func Open(dir string, system fslinux.System) (q Queues, err error) {
+	if q.First, err = open(Dirs(dir)[0], system); err != nil {
+		return q, err
+	}
+	if q.Other, err = open(Dirs(dir)[1], system); err != nil {
+		return q, errors.Join(err, q.First.Close())
+	}
+	return q, nil
+}
+
+func open(dir string, system fslinux.System) (*core.Queue, error) {
 	// Few shards make calls meet in one directory, and narrow buckets make directories come and go.
-	q, err := core.Init(dir, &core.InitOptions{Shards: 4, TerminalBucketWidth: terminalWidth, AllowUnsupportedFS: true, System: system})
+	q, err := core.Init(dir, &core.InitOptions{Shards: 2, TerminalBucketWidth: terminalWidth, AllowUnsupportedFS: true, System: system})
 	if errors.Is(err, core.ErrExists) {
 		return core.Open(dir, &core.Options{AllowUnsupportedFS: true, System: system})
 	}
@@ -52,7 +72,7 @@ func Run(ctx context.Context, c Config) error {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	var actors sync.WaitGroup
-	var handles []*core.Queue
+	var handles []Queues
 	for h := range c.Handles {
 		q, err := Open(c.Dir, system)
 		if err != nil {
@@ -65,7 +85,7 @@ func Run(ctx context.Context, c Config) error {
 		}
 		for _, n := range []int{2 * h, 2*h + 1} {
 			a := &actor{
-				q: q, ledger: c.Ledger, fail: stop,
+				q: q.First, other: q.Other, ledger: c.Ledger, fail: stop,
 				name: fmt.Sprintf("%s.%d", c.Name, n), random: rand.New(rand.NewPCG(c.Seed, uint64(n))),
 			}
 			actors.Go(func() { a.run(ctx, c.Steps) })

@@ -1,0 +1,125 @@
+package workload
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/steadq-go/steadq/core"
+	"github.com/steadq-go/steadq/testkit/internal/ledger"
+)
+
+// era is how long keys and groups keep their names. Every process reads it off the ledger's clock,
+// so they contend for the same few, and old groups get the chance to complete.
+const era = 25 * time.Second
+
+// Options returns what a put's entry asks for. The tag travels as the producer id.
+func Options(put ledger.Entry) *core.JobOptions {
+	options := &core.JobOptions{
+		ProducerID: string(put.Job), Key: put.Key, LimitKey: put.LimitKey, Limit: put.Limit, Group: put.Group, After: put.After,
+	}
+	if put.KeyEndsAtAck {
+		options.KeyTTL = -1
+	} else if put.Key != "" {
+		options.KeyTTL = 7 * 24 * time.Hour
+	}
+	return options
+}
+
+// ties leaves about half of the jobs plain. A job waits only for an earlier group, so never for itself.
+func (a *actor) ties() (t ledger.Ties) {
+	now := int(a.ledger.Elapsed() / era)
+	if a.random.IntN(6) == 0 {
+		t.Group = fmt.Sprint("group ", now)
+	}
+	if a.random.IntN(7) == 0 {
+		t.After = fmt.Sprint("group ", now-1)
+	}
+	if a.random.IntN(4) == 0 {
+		t.Limit = 1 + a.random.IntN(2)
+		t.LimitKey = fmt.Sprint("limit ", t.Limit)
+	}
+	return t
+}
+
+// withKey is for puts in a batch, whose result tells a duplicate from a new job.
+func (a *actor) withKey(t ledger.Ties) ledger.Ties {
+	if a.random.IntN(2) == 0 {
+		t.KeyEndsAtAck = a.random.IntN(2) == 0
+		t.Key = fmt.Sprint("key ", int(a.ledger.Elapsed()/era), t.KeyEndsAtAck)
+	}
+	return t
+}
+
+// putAtomically enters its puts only just before the commit, so an earlier delivery shows as a job
+// that was never put. So does any job of a batch that it discards.
+func (a *actor) putAtomically(ctx context.Context) {
+	b, name := a.q.Atomic(), a.nextCall()
+	puts := make([]ledger.Entry, 2+a.random.IntN(3))
+	for i := range puts {
+		ties := a.ties()
+		ties.Atomic = name
+		e, payload, options := a.draft(ties)
+		_, err := b.Enqueue(ctx, payload, options)
+		a.check(err)
+		puts[i] = e
+	}
+	if a.random.IntN(5) == 0 {
+		b.Discard()
+		return
+	}
+	for i := range puts {
+		puts[i] = a.begin(puts[i])
+	}
+	results, err := b.Commit()
+	a.check(err)
+	for i, r := range results {
+		a.endPut(puts[i], r)
+	}
+}
+
+func (a *actor) claimMany(ctx context.Context) {
+	until := a.leaseEnd()
+	leases, err := a.q.TryLeaseMany(ctx, 3, leaseTime)
+	for _, l := range leases {
+		a.claimed(l, until, nil)
+	}
+	if err != nil {
+		a.claimed(nil, until, err)
+	}
+}
+
+func (a *actor) moveLease(context.Context) {
+	if h, ok := a.take(); ok {
+		e := a.beginOn(h, ledger.Move)
+		a.end(e, h.Move(a.other))
+		a.check(h.Close())
+	}
+}
+
+// moveJob moves the actor's latest job, wherever that has got to.
+func (a *actor) moveJob(ctx context.Context) {
+	id, err := core.ParseJobID(a.lastPut.ID)
+	if err != nil {
+		return // it has put none
+	}
+	e := a.begin(ledger.Entry{Op: ledger.Move, Job: a.lastPut.Job, ID: a.lastPut.ID})
+	err = a.q.Move(ctx, id, a.other)
+	if errors.Is(err, core.ErrInvalid) || errors.Is(err, core.ErrNotFound) { // leased, acked, waiting or moved
+		e.Stage = ledger.Refused
+		a.check(a.ledger.Append(e))
+		return
+	}
+	a.end(e, err)
+}
+
+func (a *actor) pop(ctx context.Context) {
+	e := a.begin(ledger.Entry{Op: ledger.Pop})
+	job, payload, err := a.other.TryPop(ctx)
+	if err == nil {
+		a.end(ledger.Entry{Op: ledger.Pop, Call: e.Call, Job: ledger.Tag(job.ProducerID), ID: job.ID.String(), Generation: job.Generation}, nil)
+		a.check(errors.Join(VerifyDelivery(job, payload), payload.Close()))
+	}
+	a.end(e, err)
+}
