@@ -7,7 +7,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 	"unsafe"
 
@@ -23,8 +22,8 @@ func (k kernel) Unjournaled(fd FD) bool {
 		return false
 	}
 	device, _ := os.Readlink(fmt.Sprintf("/sys/dev/block/%d:%d", unix.Major(info.Device), unix.Minor(info.Device)))
-	task, _ := os.ReadFile("/sys/fs/ext4/" + filepath.Base(device) + "/journal_task")
-	return strings.TrimSpace(string(task)) == "<none>"
+	task, _ := k.readLine("/sys/fs/ext4/" + filepath.Base(device) + "/journal_task")
+	return task == "<none>"
 }
 
 func (k kernel) StaleBitmaps(root string) bool {

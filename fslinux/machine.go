@@ -26,8 +26,12 @@ func (kernel) Boottime() time.Duration {
 	return time.Duration(now.Nano())
 }
 
-func (k kernel) BootID() (string, error) {
-	fd, err := k.Open(CWD, "/proc/sys/kernel/random/boot_id", ReadOnly)
+func (k kernel) BootID() (string, error) { return k.readLine("/proc/sys/kernel/random/boot_id") }
+
+// readLine reads a short value of procfs or sysfs. os.ReadFile would start the runtime's poller, which
+// a command that runs for a millisecond can feel.
+func (k kernel) readLine(path string) (string, error) {
+	fd, err := k.Open(CWD, path, ReadOnly)
 	if err != nil {
 		return "", err
 	}
