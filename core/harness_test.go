@@ -163,16 +163,18 @@ func (r *rig) files(pattern string) []string {
 	return must(filepath.Glob(filepath.Join(r.dir, pattern)))
 }
 
+func (r *rig) hookSync(hook func(fslinux.Info) error) { r.onSync.Store(&hook) }
+
 // failSyncOf makes the next barrier of a directory fail.
 func (r *rig) failSyncOf(dir string, failure error) {
 	target := must(r.Stat(fslinux.CWD, filepath.Join(r.dir, dir)))
 	var spent atomic.Bool
-	r.onSync.Store(new(func(info fslinux.Info) error {
+	r.hookSync(func(info fslinux.Info) error {
 		if info.Inode == target.Inode && !spent.Swap(true) {
 			return failure
 		}
 		return nil
-	}))
+	})
 }
 
 func (r *rig) unknown(err error) core.Ticket {

@@ -74,12 +74,12 @@ func TestBatchSharesItsBarriers(t *testing.T) {
 	r := newRig(t)
 	r.shardDir()
 	var barriers atomic.Int32
-	r.onSync.Store(new(func(info fslinux.Info) error {
+	r.hookSync(func(info fslinux.Info) error {
 		if info.Type == fs.ModeDir {
 			barriers.Add(1)
 		}
 		return nil
-	}))
+	})
 	b := r.q.Batch()
 	for range 100 {
 		must(b.Enqueue(t.Context(), []byte("a"), nil))
