@@ -89,6 +89,11 @@ func (q *Queue) draft(ctx context.Context, o JobOptions) (store.Draft, error) {
 		return store.Draft{}, err
 	}
 	floor, err := q.store.Wall.Floor(ctx)
+	if !o.NotBefore.IsZero() && floor > wall.Nanos(q.store.Sys.Now()) {
+		marked := Metadata{absoluteKey: Bool(true)}
+		maps.Copy(marked, metadata)
+		metadata = marked
+	}
 	return store.Draft{
 		Extension: format.Extension{
 			NotBefore:    o.notBefore(floor, settings.Delay),

@@ -48,6 +48,9 @@ func (q *Queue) describeQuarantined(file store.Quarantined) (Job, error) {
 	} else if errors.Is(err, ErrCorrupt) {
 		job.ID, err = q.store.ClaimedID(file.Path)
 	}
+	if info, statErr := q.store.Disk.Stat(file.Path); job.Created.IsZero() && statErr == nil {
+		job.Created = info.Modified
+	}
 	job.State, job.Path, job.QuarantineReason = Quarantine, file.Path.String(), file.Reason
 	return job, err
 }

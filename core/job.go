@@ -23,6 +23,7 @@ type Job struct {
 
 	NotBefore        time.Time // when it is due: its next time if it is delayed, else its first
 	BlockedBy        Blocker
+	LeasedAt         time.Time // when it was claimed
 	LeaseExpires     time.Time // in the past if the lease only waits to be reaped
 	DeadReason       DeadReason
 	QuarantineReason names.QuarantineReason
@@ -39,6 +40,9 @@ type Job struct {
 	TraceContext  []byte
 	Timeout       time.Duration
 	PayloadDigest format.Digest // SHA-256
+
+	// Preview is the start of the payload, unverified, if [Filter.Preview] asked for it.
+	Preview []byte
 
 	// These are as in [JobOptions].
 	Key, LimitKey, Group, After string
@@ -78,6 +82,11 @@ func (q *Queue) describe(o *store.Object) Job {
 	}
 	if nanos, ok := o.Extension.Metadata[timeoutKey].Int(); ok {
 		job.Timeout = time.Duration(nanos)
+	}
+	if age, known := q.store.SinceClaim(o.Name); known {
+		job.LeasedAt = q.store.Sys.Now().Add(-age)
+	} else if o.Name.State == Leased {
+		job.LeasedAt = o.Info.Changed // of its last renewal
 	}
 	ties := coord.TiesOf(o.Extension.Metadata)
 	job.Key, job.Unique, job.Group, job.After = ties.Key, ties.Unique, ties.Group, ties.After

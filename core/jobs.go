@@ -25,6 +25,8 @@ type Filter struct {
 	Contains string
 	// Metadata that the job must have. Values are compared as text, so Text("5") selects Int(5).
 	Metadata Metadata
+	// Preview is how many bytes of each payload to return in [Job.Preview], up to 4 KiB.
+	Preview int
 }
 
 func (f Filter) matches(o *store.Object) (bool, error) {
@@ -103,8 +105,12 @@ func (q *Queue) selectJob(path names.Path, f Filter) (job Job, selected bool, er
 		return job, false, err
 	}
 	defer o.Close()
-	selected, err = f.matches(o)
-	return q.describe(o), selected, err
+	if selected, err = f.matches(o); selected {
+		if job = q.describe(o); f.Preview > 0 {
+			job.Preview, err = io.ReadAll(io.LimitReader(o.Payload(), int64(min(f.Preview, filterSpan))))
+		}
+	}
+	return job, selected, err
 }
 
 func (q *Queue) selectQuarantined(file store.Quarantined, f Filter) (job Job, selected bool, err error) {

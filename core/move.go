@@ -7,7 +7,6 @@ import (
 	"github.com/steadq-go/steadq/core/internal/coord"
 	"github.com/steadq-go/steadq/core/internal/errs"
 	"github.com/steadq-go/steadq/core/internal/store"
-	"github.com/steadq-go/steadq/core/internal/wall"
 )
 
 // Move sends a ready, delayed or dead job to another queue on the same filesystem, where it is ready,
@@ -63,19 +62,10 @@ func (q *Queue) moving(ctx context.Context, to *Queue, move func() error) error 
 	}
 	defer to.leave()
 	return q.run(func() error {
-		s := q.store
 		// Before any lock is held, or two moves in opposite directions could wait for each other.
-		if err := cmp.Or(s.Disk.Healthy(), to.store.Disk.Healthy(), to.store.MergeOncePerBoot(ctx)); err != nil {
+		if err := cmp.Or(to.store.Disk.Healthy(), to.store.MergeOncePerBoot(ctx)); err != nil {
 			return err
 		}
-		lock, err := s.LockRecovery(ctx)
-		if err != nil {
-			return err
-		}
-		defer lock.Close()
-		if err := s.Forget(wall.Nanos(s.Sys.Now())); err != nil {
-			return err
-		}
-		return q.coord.Exclusively(ctx, move)
+		return q.forgetting(ctx, func() error { return q.coord.Exclusively(ctx, move) })
 	})
 }

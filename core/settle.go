@@ -156,14 +156,18 @@ type Backoff struct {
 
 const defaultBackoff, defaultBackoffMax = time.Second, 5 * time.Minute
 
+func (b Backoff) orDefaults(settings store.Settings) Backoff {
+	base := cmp.Or(b.Base, settings.Backoff, defaultBackoff)
+	return Backoff{base, cmp.Or(b.Max, settings.BackoffMax, max(base, defaultBackoffMax))}
+}
+
 func (q *Queue) retryBackoff(policy Backoff) retryTime {
 	return func(from names.Name, floor uint64, settings store.Settings) uint64 {
-		base := cmp.Or(policy.Base, settings.Backoff, defaultBackoff)
-		limit := cmp.Or(policy.Max, settings.BackoffMax, max(base, defaultBackoffMax))
-		if base < 0 || limit < 0 {
+		b := policy.orDefaults(settings)
+		if b.Base < 0 || b.Max < 0 {
 			return floor
 		}
-		millis := format.RetryDelay(q.ID(), from.ID, from.Attempt, uint64(base.Milliseconds()), uint64(limit.Milliseconds()), true)
+		millis := format.RetryDelay(q.ID(), from.ID, from.Attempt, uint64(b.Base.Milliseconds()), uint64(b.Max.Milliseconds()), true)
 		return wall.Add(floor, time.Duration(millis)*time.Millisecond)
 	}
 }

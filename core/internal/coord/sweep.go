@@ -184,7 +184,7 @@ func isJobFile(file string) bool {
 func (c *Coordinator) Unpin(ctx context.Context, receipts []store.Entry) ([]store.Entry, error) {
 	if settings, err := c.s.Settings(); err != nil {
 		return nil, err
-	} else if !settings.Coordinated {
+	} else if !settings.Coordinated || len(receipts) == 0 {
 		return receipts, nil
 	}
 	var untied []store.Entry

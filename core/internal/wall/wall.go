@@ -88,7 +88,7 @@ func (c *Clock) Floor(ctx context.Context) (uint64, error) {
 	floor, mark, err := c.read()
 	bucket := floor / c.width
 	switch {
-	case err != nil || bucket <= c.durable.Load():
+	case err != nil || bucket == c.durable.Load() && names.Bucket(bucket) <= mark.Bucket: // an operator may have reset it
 		return floor, err
 	case names.Bucket(bucket) > mark.Bucket:
 		err = c.advance(ctx, names.Bucket(bucket))

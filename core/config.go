@@ -1,0 +1,101 @@
+package core
+
+import (
+	"cmp"
+	"context"
+	"math"
+	"time"
+
+	"github.com/steadq-go/steadq/core/internal/errs"
+	"github.com/steadq-go/steadq/core/internal/receipts"
+	"github.com/steadq-go/steadq/core/internal/store"
+	"github.com/steadq-go/steadq/core/internal/wall"
+)
+
+// Config holds a queue's defaults and limits, for all of its users. Zero means the default.
+type Config struct {
+	MaxAttempts uint32        // of a job that sets none. Default 3
+	Lease       time.Duration // for a caller that asks for none. Default 30 s, or 1 min under Work
+	Delay       time.Duration // of a job that sets none
+	Backoff     Backoff
+	MaxPayload  int64 // bytes. Default 2^40 - 1
+
+	// A receipt goes when it is older than ReceiptRetention or, oldest first, over either cap. None goes
+	// in its first minute unless the disk is full.
+	ReceiptRetention time.Duration // Default 7 days
+	MaxReceipts      int64         // Default 100,000
+	MaxReceiptBytes  int64         // Default 1 GiB
+}
+
+func configOf(s store.Settings) Config {
+	return Config{s.MaxAttempts, s.Lease, s.Delay, Backoff{s.Backoff, s.BackoffMax}, s.MaxPayload, s.ReceiptRetention, s.MaxReceipts, s.MaxReceiptBytes}
+}
+
+// Config returns the values in force, with the defaults filled in.
+func (q *Queue) Config() (Config, error) {
+	return call(q, func() (Config, error) {
+		s, err := q.store.Settings()
+		return Config{
+			MaxAttempts: cmp.Or(s.MaxAttempts, defaultMaxAttempts), Lease: cmp.Or(s.Lease, defaultLease), Delay: s.Delay,
+			Backoff: Backoff{}.orDefaults(s), MaxPayload: int64(q.store.MaxPayload(s)),
+			ReceiptRetention: cmp.Or(s.ReceiptRetention, receipts.DefaultRetention),
+			MaxReceipts:      cmp.Or(s.MaxReceipts, receipts.DefaultMaxCount),
+			MaxReceiptBytes:  cmp.Or(s.MaxReceiptBytes, receipts.DefaultMaxBytes),
+		}, err
+	})
+}
+
+// Configure lets change edit the stored values. Like Pause, Resume, Drain and Undrain it reaches every
+// process at once and survives a restart. After an error the old values or the new are in force, so
+// it can simply be repeated.
+func (q *Queue) Configure(ctx context.Context, change func(*Config)) error {
+	return q.updateSettings(ctx, func(s *store.Settings) error {
+		c := configOf(*s)
+		change(&c)
+		if min(c.Delay, c.Backoff.Max, c.ReceiptRetention) < 0 || min(c.MaxPayload, c.MaxReceipts, c.MaxReceiptBytes) < 0 {
+			return errs.New(ErrInvalid, "a delay, a retention or a limit cannot be negative")
+		} else if uint64(c.MaxPayload) > q.store.Format.MaxPayload {
+			return errs.New(ErrInvalid, "this queue's format allows payloads of at most %d bytes", q.store.Format.MaxPayload)
+		}
+		s.MaxAttempts, s.Lease, s.Delay, s.Backoff, s.BackoffMax = c.MaxAttempts, c.Lease, c.Delay, c.Backoff.Base, c.Backoff.Max
+		s.MaxPayload, s.ReceiptRetention, s.MaxReceipts, s.MaxReceiptBytes = c.MaxPayload, c.ReceiptRetention, c.MaxReceipts, c.MaxReceiptBytes
+		_, err := leaseDuration(0, *s)
+		return err
+	})
+}
+
+func (q *Queue) updateSettings(ctx context.Context, change func(*store.Settings) error) error {
+	return q.run(func() error {
+		if err := q.store.UpdateSettings(ctx, change); err != nil {
+			return err
+		}
+		return q.store.Disk.SyncDir(store.ExtDir) // they may already have been so, by another's unsynced write
+	})
+}
+
+// Pause stops all claims for a time, or with 0 until [Queue.Resume]. Running jobs go on, and so do puts.
+func (q *Queue) Pause(ctx context.Context, duration time.Duration) error {
+	return q.updateSettings(ctx, func(s *store.Settings) error {
+		if s.PausedUntil = math.MaxUint64; duration < 0 {
+			return errs.New(ErrInvalid, "a pause cannot be negative")
+		} else if duration > 0 {
+			s.PausedUntil = wall.Add(wall.Nanos(q.store.Sys.Now()), duration)
+		}
+		return nil
+	})
+}
+
+// Resume ends a pause.
+func (q *Queue) Resume(ctx context.Context) error {
+	return q.updateSettings(ctx, func(s *store.Settings) error { s.PausedUntil = 0; return nil })
+}
+
+// Drain makes every put fail with [ErrDraining] until [Queue.Undrain]. Claims go on.
+func (q *Queue) Drain(ctx context.Context) error {
+	return q.updateSettings(ctx, func(s *store.Settings) error { s.Draining = true; return nil })
+}
+
+// Undrain lets puts in again.
+func (q *Queue) Undrain(ctx context.Context) error {
+	return q.updateSettings(ctx, func(s *store.Settings) error { s.Draining = false; return nil })
+}
