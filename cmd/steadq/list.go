@@ -1,0 +1,165 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"strings"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/steadq-go/steadq/core"
+)
+
+const (
+	previewBytes = 48
+	listRow      = "%-32s  %-10s  %8v  %8s  %7s  %10v  %s"
+)
+
+func init() {
+	register(&command{
+		name:    "list",
+		args:    "QUEUE",
+		section: sectionLook,
+		summary: "List jobs",
+		help: `Without --state it lists every job that is not acked: leased, ready in the order
+of delivery, delayed, dead and quarantined. The last column has what a job waits
+for, in brackets, and the start of its payload.`,
+		examples: "steadq list jobs\nsteadq list jobs --state dead --filter customer=42 --json\nsteadq list jobs --state ready --count",
+		setup:    setupList,
+	})
+}
+
+// statesVar declares --state.
+func statesVar(flags *pflag.FlagSet, states *[]core.State, usage string) {
+	flags.Func("state", usage, func(text string) error {
+		for name := range strings.SplitSeq(strings.ToLower(text), ",") {
+			var state core.State
+			if err := state.UnmarshalText([]byte(name)); err != nil {
+				return err
+			}
+			*states = append(*states, state)
+		}
+		return nil
+	})
+	completeWith(flags, "state", "ready", "leased", "delayed", "dead", "quarantine", "receipt")
+}
+
+func filterVars(flags *pflag.FlagSet, filter *core.Filter) {
+	flags.StringVar(&filter.Contains, "filter", "", "only jobs with `TEXT` in the payload's first 4 KiB")
+	metaVar(flags, &filter.Metadata, "only jobs with this metadata, `KEY=VALUE`; may be repeated")
+}
+
+func setupList(flags *pflag.FlagSet) action {
+	filter := core.Filter{Preview: previewBytes}
+	statesVar(flags, &filter.States, "only jobs in this `STATE`; may be repeated")
+	filterVars(flags, &filter)
+	limit := flags.Uint64("limit", 0, "stop after `N` jobs")
+	count := flags.Bool("count", false, "print only how many there are")
+	return func(c *call, args []string) error {
+		q, err := c.open(args[0])
+		if err != nil {
+			return err
+		}
+		if len(filter.States) == 0 {
+			filter.States = []core.State{core.Leased, core.Ready, core.Delayed, core.Dead, core.Quarantine}
+		}
+		if !flags.Changed("limit") {
+			*limit = math.MaxUint64
+		}
+		if *count {
+			return c.countJobs(q, filter, *limit)
+		}
+		return c.listJobs(q, filter, *limit)
+	}
+}
+
+type listedJob struct {
+	jobJSON
+	Worker  *holderJSON `json:"worker,omitempty"`
+	Preview string      `json:"preview"`
+}
+
+func (c *call) listJobs(q *core.Queue, filter core.Filter, limit uint64) error {
+	holders, listed := findHolders(q), uint64(0)
+	for job, err := range q.Jobs(context.Background(), &filter) {
+		if err != nil || listed == limit {
+			return err
+		}
+		if listed++; listed == 1 && !c.json {
+			_ = c.printf(listRow, "ID", "STATE", "PRIORITY", "ATTEMPTS", "AGE", "SIZE", "PAYLOAD") // the next line reports a failure
+		}
+		holder, age := holders.of(job), "-"
+		if !job.Created.IsZero() {
+			age = shortDuration(max(time.Since(job.Created), 0))
+		}
+		payload := jobNote(job, holder) + string(job.Preview)
+		if int64(len(job.Preview)) < job.Size && len(job.Preview) > 0 {
+			payload += "..."
+		}
+		attempts := fmt.Sprintf("%d/%d", job.Attempt, job.MaxAttempts)
+		row := listedJob{describeJob(job), holder, string(job.Preview)}
+		if err := c.result(row, listRow, job.ID, job.State, job.Priority, attempts, age, job.Size, escape(payload)); err != nil {
+			return err
+		}
+	}
+	if listed == 0 && !c.json {
+		c.remarkf("no jobs")
+	}
+	return nil
+}
+
+func jobNote(job core.Job, holder *holderJSON) string {
+	var note string
+	switch left := time.Until(job.LeaseExpires); {
+	case job.State == core.Leased && left <= 0:
+		note = "expired"
+	case job.State == core.Leased:
+		note = shortDuration(left) + " left"
+	case job.BlockedBy == core.BlockedByGroup:
+		note = "after " + job.After
+	case job.BlockedBy == core.BlockedByLimit:
+		note = "limit " + job.LimitKey
+	case job.State == core.Delayed:
+		note = "due in " + shortDuration(max(time.Until(job.NotBefore), 0))
+	case job.State == core.Dead:
+		note = job.DeadReason.String()
+	case job.State == core.Quarantine:
+		note = job.QuarantineReason.String()
+	default:
+		return ""
+	}
+	if holder != nil {
+		note += fmt.Sprintf(", worker %s pid %d", holder.ID, holder.PID)
+	}
+	return "[" + note + "] "
+}
+
+type jobCount struct {
+	Count uint64 `json:"count"`
+}
+
+func (c *call) countJobs(q *core.Queue, filter core.Filter, limit uint64) error {
+	var n uint64
+	if filter.Contains == "" && len(filter.Metadata) == 0 { // the names are enough
+		counts, err := q.Counts(context.Background())
+		if err != nil {
+			return err
+		}
+		for _, state := range filter.States {
+			n += uint64(counts[state].Jobs)
+		}
+		n = min(n, limit)
+		return c.result(jobCount{n}, "%d", n)
+	}
+	for _, err := range q.Jobs(context.Background(), &filter) {
+		if err != nil {
+			return err
+		} else if n == limit {
+			break
+		}
+		n++
+	}
+	return c.result(jobCount{n}, "%d", n)
+}
