@@ -1,0 +1,151 @@
+package main
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"math/rand/v2"
+	"strconv"
+	"sync"
+	"sync/atomic"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/steadq-go/steadq/fslinux"
+)
+
+const shards = 64
+
+// bare makes the system calls that the contract needs and no others. Each caller knows its own jobs,
+// so nothing is listed, ordered or raced for.
+type bare struct {
+	tmp             *bareDir
+	ready, receipts [shards]*bareDir
+	issued          atomic.Uint64
+}
+
+type bareDir struct {
+	fd               int
+	mu               sync.Mutex
+	turn             *sync.Cond
+	started, covered uint64
+}
+
+func newBareDir(path string) *bareDir {
+	check(unix.Mkdir(path, 0o700))
+	d := &bareDir{fd: must(unix.Open(path, unix.O_DIRECTORY|unix.O_CLOEXEC, 0))}
+	d.turn = sync.NewCond(&d.mu)
+	check(unix.Fsync(d.fd))
+	return d
+}
+
+// share waits for an fsync that starts after the call.
+func (d *bareDir) share() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for needed := d.started + 1; d.covered < needed; {
+		if d.started > d.covered {
+			d.turn.Wait()
+			continue
+		}
+		d.started++
+		d.mu.Unlock()
+		err := unix.Fsync(d.fd)
+		d.mu.Lock()
+		d.covered = d.started
+		d.turn.Broadcast()
+		check(err)
+	}
+}
+
+func bareRate(callers, size int, cycle func(b *bare, size int)) float64 {
+	dir := scratch()
+	b := &bare{tmp: newBareDir(dir + "/tmp")}
+	defer unix.Close(b.tmp.fd)
+	for i := range shards {
+		b.ready[i], b.receipts[i] = newBareDir(fmt.Sprint(dir, "/ready", i)), newBareDir(fmt.Sprint(dir, "/receipts", i))
+		defer unix.Close(b.ready[i].fd)
+		defer unix.Close(b.receipts[i].fd)
+	}
+	return rate(callers, *sample, func() func() int { return func() int { cycle(b, size); return size } })
+}
+
+var jobFile = make([]byte, 156+len(payload))
+
+// Names are as long as real ones, since that decides how many fit in a directory's block.
+func readyName(n uint64) string   { return fmt.Sprintf("%092x", n) }
+func leasedName(n uint64) string  { return fmt.Sprintf("%0196x", n) }
+func receiptName(n uint64) string { return fmt.Sprintf("%0126x", n) }
+
+func write(fd int) {
+	sha256.Sum256(jobFile)
+	must(unix.Write(fd, jobFile))
+}
+
+func verifyAndRename(from *bareDir, old string, to *bareDir, name string) {
+	var data [512]byte
+	fd := must(unix.Openat(from.fd, old, unix.O_CLOEXEC, 0))
+	sha256.Sum256(data[:must(unix.Read(fd, data[:]))])
+	check(unix.Close(fd))
+	check(unix.Renameat2(from.fd, old, to.fd, name, unix.RENAME_NOREPLACE))
+}
+
+// serial is the original's sequence: random shards, and one fsync after another. A batch syncs each
+// directory that it touched once.
+func (b *bare) serial(size int) {
+	last, shardOf, touched := b.issued.Add(uint64(size)), make([]int, size), map[int]bool{}
+	each := func(dirs *[shards]*bareDir) {
+		for shard := range touched {
+			check(unix.Fsync(dirs[shard].fd))
+		}
+	}
+	for i := range shardOf {
+		shardOf[i] = rand.IntN(shards)
+		touched[shardOf[i]] = true
+		fd := must(unix.Openat(b.ready[shardOf[i]].fd, ".", unix.O_TMPFILE|unix.O_WRONLY|unix.O_CLOEXEC, 0o600))
+		write(fd)
+		check(unix.Fsync(fd))
+		check(unix.Linkat(unix.AT_FDCWD, "/proc/self/fd/"+strconv.Itoa(fd), b.ready[shardOf[i]].fd, readyName(last-uint64(i)), unix.AT_SYMLINK_FOLLOW))
+		check(unix.Close(fd))
+	}
+	each(&b.ready)
+	for i, shard := range shardOf {
+		verifyAndRename(b.ready[shard], readyName(last-uint64(i)), b.ready[shard], leasedName(last-uint64(i)))
+	}
+	each(&b.ready)
+	for i, shard := range shardOf {
+		verifyAndRename(b.ready[shard], leasedName(last-uint64(i)), b.receipts[shard], receiptName(last-uint64(i)))
+	}
+	each(&b.receipts)
+	each(&b.ready)
+}
+
+// floor is the best safe strategy that we know: neighbours in one shard, write-back started early,
+// files synced side by side, and directory barriers shared among callers.
+func (b *bare) floor(size int) {
+	last, parallel := b.issued.Add(uint64(size)), fslinux.Kernel().Parallel
+	ready, receipts := b.ready[last/256%shards], b.receipts[last/256%shards]
+	fds := make([]int, size)
+	for i := range fds {
+		fds[i] = must(unix.Openat(b.tmp.fd, readyName(last-uint64(i)), unix.O_CREAT|unix.O_EXCL|unix.O_WRONLY|unix.O_CLOEXEC, 0o600))
+		if write(fds[i]); size > 1 {
+			check(unix.SyncFileRange(fds[i], 0, 0, unix.SYNC_FILE_RANGE_WRITE))
+		}
+	}
+	parallel(size, func(i int) {
+		check(unix.Fsync(fds[i]))
+		check(unix.Close(fds[i]))
+	})
+	for i := range uint64(size) {
+		check(unix.Renameat2(b.tmp.fd, readyName(last-i), ready.fd, readyName(last-i), unix.RENAME_NOREPLACE))
+	}
+	parallel(2, func(i int) { [...]*bareDir{ready, b.tmp}[i].share() })
+	for i := range uint64(size) {
+		verifyAndRename(ready, readyName(last-i), ready, leasedName(last-i))
+	}
+	ready.share()
+	for i := range uint64(size) {
+		verifyAndRename(ready, leasedName(last-i), receipts, receiptName(last-i))
+	}
+	receipts.share()
+	ready.share()
+}

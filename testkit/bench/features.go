@@ -1,0 +1,71 @@
+package main
+
+import (
+	"fmt"
+	"strconv"
+	"sync/atomic"
+	"syscall"
+
+	"github.com/steadq-go/steadq/core"
+	"github.com/steadq-go/steadq/fslinux"
+)
+
+// uncounted is a machine on which the advisory counters cannot be written.
+type uncounted struct{ fslinux.System }
+
+func (u uncounted) Open(dir fslinux.FD, name string, access fslinux.Access) (fslinux.FD, error) {
+	if name == "counters" {
+		return 0, syscall.EACCES
+	}
+	return u.System.Open(dir, name, access)
+}
+
+func featureRows() (rows []row) {
+	var serial atomic.Int64
+	keyed := func() *core.JobOptions { return &core.JobOptions{Key: strconv.FormatInt(serial.Add(1), 10)} }
+	grouped := func() *core.JobOptions { return &core.JobOptions{Group: "g"} }
+	limited := func() *core.JobOptions { return &core.JobOptions{LimitKey: strconv.FormatInt(serial.Add(1)%256, 10)} }
+	for _, size := range []int{1, 256} {
+		with := func(name string, options func() *core.JobOptions) contender {
+			return contender{name, func() float64 { return ours(1, size, *sample, options) }}
+		}
+		rows = append(rows, row{fmt.Sprint("features, 1 × ", size), "jobs/s", func() []contender {
+			contenders := []contender{with("plain", plain), with("key", keyed), with("group", grouped), with("limit", limited),
+				cycling("atomic", func(q, _ *core.Queue) int { return batchCycle(q, q.Atomic(), size, plain) })}
+			if size == 1 {
+				contenders = append(contenders, cycling("pop", popCycle), cycling("move", moveCycle))
+			}
+			return contenders
+		}, nil})
+	}
+	return append(rows, row{"counters, 8 × 1", "jobs/s", func() []contender {
+		return []contender{{"with", func() float64 { return ours(8, 1, *sample, plain) }}, {"without", func() float64 {
+			q := must(core.Init(scratch(), &core.InitOptions{AllowUnsupportedFS: true, System: uncounted{fslinux.Kernel()}}))
+			defer q.Close()
+			return rate(8, *sample, func() func() int { return cycleOf(q, 1, plain) })
+		}}}
+	}, []target{{against: "without", min: 0.97}}})
+}
+
+func cycling(name string, cycle func(q, other *core.Queue) int) contender {
+	return contender{name, func() float64 {
+		q, other := newQueue(), newQueue()
+		defer q.Close()
+		defer other.Close()
+		return rate(1, *sample, func() func() int { return func() int { return cycle(q, other) } })
+	}}
+}
+
+func popCycle(q, _ *core.Queue) int {
+	must(q.Enqueue(ctx, payload, nil))
+	_, reader, err := q.Pop(ctx)
+	check(err)
+	check(reader.Close())
+	return 1
+}
+
+func moveCycle(q, other *core.Queue) int {
+	must(q.Enqueue(ctx, payload, nil))
+	check(must(q.Lease(ctx, 0)).Move(other))
+	return 1
+}
