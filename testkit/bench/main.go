@@ -20,6 +20,7 @@ var (
 	parent  = flag.String("dir", ".", "a `directory` on the filesystem to measure")
 	fsType  = flag.String("fs", "", "measure a new loop image in -dir instead: ext4 or xfs (needs root)")
 	only    = flag.String("run", "", "only the rows whose names match this `pattern`")
+	among   = flag.String("contenders", "", "only the contenders whose names match this `pattern`")
 	rounds  = flag.Int("rounds", 3, "samples of each contender")
 	sample  = flag.Duration("sample", time.Second, "the length of a timed sample")
 	scale   = flag.Float64("scale", 1, "shrink the large rows")
@@ -74,7 +75,8 @@ type row struct {
 }
 
 func (r row) run() {
-	contenders := r.contenders()
+	wanted := regexp.MustCompile(*among)
+	contenders := slices.DeleteFunc(r.contenders(), func(c contender) bool { return !wanted.MatchString(c.name) })
 	samples := map[string][]float64{}
 	for round := range *rounds {
 		for i := range contenders {
@@ -91,7 +93,9 @@ func (r row) run() {
 	}
 	for _, t := range r.targets {
 		ratio, against := medians[contenders[0].name], ""
-		if t.against != "" {
+		if _, measured := medians[t.against]; t.against != "" && !measured {
+			continue
+		} else if t.against != "" {
 			ratio, against = ratio/medians[t.against], " × "+t.against
 		}
 		verdict := fmt.Sprintf("%.2f%s", ratio, against)
