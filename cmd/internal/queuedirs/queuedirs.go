@@ -1,0 +1,42 @@
+// Package queuedirs turns a command's arguments into the directories of queues.
+package queuedirs
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+)
+
+// Expand replaces each folder of queues by the queues directly in it, and drops repeats. Any other
+// path is kept, so that opening it says what is wrong with it.
+func Expand(paths []string) []string {
+	var dirs []string
+	for _, path := range paths {
+		for _, dir := range queuesIn(filepath.Clean(path)) {
+			if !slices.Contains(dirs, dir) {
+				dirs = append(dirs, dir)
+			}
+		}
+	}
+	return dirs
+}
+
+func queuesIn(path string) (dirs []string) {
+	if !isQueue(path) {
+		entries, _ := os.ReadDir(path)
+		for _, entry := range entries {
+			if dir := filepath.Join(path, entry.Name()); isQueue(dir) {
+				dirs = append(dirs, dir)
+			}
+		}
+	}
+	if dirs == nil {
+		return []string{path}
+	}
+	return dirs
+}
+
+func isQueue(dir string) bool {
+	_, err := os.Stat(filepath.Join(dir, "FORMAT"))
+	return err == nil
+}

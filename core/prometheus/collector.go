@@ -1,0 +1,53 @@
+// Package prometheus lets a Go program export the statistics of its queues.
+package prometheus
+
+import (
+	"context"
+	"strings"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/steadq-go/steadq/core"
+	"github.com/steadq-go/steadq/core/metrics"
+)
+
+// Source is a [core.Queue], or a cache in front of one.
+type Source interface {
+	Dir() string
+	Stats(ctx context.Context, options *core.StatsOptions) (core.Stats, error)
+}
+
+// NewCollector returns a collector that calls Stats at each scrape, and labels each queue with its
+// Dir. Give all the queues of a registry to one collector.
+func NewCollector(queues ...Source) prometheus.Collector { return collector(queues) }
+
+type collector []Source
+
+func describe(m metrics.Metric) *prometheus.Desc {
+	return prometheus.NewDesc(m.Name, m.Help, []string{"queue"}, nil)
+}
+
+func (collector) Describe(out chan<- *prometheus.Desc) {
+	for _, m := range metrics.Of(core.Stats{}, time.Time{}) {
+		out <- describe(m)
+	}
+}
+
+func (c collector) Collect(out chan<- prometheus.Metric) {
+	for _, q := range c {
+		stats, err := q.Stats(context.Background(), nil)
+		all := metrics.Of(stats, time.Now())
+		if err != nil {
+			out <- prometheus.NewInvalidMetric(describe(all[0]), err)
+			continue
+		}
+		for _, m := range all {
+			kind := prometheus.GaugeValue
+			if m.Counter {
+				kind = prometheus.CounterValue
+			}
+			out <- prometheus.MustNewConstMetric(describe(m), kind, m.Value, strings.ToValidUTF8(q.Dir(), "\uFFFD"))
+		}
+	}
+}
