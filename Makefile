@@ -5,7 +5,7 @@ LIBDIR ?= $(PREFIX)/lib
 
 VERSION ?= 0.1.0
 COMMIT ?= $(shell git rev-parse --short=12 HEAD 2>/dev/null)
-COMMANDS := $(notdir $(wildcard cmd/*))
+COMMANDS := $(patsubst cmd/%/main.go,%,$(wildcard cmd/*/main.go))
 MODULES := $(patsubst %/go.mod,%,$(wildcard ./go.mod */*/go.mod))
 
 .PHONY: build demo test race lint help clean
