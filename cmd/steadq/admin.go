@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/steadq-go/steadq/cmd/internal/display"
 	"github.com/steadq-go/steadq/core"
 	"github.com/steadq-go/steadq/names"
 )
@@ -102,7 +103,7 @@ func (s shelf) on(do func(c *call, q *core.Queue, job core.Job, args []string) e
 			}
 		}
 		if len(found) != 1 {
-			return invalidf("%q fits %s; `steadq admin %s-list` shows their ids", args[0], plural(len(found), s.noun), s.name)
+			return invalidf("%q fits %s; `steadq admin %s-list` shows their ids", args[0], display.Plural(len(found), s.noun), s.name)
 		}
 		return do(c, q, found[0], args[1:])
 	}
@@ -167,5 +168,5 @@ func resetClock(c *call, q *core.Queue, _ []string) error {
 	}
 	c.committed = true
 	return c.report(clockReset{reset.Ahead.Seconds(), reset.Rescheduled}, "the queue's time was %s ahead; rescheduled %s",
-		shortDuration(reset.Ahead), plural(reset.Rescheduled, "job"))
+		display.Duration(reset.Ahead), display.Plural(reset.Rescheduled, "job"))
 }

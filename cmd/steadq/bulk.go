@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/steadq-go/steadq/cmd/internal/display"
 	"github.com/steadq-go/steadq/core"
 )
 
@@ -87,9 +88,9 @@ func (b *bulk) eachListed(q *core.Queue, filter core.Filter, wanted func(core.Jo
 		}
 	}
 	if flush(); b.quiet {
-		_ = b.c.report(jobCount{uint64(b.done)}, "%s %s", b.verb, plural(b.done, "job")) // finish reports a failure
+		_ = b.c.report(jobCount{uint64(b.done)}, "%s %s", b.verb, display.Plural(b.done, "job")) // finish reports a failure
 	} else if !b.c.json {
-		b.c.remarkf("%s %s", b.verb, plural(b.done, "job"))
+		b.c.remarkf("%s %s", b.verb, display.Plural(b.done, "job"))
 	}
 	return b.outcome()
 }
@@ -99,7 +100,7 @@ func (b *bulk) outcome() error {
 	case len(b.unknown) > 0:
 		return withExitCode(exitUnknown, errors.Join(b.unknown...))
 	case b.failed > 0 && b.done > 0:
-		return withExitCode(exitUnknown, fmt.Errorf("%s %s, but not %d more", b.verb, plural(b.done, "job"), b.failed))
+		return withExitCode(exitUnknown, fmt.Errorf("%s %s, but not %d more", b.verb, display.Plural(b.done, "job"), b.failed))
 	case b.failed > 0:
 		return withExitCode(exitCode(b.first), nil)
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/steadq-go/steadq/cmd/internal/display"
 	"github.com/steadq-go/steadq/core"
 )
 
@@ -77,8 +78,8 @@ func timeSetting(key string, field *time.Duration, zero time.Duration) setting {
 }
 
 func exactDuration(d time.Duration) string {
-	if short, _ := parseDuration(shortDuration(d)); short == d {
-		return shortDuration(d)
+	if short, _ := parseDuration(display.Duration(d)); short == d {
+		return display.Duration(d)
 	}
 	return d.String()
 }

@@ -3,6 +3,7 @@ package main
 import (
 	"github.com/spf13/pflag"
 
+	"github.com/steadq-go/steadq/cmd/internal/display"
 	"github.com/steadq-go/steadq/core"
 )
 
@@ -41,9 +42,9 @@ func runDoctor(c *call, args []string) error {
 	}
 	for _, d := range diagnoses {
 		if d.OK {
-			_ = c.printf("ok    %s: %s", d.Name, escape(d.Value))
+			_ = c.printf("ok    %s: %s", d.Name, display.Escape(d.Value))
 		} else {
-			_ = c.printf("WARN  %s: %s\n      %s", d.Name, escape(d.Value), escape(d.Advice))
+			_ = c.printf("WARN  %s: %s\n      %s", d.Name, display.Escape(d.Value), display.Escape(d.Advice))
 		}
 	}
 	return verdict

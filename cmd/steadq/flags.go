@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/steadq-go/steadq/cmd/internal/display"
 	"github.com/steadq-go/steadq/core"
 )
 
@@ -21,7 +22,7 @@ func durationVar(flags *pflag.FlagSet, target *time.Duration, name string, value
 type durationValue time.Duration
 
 func (d *durationValue) Type() string   { return "DURATION" }
-func (d *durationValue) String() string { return shortDuration(time.Duration(*d)) }
+func (d *durationValue) String() string { return display.Duration(time.Duration(*d)) }
 
 func (d *durationValue) Set(text string) error {
 	parsed, err := parseDuration(text)
@@ -36,10 +37,10 @@ func parseDuration(text string) (time.Duration, error) {
 	var days time.Duration
 	if count, rest, found := strings.Cut(text, "d"); found {
 		n, err := strconv.ParseUint(count, 10, 64)
-		if err != nil || n > uint64(math.MaxInt64/day) {
+		if err != nil || n > uint64(math.MaxInt64/display.Day) {
 			return 0, errDuration
 		}
-		if days, text = time.Duration(n)*day, rest; rest == "" {
+		if days, text = time.Duration(n)*display.Day, rest; rest == "" {
 			return days, nil
 		}
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/steadq-go/steadq/cmd/internal/display"
 	"github.com/steadq-go/steadq/core"
 )
 
@@ -50,7 +51,9 @@ func setupFsck(flags *pflag.FlagSet) action {
 	return func(c *call, args []string) error {
 		progress := newProgressLine(c)
 		options.Progress = func(r core.CheckReport) {
-			progress.update(func() string { return fmt.Sprintf("%s, %d MiB hashed", plural(int(r.Files), "file"), r.Bytes>>20) })
+			progress.update(func() string {
+				return fmt.Sprintf("%s, %d MiB hashed", display.Plural(int(r.Files), "file"), r.Bytes>>20)
+			})
 		}
 		options.Found = func(f core.Finding) {
 			progress.clear()
@@ -76,5 +79,5 @@ func printFinding(c *call, f core.Finding) {
 	if f.Warning {
 		severity, label = "warning", "WARN"
 	}
-	_ = c.result(findingJSON{severity, f.Path, f.Kind, f.Detail, f.Repaired}, "%s %s: %s (%s)", label, escape(f.Path), f.Kind, escape(f.Detail))
+	_ = c.result(findingJSON{severity, f.Path, f.Kind, f.Detail, f.Repaired}, "%s %s: %s (%s)", label, display.Escape(f.Path), f.Kind, display.Escape(f.Detail))
 }

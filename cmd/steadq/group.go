@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/steadq-go/steadq/cmd/internal/display"
 	"github.com/steadq-go/steadq/core"
 )
 
@@ -63,7 +64,7 @@ func waitingFor(q *core.Queue, job core.Job) string {
 	case job.BlockedBy == core.BlockedByLimit:
 		return fmt.Sprintf("a slot, since at most %d with the limit key %q may be leased at once", job.Limit, job.LimitKey)
 	case job.BlockedBy == "" && time.Until(job.NotBefore) > 0:
-		return "its time, in " + shortDuration(time.Until(job.NotBefore))
+		return "its time, in " + display.Duration(time.Until(job.NotBefore))
 	case job.BlockedBy == "":
 		return "the next consumer, since its time has come"
 	}

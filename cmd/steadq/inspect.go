@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/steadq-go/steadq/cmd/internal/display"
 	"github.com/steadq-go/steadq/core"
 )
 
@@ -71,7 +72,7 @@ func printField(c *call, decoder *json.Decoder, name string) error {
 		// Further lines are indented, so that they cannot pass for fields.
 		lines := strings.Split(strings.TrimSuffix(fmt.Sprint(token), "\n"), "\n")
 		for i, line := range lines {
-			lines[i] = escape(line)
+			lines[i] = display.Escape(line)
 		}
 		return c.printf("%s: %s", name, strings.Join(lines, "\n    "))
 	}

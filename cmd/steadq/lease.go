@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/steadq-go/steadq/cmd/internal/display"
 	"github.com/steadq-go/steadq/core"
 )
 
@@ -145,7 +146,7 @@ func (l *leaseFlags) deliver(c *call, leases []*core.Lease) error {
 func handBack(cause error, q *core.Queue, leases []*core.Lease) error {
 	what := "job " + leases[0].Job().ID.String()
 	if len(leases) > 1 {
-		what = "each of " + plural(len(leases), "job")
+		what = "each of " + display.Plural(len(leases), "job")
 	}
 	batch := q.Batch()
 	var refused error

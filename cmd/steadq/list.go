@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/steadq-go/steadq/cmd/internal/display"
 	"github.com/steadq-go/steadq/core"
 )
 
@@ -92,7 +93,7 @@ func (c *call) listJobs(q *core.Queue, filter core.Filter, limit uint64) error {
 		}
 		holder, age := holders.of(job), "-"
 		if !job.Created.IsZero() {
-			age = shortDuration(max(time.Since(job.Created), 0))
+			age = display.Duration(max(time.Since(job.Created), 0))
 		}
 		payload := jobNote(job, holder) + string(job.Preview)
 		if int64(len(job.Preview)) < job.Size && len(job.Preview) > 0 {
@@ -100,7 +101,7 @@ func (c *call) listJobs(q *core.Queue, filter core.Filter, limit uint64) error {
 		}
 		attempts := fmt.Sprintf("%d/%d", job.Attempt, job.MaxAttempts)
 		row := listedJob{describeJob(job), holder, string(job.Preview)}
-		if err := c.result(row, listRow, job.ID, job.State, job.Priority, attempts, age, job.Size, escape(payload)); err != nil {
+		if err := c.result(row, listRow, job.ID, job.State, job.Priority, attempts, age, job.Size, display.Escape(payload)); err != nil {
 			return err
 		}
 	}
@@ -116,13 +117,13 @@ func jobNote(job core.Job, holder *holderJSON) string {
 	case job.State == core.Leased && left <= 0:
 		note = "expired"
 	case job.State == core.Leased:
-		note = shortDuration(left) + " left"
+		note = display.Duration(left) + " left"
 	case job.BlockedBy == core.BlockedByGroup:
 		note = "after " + job.After
 	case job.BlockedBy == core.BlockedByLimit:
 		note = "limit " + job.LimitKey
 	case job.State == core.Delayed:
-		note = "due in " + shortDuration(max(time.Until(job.NotBefore), 0))
+		note = "due in " + display.Duration(max(time.Until(job.NotBefore), 0))
 	case job.State == core.Dead:
 		note = job.DeadReason.String()
 	case job.State == core.Quarantine:

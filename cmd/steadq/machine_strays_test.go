@@ -10,6 +10,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/steadq-go/steadq/cmd/internal/display"
 	"github.com/steadq-go/steadq/format"
 	"github.com/steadq-go/steadq/names"
 )
@@ -57,7 +58,7 @@ func (u terminalUser) plant(kinds map[string]string) (demand func()) {
 		u.drains("q", "later")
 		report := u.do(`steadq fsck q --deep --repair`)
 		for path := range kinds {
-			if !strings.Contains(report, "WARN "+escape(path)+": stray_file") {
+			if !strings.Contains(report, "WARN "+display.Escape(path)+": stray_file") {
 				u.Errorf("%s is not reported", path)
 			}
 		}

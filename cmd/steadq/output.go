@@ -10,6 +10,8 @@ import (
 	"sync"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/steadq-go/steadq/cmd/internal/display"
 )
 
 // An output is a buffered stdout or stderr that any goroutine may write to. After one failure
@@ -62,7 +64,7 @@ func isTerminal(file *os.File) bool {
 	return err == nil
 }
 
-// printf prints a line of the result on stdout. Users' text must go through escape. A command
+// printf prints a line of the result on stdout. Users' text must go through display.Escape. A command
 // that prints many lines returns the error, and then exits 0 if the reader has merely gone.
 func (c *call) printf(format string, args ...any) error {
 	_, err := fmt.Fprintf(c.stdout, format+"\n", args...)
@@ -98,7 +100,7 @@ func (c *call) remarkf(format string, args ...any) {
 	_ = c.stdout.Flush() // keeps the two in order; finish reports a failure
 	lines := strings.Split(fmt.Sprintf(format, args...), "\n")
 	for i, line := range lines {
-		lines[i] = escape(line)
+		lines[i] = display.Escape(line)
 	}
 	fmt.Fprintln(c.stderr, strings.Join(lines, "\n"))
 	_ = c.stderr.Flush() // there is nowhere else to report it

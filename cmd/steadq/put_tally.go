@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/steadq-go/steadq/cmd/internal/display"
 	"github.com/steadq-go/steadq/core"
 )
 
@@ -71,7 +72,7 @@ func (t *putTally) Error() string {
 		if span.jobs > 1 {
 			where += " to " + span.last.String()
 		}
-		lines = append(lines, fmt.Sprintf("%s: %s (%s)", span.outcome, where, plural(span.jobs, "job")))
+		lines = append(lines, fmt.Sprintf("%s: %s (%s)", span.outcome, where, display.Plural(span.jobs, "job")))
 	}
 	return strings.Join(lines, "\n") + "\nnot committed: anything after that"
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/steadq-go/steadq/cmd/internal/display"
 	"github.com/steadq-go/steadq/core"
 )
 
@@ -116,7 +117,7 @@ func (c *call) confirmPurge(q *core.Queue, filter core.Filter, wanted func(core.
 			n++
 		}
 	}
-	fmt.Fprintf(os.Stderr, "Delete %s from %s for good? [y/N] ", plural(n, "job"), escape(q.Dir()))
+	fmt.Fprintf(os.Stderr, "Delete %s from %s for good? [y/N] ", display.Plural(n, "job"), display.Escape(q.Dir()))
 	answer, _ := bufio.NewReader(os.Stdin).ReadString('\n') // no answer is a no
 	if !slices.Contains([]string{"y", "yes"}, strings.ToLower(strings.TrimSpace(answer))) {
 		return invalidf("nothing was deleted")

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/steadq-go/steadq/cmd/internal/display"
 	"github.com/steadq-go/steadq/cmd/internal/queuedirs"
 	"github.com/steadq-go/steadq/core"
 	"github.com/steadq-go/steadq/core/metrics"
@@ -137,11 +138,11 @@ func (r statsReport) printText(c *call) {
 	line := func(format string, args ...any) { _ = c.printf(format, args...) }
 	timing := func(name string, t core.Timing) {
 		if t.Count > 0 {
-			line("%s: average %s, min %s, max %s, count %d", name, shortDuration(t.EWMA), shortDuration(t.Min), shortDuration(t.Max), t.Count)
+			line("%s: average %s, min %s, max %s, count %d", name, display.Duration(t.EWMA), display.Duration(t.Min), display.Duration(t.Max), t.Count)
 		}
 	}
 	if r.name != "" {
-		line("== %s ==", escape(r.name))
+		line("== %s ==", display.Escape(r.name))
 	}
 	for _, state := range statsStates {
 		if s := r.state(state); s.OldestAgeSeconds == nil {
@@ -168,7 +169,7 @@ func (r statsReport) printText(c *call) {
 	timing("  under 100ms", r.Fast)
 	timing("  from 100ms", r.Slow)
 	if r.Processing.Count > 0 {
-		line("  p50 %s, p95 %s, p99 %s", shortDuration(r.P50), shortDuration(r.P95), shortDuration(r.P99))
+		line("  p50 %s, p95 %s, p99 %s", display.Duration(r.P50), display.Duration(r.P95), display.Duration(r.P99))
 	}
 }
 

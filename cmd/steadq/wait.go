@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/steadq-go/steadq/cmd/internal/display"
 	"github.com/steadq-go/steadq/core"
 )
 
@@ -62,11 +63,11 @@ func runWait(c *call, dir string, ids []string, group string, timeout time.Durat
 	}
 	switch {
 	case errors.Is(err, context.DeadlineExceeded):
-		return withExitCode(exitTimedOut, fmt.Errorf("not finished after %s; `steadq workers` shows who is working", shortDuration(timeout)))
+		return withExitCode(exitTimedOut, fmt.Errorf("not finished after %s; `steadq workers` shows who is working", display.Duration(timeout)))
 	case errors.Is(err, core.ErrNotFound), errors.Is(err, core.ErrInvalid):
 		return withExitCode(exitNoSuchJob, err)
 	case err == nil && failed > 0:
-		return invalidf("%s failed; `steadq inspect` shows why", plural(failed, "job"))
+		return invalidf("%s failed; `steadq inspect` shows why", display.Plural(failed, "job"))
 	}
 	return err
 }

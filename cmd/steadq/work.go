@@ -14,6 +14,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/steadq-go/steadq/cmd/internal/display"
 	"github.com/steadq-go/steadq/core"
 )
 
@@ -156,7 +157,7 @@ func (f *workFlags) run(c *call, dirs []string) error {
 	case f.once:
 		return report.onceStatus()
 	case f.failOnDead && dead > 0:
-		return withExitCode(exitNotCommitted, fmt.Errorf("%s died; see why with: steadq inspect %s", plural(dead, "job"), report.lastDead))
+		return withExitCode(exitNotCommitted, fmt.Errorf("%s died; see why with: steadq inspect %s", display.Plural(dead, "job"), report.lastDead))
 	}
 	return nil
 }

@@ -3,6 +3,8 @@ package main
 import (
 	"fmt"
 	"sync"
+
+	"github.com/steadq-go/steadq/cmd/internal/display"
 )
 
 // A console keeps a worker's own lines, its jobs' output and the progress bar from running into
@@ -21,7 +23,7 @@ const eraseLine = "\r\x1b[K"
 func (c *console) println(line string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if line = escape(line) + "\n"; c.midLine {
+	if line = display.Escape(line) + "\n"; c.midLine {
 		line = "\n" + line
 	}
 	_ = c.write(c.stderr, []byte(line)) // there is nowhere else to report it

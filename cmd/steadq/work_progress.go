@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/steadq-go/steadq/cmd/internal/display"
 	"github.com/steadq-go/steadq/core"
 )
 
@@ -87,7 +88,7 @@ func (p progress) render(columns int) string {
 	if done > 0 {
 		line += "  " + formatRate(rate)
 		if p.left > 0 {
-			line += "  " + shortDuration(seconds(uint64(float64(p.left)/rate+1))) + " left"
+			line += "  " + display.Duration(seconds(uint64(float64(p.left)/rate+1))) + " left"
 		}
 	}
 	if p.dead > 0 {

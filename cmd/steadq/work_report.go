@@ -11,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/steadq-go/steadq/cmd/internal/display"
 	"github.com/steadq-go/steadq/core"
 )
 
@@ -151,7 +152,7 @@ func jobExitCode(result core.TaskResult) int {
 
 func jobLine(result core.TaskResult, withQueue bool, now time.Time) string {
 	job := result.Job
-	line := fmt.Sprintf("%s attempt=%d/%d %s in %s", job.ID, job.Attempt, job.MaxAttempts, result.Outcome, shortDuration(result.Elapsed))
+	line := fmt.Sprintf("%s attempt=%d/%d %s in %s", job.ID, job.Attempt, job.MaxAttempts, result.Outcome, display.Duration(result.Elapsed))
 	if withQueue {
 		line = result.Queue.Dir() + ": " + line
 	}
@@ -159,7 +160,7 @@ func jobLine(result core.TaskResult, withQueue bool, now time.Time) string {
 		line += ": " + result.Err.Error()
 	}
 	if !result.RetryAt.IsZero() {
-		line += "; next in " + shortDuration(max(result.RetryAt.Sub(now), 0))
+		line += "; next in " + display.Duration(max(result.RetryAt.Sub(now), 0))
 	}
 	return line
 }
@@ -170,7 +171,7 @@ func (r *workReport) summarize() {
 		_ = r.c.printJSON(summaryEvent{"summary", time.Now().UTC(), elapsed.Seconds(), t}) // finish reports a failure
 		return
 	}
-	line := fmt.Sprintf("done in %s: %d acked, %d dead, %d retried", shortDuration(elapsed), t.Acked, t.Dead, t.Retried)
+	line := fmt.Sprintf("done in %s: %d acked, %d dead, %d retried", display.Duration(elapsed), t.Acked, t.Dead, t.Retried)
 	if other := t.Released + t.Lost + t.Unsettled; other > 0 {
 		line += fmt.Sprintf(", %d interrupted", other)
 	}

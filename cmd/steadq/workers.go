@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/steadq-go/steadq/cmd/internal/display"
 	"github.com/steadq-go/steadq/core"
 )
 
@@ -105,7 +106,7 @@ func runWorkers(c *call, args []string) error {
 }
 
 func workerLines(w core.Worker, now time.Time) string {
-	line := fmt.Sprintf("%s host=%s pid=%d age=%s jobs=%d/%d", w.ID, w.Host, w.PID, shortDuration(now.Sub(w.Started)), len(w.Jobs), w.Concurrency)
+	line := fmt.Sprintf("%s host=%s pid=%d age=%s jobs=%d/%d", w.ID, w.Host, w.PID, display.Duration(now.Sub(w.Started)), len(w.Jobs), w.Concurrency)
 	if w.Contains != "" {
 		line += fmt.Sprintf(" filter=%q", w.Contains)
 	}
@@ -113,13 +114,13 @@ func workerLines(w core.Worker, now time.Time) string {
 		line += fmt.Sprintf(" meta.%s=%q", key, w.Metadata[key])
 	}
 	if w.StopAt.After(now) {
-		line += " stops-in=" + shortDuration(w.StopAt.Sub(now))
+		line += " stops-in=" + display.Duration(w.StopAt.Sub(now))
 	} else if !w.StopAt.IsZero() {
 		line += " stopping"
 	}
-	lines := []string{escape(line)}
+	lines := []string{display.Escape(line)}
 	for _, job := range w.Jobs {
-		lines = append(lines, fmt.Sprintf("  %s attempt=%d running=%s", job.ID, job.Attempt, shortDuration(now.Sub(job.Started))))
+		lines = append(lines, fmt.Sprintf("  %s attempt=%d running=%s", job.ID, job.Attempt, display.Duration(now.Sub(job.Started))))
 	}
 	return strings.Join(lines, "\n")
 }
@@ -137,7 +138,7 @@ func (c *call) openWorkers(dir string, which []string) (*core.Queue, []core.Work
 	prefix := strings.ToLower(strings.TrimSpace(which[0]))
 	workers = slices.DeleteFunc(workers, func(w core.Worker) bool { return prefix == "" || !strings.HasPrefix(string(w.ID), prefix) })
 	if len(workers) != 1 {
-		return nil, nil, invalidf("%q fits %s of %s; `steadq workers` lists them", which[0], plural(len(workers), "live worker"), dir)
+		return nil, nil, invalidf("%q fits %s of %s; `steadq workers` lists them", which[0], display.Plural(len(workers), "live worker"), dir)
 	}
 	return q, workers, nil
 }
@@ -148,7 +149,7 @@ func tell(w core.Worker, send func(context.Context) error) error {
 	defer cancel()
 	err := send(ctx)
 	if errors.Is(err, context.DeadlineExceeded) {
-		return invalidf("worker %s (pid %d) did not answer within %s; it may be suspended", w.ID, w.PID, shortDuration(orderPatience))
+		return invalidf("worker %s (pid %d) did not answer within %s; it may be suspended", w.ID, w.PID, display.Duration(orderPatience))
 	}
 	return err
 }
