@@ -196,6 +196,9 @@ func TestPipeline(t *testing.T) {
 	r.ok(second.Ack())
 	r.empty()
 	r.groupIs("map", "1 0 0 1 false")
+	if groups := must(r.q.Groups(t.Context())); fmt.Sprint(groups) != "[{map 1 0 [] 1} {reduce 1 0 [] 1}]" {
+		t.Errorf("got %+v", groups)
+	}
 	if job := r.job(reduce, core.Delayed); job.BlockedBy != core.BlockedByGroup || job.After != "map" {
 		t.Errorf("got %+v", job)
 	}

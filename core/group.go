@@ -3,13 +3,16 @@ package core
 import (
 	"cmp"
 	"context"
+	"slices"
 	"time"
 
+	"github.com/steadq-go/steadq/core/internal/coord"
 	"github.com/steadq-go/steadq/core/internal/gate"
 )
 
 // GroupStatus says what holds a group back. A group that nobody has joined is complete.
 type GroupStatus struct {
+	Name    string
 	Pending int     // members that are waiting or leased
 	Dead    int     // members that need a requeue or a remove
 	Missing []JobID // members that were moved or quarantined, and need a remove
@@ -23,8 +26,26 @@ func (g GroupStatus) Complete() bool { return g.Pending+g.Dead+len(g.Missing) ==
 func (q *Queue) Group(ctx context.Context, name string) (GroupStatus, error) {
 	return call(q, func() (GroupStatus, error) {
 		status, err := q.coord.Status(ctx, name)
-		return GroupStatus{status.Pending, status.Dead, status.Missing, status.Waiting}, err
+		return groupStatus(status), err
 	})
+}
+
+// Groups lists, by name, the groups that are incomplete or that jobs wait for. It is no snapshot, so
+// ask [Queue.Group] before relying on one being complete. Names are read from jobs, and a group that
+// has only missing members has none.
+func (q *Queue) Groups(ctx context.Context) ([]GroupStatus, error) {
+	return call(q, func() (groups []GroupStatus, err error) {
+		all, err := q.coord.Groups(ctx)
+		for _, status := range all {
+			groups = append(groups, groupStatus(status))
+		}
+		slices.SortFunc(groups, func(a, b GroupStatus) int { return cmp.Compare(a.Name, b.Name) })
+		return groups, err
+	})
+}
+
+func groupStatus(s coord.Status) GroupStatus {
+	return GroupStatus{s.Name, s.Pending, s.Dead, s.Missing, s.Waiting}
 }
 
 // WaitGroup waits until no member of a group is pending. The group is then complete, or held back by

@@ -20,6 +20,7 @@ func (q *Queue) Inspect(ctx context.Context, id JobID) (Job, error) {
 			o, err := q.store.Open(entry)
 			if job = q.withName(Job{}, entry); err == nil {
 				job = q.describe(o)
+				job.Preview, err = payloadHead(o, filterSpan)
 			}
 			o.Close()
 			return err

@@ -41,7 +41,7 @@ type Job struct {
 	Timeout       time.Duration
 	PayloadDigest format.Digest // SHA-256
 
-	// Preview is the start of the payload, unverified, if [Filter.Preview] asked for it.
+	// Preview is the start of the payload, unverified: 4 KiB from [Queue.Inspect], or [Filter.Preview].
 	Preview []byte
 
 	// These are as in [JobOptions].

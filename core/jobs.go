@@ -38,8 +38,12 @@ func (f Filter) matches(o *store.Object) (bool, error) {
 	if f.Contains == "" {
 		return true, nil
 	}
-	head, err := io.ReadAll(io.LimitReader(o.Payload(), filterSpan))
+	head, err := payloadHead(o, filterSpan)
 	return err == nil && bytes.Contains(head, []byte(f.Contains)), err
+}
+
+func payloadHead(o *store.Object, limit int) ([]byte, error) {
+	return io.ReadAll(io.LimitReader(o.Payload(), int64(limit)))
 }
 
 func (f Filter) readsJobs() bool { return f.Contains != "" || len(f.Metadata) > 0 }
@@ -107,7 +111,7 @@ func (q *Queue) selectJob(path names.Path, f Filter) (job Job, selected bool, er
 	defer o.Close()
 	if selected, err = f.matches(o); selected {
 		if job = q.describe(o); f.Preview > 0 {
-			job.Preview, err = io.ReadAll(io.LimitReader(o.Payload(), int64(min(f.Preview, filterSpan))))
+			job.Preview, err = payloadHead(o, min(f.Preview, filterSpan))
 		}
 	}
 	return job, selected, err

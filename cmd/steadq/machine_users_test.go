@@ -88,11 +88,13 @@ func forEveryQueueCommand(t *testing.T, test func(root terminalUser, line string
 		chmod a+r held ticket ids`)
 	for _, cmd := range commands {
 		arguments := queueCommandArguments[cmd.name]
-		if arguments == "" && (cmd.setup == nil || !strings.HasPrefix(cmd.args, "QUEUE")) {
+		if cmd.name == "dash" { // another program
+			continue
+		} else if arguments == "" && (cmd.setup == nil || !strings.HasPrefix(cmd.args, "QUEUE")) {
 			continue
 		}
 		required, _, _ := strings.Cut(cmd.args, "[")
-		arguments = cmp.Or(arguments, strings.NewReplacer("QUEUE", "q", "ID...", "$ready", "ID", "$ready").Replace(required))
+		arguments = cmp.Or(arguments, strings.NewReplacer("QUEUE...", "q", "QUEUE", "q", "ID...", "$ready", "ID", "$ready").Replace(required))
 		t.Run(cmd.name, func(t *testing.T) {
 			t.Parallel()
 			root := model

@@ -145,47 +145,6 @@ func (x *session) freeFollowers(group hash) (freed []names.Path, err error) {
 	return freed, x.dropMarker(x.ctx, group)
 }
 
-// Status counts a group's members that are not acked, and the jobs that wait for it.
-type Status struct {
-	Pending, Dead, Waiting int
-	Missing                []names.JobID
-}
-
-// Status holds the lock, or a member could add another and finish between two of its looks.
-func (c *Coordinator) Status(ctx context.Context, name string) (status Status, err error) {
-	if name == "" || len(name) > maxName {
-		return status, errs.New(errs.ErrInvalid, "a group's name has 1 to %d bytes, not %d", maxName, len(name))
-	}
-	group := hashOf(groupKind, name)
-	err = c.locked(ctx, func(x *session) error {
-		members, err := x.members(group)
-		if err != nil {
-			return err
-		}
-		for _, m := range members {
-			entry, missing, err := x.locate(m)
-			switch {
-			case err != nil:
-			case missing:
-				status.Missing = append(status.Missing, m.id)
-			case entry.Name.State == names.Dead:
-				status.Dead++
-			case entry.Name.State == names.Receipt:
-				err = x.syncAck(entry.Path)
-			default:
-				status.Pending++
-			}
-			if err != nil {
-				return err
-			}
-		}
-		parked, err := x.parkedFor(ctx, group)
-		status.Waiting = len(parked)
-		return err
-	})
-	return status, err
-}
-
 // Leave takes a job that is not in the queue out of its group, and reports whether it was in one.
 func (c *Coordinator) Leave(ctx context.Context, id names.JobID) (left bool, err error) {
 	err = c.locked(ctx, func(x *session) error {

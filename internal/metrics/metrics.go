@@ -2,7 +2,9 @@
 package metrics
 
 import (
+	"strconv"
 	"time"
+	"unicode/utf8"
 
 	"github.com/steadq-go/steadq/core"
 )
@@ -12,6 +14,17 @@ type Metric struct {
 	Name, Help string
 	Counter    bool // else it is a gauge
 	Value      float64
+}
+
+// States is in the order that scripts expect.
+var States = [...]core.State{core.Dead, core.Delayed, core.Leased, core.Quarantine, core.Ready, core.Receipt}
+
+// StateName returns the word that statistics use for the jobs in a state.
+func StateName(state core.State) string {
+	if state == core.Receipt {
+		return "receipts"
+	}
+	return state.String()
 }
 
 // Of returns the same metrics in the same order for every queue. Ages count up to now.
@@ -35,13 +48,13 @@ func Of(s core.Stats, now time.Time) []Metric {
 		gauge(name+"_max_seconds", "Maximum of "+what+".", t.Max.Seconds())
 	}
 
-	for _, state := range []core.State{core.Dead, core.Delayed, core.Leased, core.Quarantine, core.Ready, core.Receipt} {
+	for _, state := range States {
 		count, age := s.Counts[state], time.Duration(0)
 		if count.Jobs > 0 {
 			age = max(0, now.Sub(count.Oldest)).Truncate(time.Second)
 		}
-		gauge(state.Dir()+"_objects", "Jobs in this state.", float64(count.Jobs))
-		gauge(state.Dir()+"_oldest_age_seconds", "Time since the oldest of them was put, or 0 if there is none.", age.Seconds())
+		gauge(StateName(state)+"_objects", "Jobs in this state.", float64(count.Jobs))
+		gauge(StateName(state)+"_oldest_age_seconds", "Time since the oldest of them was put, or 0 if there is none.", age.Seconds())
 	}
 	gauge("urgent_jobs", "Ready jobs with a priority below 0.", float64(s.Urgent))
 	gauge("blocked_by_limit_jobs", "Delayed jobs that wait for a slot.", float64(s.BlockedByLimit))
@@ -73,4 +86,13 @@ func Of(s core.Stats, now time.Time) []Metric {
 	gauge("processing_p99_seconds", "99th percentile of recent processing times.", s.P99.Seconds())
 	timing("queue_time", "the time from due to claim", s.QueueTime)
 	return all
+}
+
+// QueueLabel returns the value of the queue label for a directory. A label must be UTF-8, so any
+// other path is quoted as in Go.
+func QueueLabel(dir string) string {
+	if utf8.ValidString(dir) {
+		return dir
+	}
+	return strconv.Quote(dir)
 }

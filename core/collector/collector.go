@@ -1,15 +1,15 @@
-// Package prometheus lets a Go program export the statistics of its queues.
-package prometheus
+// Package collector lets a Go program export the statistics of its queues to Prometheus.
+package collector
 
 import (
 	"context"
-	"strings"
+	"fmt"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/steadq-go/steadq/core"
-	"github.com/steadq-go/steadq/core/metrics"
+	"github.com/steadq-go/steadq/internal/metrics"
 )
 
 // Source is a [core.Queue], or a cache in front of one.
@@ -18,9 +18,9 @@ type Source interface {
 	Stats(ctx context.Context, options *core.StatsOptions) (core.Stats, error)
 }
 
-// NewCollector returns a collector that calls Stats at each scrape, and labels each queue with its
-// Dir. Give all the queues of a registry to one collector.
-func NewCollector(queues ...Source) prometheus.Collector { return collector(queues) }
+// New returns a collector that calls Stats at each scrape, and labels each queue with its Dir. Give
+// all the queues of a registry to one collector.
+func New(queues ...Source) prometheus.Collector { return collector(queues) }
 
 type collector []Source
 
@@ -39,7 +39,7 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 		stats, err := q.Stats(context.Background(), nil)
 		all := metrics.Of(stats, time.Now())
 		if err != nil {
-			out <- prometheus.NewInvalidMetric(describe(all[0]), err)
+			out <- prometheus.NewInvalidMetric(describe(all[0]), fmt.Errorf("%s: %w", q.Dir(), err))
 			continue
 		}
 		for _, m := range all {
@@ -47,7 +47,7 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 			if m.Counter {
 				kind = prometheus.CounterValue
 			}
-			out <- prometheus.MustNewConstMetric(describe(m), kind, m.Value, strings.ToValidUTF8(q.Dir(), "\uFFFD"))
+			out <- prometheus.MustNewConstMetric(describe(m), kind, m.Value, metrics.QueueLabel(q.Dir()))
 		}
 	}
 }

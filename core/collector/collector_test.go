@@ -1,0 +1,54 @@
+package collector_test
+
+import (
+	"errors"
+	"fmt"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/testutil"
+
+	"github.com/steadq-go/steadq/core"
+	"github.com/steadq-go/steadq/core/collector"
+)
+
+func newQueue(t *testing.T, dir string, jobs int) *core.Queue {
+	t.Helper()
+	q, err := core.Init(dir, &core.InitOptions{Shards: 1, Volatile: true})
+	for i := 0; err == nil && i < jobs; i++ {
+		_, err = q.Enqueue(t.Context(), nil, nil)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { q.Close() })
+	return q
+}
+
+func TestEachQueueHasALabelOfItsOwn(t *testing.T) {
+	t.Chdir(t.TempDir())
+	c := collector.New(newQueue(t, "a\xfe", 1), newQueue(t, "a\xff", 2), newQueue(t, "b\"\n", 3))
+	want := "# HELP steadq_puts_total Jobs put.\n# TYPE steadq_puts_total counter\n"
+	for i, label := range []string{`"a\xfe"`, `"a\xff"`, "b\"\n"} {
+		want += fmt.Sprintf("steadq_puts_total{queue=%s} %d\n", strconv.Quote(label), i+1)
+	}
+	if err := testutil.CollectAndCompare(c, strings.NewReader(want), "steadq_puts_total"); err != nil {
+		t.Error(err)
+	}
+	if problems, err := testutil.CollectAndLint(c); len(problems) > 0 || err != nil {
+		t.Errorf("lint: %v, %v", problems, err)
+	}
+}
+
+func TestAQueueThatCannotBeReadIsAnErrorNotZero(t *testing.T) {
+	q := newQueue(t, filepath.Join(t.TempDir(), "q"), 1)
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(collector.New(q))
+	q.Close()
+	if families, err := registry.Gather(); len(families) > 0 || !errors.Is(err, core.ErrClosed) {
+		t.Errorf("got %d metrics and error %v", len(families), err)
+	}
+}
