@@ -82,7 +82,8 @@ func (s *sweep) allFaults() (changing, looking []fault) {
 // strike runs the operation with one fault.
 func (s *sweep) strike(f fault) *world {
 	w, struck := s.start(), false
-	w.excuses = []error{f.errno, core.ErrPoisoned}
+	w.excuses = append([]error{f.errno, core.ErrPoisoned}, s.excuses...)
+	w.receiptsExpire = w.receiptsExpire || f.errno == syscall.ENOSPC // a full disk is given their space
 	if w.during(f.interceptor(w, &struck), s.act); !struck {
 		failf("the run did not repeat")
 	}

@@ -115,7 +115,14 @@ func leaves(whole, compacted int, step func(*world)) func(*world) {
 	}
 }
 
+// fillDisk leaves no block and no inode free.
+func fillDisk(w *world) {
+	w.machine.SetLimits(w.machine.Usage())
+	w.receiptsExpire = true
+}
+
 var receipts = []scenario{
+	{name: "ack-on-a-full-disk", chores: true, prepare: steps(lease, wait(time.Minute/2), fillDisk), act: ack, excuses: []error{core.ErrNoSpace}},
 	{name: "receipt-compact", chores: true, prepare: steps(lease, ack, wait(2*time.Minute)), act: leaves(0, 1, compact)},
 	{name: "receipt-compact-unjournaled", chores: true, prepare: steps(unjournaled, lease, ack, wait(2*time.Minute)), act: leaves(0, 1, compact)},
 	{name: "receipt-expire", chores: true, prepare: steps(lease, ack, outliveReceipts), act: leaves(0, 0, recoverAll)},

@@ -35,6 +35,8 @@ type scenario struct {
 	verify func(*world)
 	// resume, if set, is what a user would do first after a crash.
 	resume func(*world)
+	// excuses are the errors that a fault may show as, besides itself.
+	excuses []error
 
 	bare bool
 	// poisoned says that prepare leaves the handle so.
