@@ -1,0 +1,96 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/steadq-go/steadq/core"
+)
+
+const (
+	// With no viewer the charts still get samples, at a cost of at most 2% of a core.
+	minSampleInterval = 5 * time.Second
+	sampleRestFactor  = 50
+	scrapeTimeout     = 8 * time.Second // under Prometheus's default of 10 s
+)
+
+// whole is the key of a cache that has one entry.
+type whole struct{}
+
+// A watchedQueue has a cache in front of everything that pages read from a queue.
+type watchedQueue struct {
+	queue   *core.Queue
+	history history
+
+	stats    *cache[whole, core.Stats]
+	workers  *cache[whole, []core.Worker]
+	groups   *cache[whole, []core.GroupStatus]
+	listings *cache[query, listing]
+	jobs     *cache[core.JobID, jobDetail]
+}
+
+type jobDetail struct {
+	core.Job
+	Failures []core.Failure // latest first
+	Damage   error          // why only its name could be read
+}
+
+func watch(ctx context.Context, q *core.Queue) *watchedQueue {
+	w := &watchedQueue{queue: q}
+	w.stats = newCache(ctx, func(ctx context.Context, _ whole) (core.Stats, error) {
+		stats, err := q.Stats(ctx, nil)
+		if err == nil {
+			w.history.add(sampleOf(stats, time.Now()))
+		}
+		return stats, err
+	})
+	w.workers = newCache(ctx, func(context.Context, whole) ([]core.Worker, error) { return q.Workers() })
+	w.groups = newCache(ctx, func(ctx context.Context, _ whole) ([]core.GroupStatus, error) { return q.Groups(ctx) })
+	w.listings = newCache(ctx, newLister(q).list)
+	w.jobs = newCache(ctx, func(ctx context.Context, id core.JobID) (detail jobDetail, err error) {
+		if detail.Job, err = q.Inspect(ctx, id); errors.Is(err, core.ErrCorrupt) {
+			detail.Damage = err
+		} else if err != nil {
+			return detail, err
+		}
+		detail.Failures, err = q.Failures(id)
+		slices.Reverse(detail.Failures)
+		return detail, err
+	})
+	return w
+}
+
+func (w *watchedQueue) expire() {
+	w.stats.expire()
+	w.workers.expire()
+	w.groups.expire()
+	w.listings.expire()
+	w.jobs.expire()
+}
+
+func (w *watchedQueue) keepSampling(ctx context.Context) {
+	for ctx.Err() == nil {
+		cost := w.stats.get(ctx, whole{}).cost
+		select {
+		case <-time.After(max(minSampleInterval, sampleRestFactor*cost)):
+		case <-ctx.Done():
+		}
+	}
+}
+
+// scrapedQueue lets Prometheus share the scans of the viewers.
+type scrapedQueue struct{ *watchedQueue }
+
+func (s scrapedQueue) Dir() string { return s.queue.Dir() }
+
+func (s scrapedQueue) Stats(ctx context.Context, _ *core.StatsOptions) (core.Stats, error) {
+	ctx, cancel := context.WithTimeout(ctx, scrapeTimeout)
+	defer cancel()
+	last := s.stats.get(ctx, whole{})
+	if last.Pending() {
+		return core.Stats{}, errors.New("its jobs are still being counted")
+	}
+	return last.Value, last.Err
+}
