@@ -52,7 +52,7 @@ func goOpen(path *C.char, options unsafe.Pointer, out *C.uintptr_t) C.int {
 			if err = cmp.Or(err, checkOpening(path, o.flags, C.STEADQ_ALLOW_UNSUPPORTED_FS)); err != nil {
 				return nil, err
 			}
-			return core.Open(C.GoString(path), &core.Options{AllowUnsupportedFS: o.flags != 0})
+			return core.Open(C.GoString(path), &core.OpenOptions{AllowUnsupportedFS: o.flags != 0})
 		})
 	})
 }

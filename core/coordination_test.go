@@ -303,7 +303,7 @@ func TestRepairRebuildsRecords(t *testing.T) {
 	r.ok(os.RemoveAll(filepath.Join(r.dir, "ext/waits")))
 	_, err := r.q.Enqueue(t.Context(), nil, &core.JobOptions{Key: "k"})
 	r.fails(err, core.ErrCorrupt)
-	must(core.Check(t.Context(), r.dir, &core.CheckOptions{Repair: true, System: r}))
+	must(core.Fsck(t.Context(), r.dir, &core.FsckOptions{Repair: true, System: r}))
 	r.duplicates(core.JobOptions{Key: "k"}, id, core.Ready)
 	r.drain("member", "follower")
 }

@@ -75,7 +75,7 @@ func (r *rig) checkDeeply() {
 			r.t.Errorf("fsck: %+v", f)
 		}
 	}
-	_, err := core.Check(context.Background(), r.dir, &core.CheckOptions{Deep: true, System: r, Found: found})
+	_, err := core.Fsck(context.Background(), r.dir, &core.FsckOptions{Deep: true, System: r, Found: found})
 	r.ok(err)
 }
 
@@ -108,7 +108,7 @@ func (r *rig) pass(d time.Duration) {
 
 // another opens a second handle, as another process would.
 func (r *rig) another() *core.Queue {
-	q := must(core.Open(r.dir, &core.Options{System: r}))
+	q := must(core.Open(r.dir, &core.OpenOptions{System: r}))
 	r.t.Cleanup(func() { q.Close() })
 	return q
 }

@@ -30,8 +30,8 @@ type Queue struct {
 	calls   sync.WaitGroup
 }
 
-// Options configures [Open]. The zero value, or nil, is the default.
-type Options struct {
+// OpenOptions configures [Open]. The zero value, or nil, is the default.
+type OpenOptions struct {
 	// AllowUnsupportedFS opens a queue on a filesystem where jobs may not survive a crash.
 	AllowUnsupportedFS bool
 	// System replaces the kernel, in tests.
@@ -45,7 +45,7 @@ type InitOptions struct {
 	// TerminalBucketWidth is the time that one directory of receipts or dead jobs covers: a
 	// multiple of 10 s, from 1 minute to 24 hours. Default 1 hour.
 	TerminalBucketWidth time.Duration
-	// AllowUnsupportedFS is as in [Options], and the queue remembers it.
+	// AllowUnsupportedFS is as in [OpenOptions], and the queue remembers it.
 	AllowUnsupportedFS bool
 	// Volatile runs no barriers, on any local filesystem. Jobs survive the death of a process, but
 	// not that of the machine.
@@ -84,11 +84,11 @@ func Init(dir string, options *InitOptions) (*Queue, error) {
 	if err != nil {
 		return nil, err
 	}
-	return Open(dir, &Options{System: sys})
+	return Open(dir, &OpenOptions{System: sys})
 }
 
 // Open opens the queue in dir. It starts no goroutine.
-func Open(dir string, options *Options) (*Queue, error) {
+func Open(dir string, options *OpenOptions) (*Queue, error) {
 	o := orZero(options)
 	s, err := store.Open(cmp.Or(o.System, fslinux.Kernel()), dir, o.AllowUnsupportedFS)
 	if err != nil {

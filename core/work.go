@@ -37,8 +37,8 @@ type WorkOptions struct {
 	// Contains and Metadata select jobs as in [Filter]. The others are left untouched.
 	Contains string
 	Metadata Metadata
-	// NewestFirst reverses the order within each priority.
-	NewestFirst bool
+	// Reverse reverses the order within each priority.
+	Reverse bool
 	// DelayStart is a wait before the first job. DelayBetween is one after each job, in its slot.
 	DelayStart, DelayBetween time.Duration
 

@@ -85,7 +85,7 @@ func (s *workSource) setFilter(text string) {
 	if filter := (Filter{Contains: text, Metadata: s.w.Metadata}); filter.readsJobs() {
 		match = filter.matches
 	}
-	if old := s.consumer.Swap(s.q.newConsumer(match, s.w.NewestFirst)); old != nil {
+	if old := s.consumer.Swap(s.q.newConsumer(match, s.w.Reverse)); old != nil {
 		old.close()
 	}
 }

@@ -171,7 +171,7 @@ func TestWorkFilterLeavesOtherJobsUntouched(t *testing.T) {
 	others := []JobID{b.put("apple 2", nil), b.put("cherry", red)}
 	b.put("apple 3", red)
 	var ran []string
-	b.drain(WorkOptions{Contains: "apple", Metadata: red.Metadata, NewestFirst: true}, func(_ context.Context, task *Task) error {
+	b.drain(WorkOptions{Contains: "apple", Metadata: red.Metadata, Reverse: true}, func(_ context.Context, task *Task) error {
 		ran = append(ran, taskText(task))
 		return nil
 	})

@@ -45,12 +45,12 @@ type fsckSummary struct {
 }
 
 func setupFsck(flags *pflag.FlagSet) action {
-	options := core.CheckOptions{System: openOptions.System}
+	options := core.FsckOptions{System: openOptions.System}
 	flags.BoolVar(&options.Deep, "deep", false, "hash every payload too")
 	flags.BoolVar(&options.Repair, "repair", false, "quarantine corrupt files, merge a job's two names, and rebuild lost directories and control files")
 	return func(c *call, args []string) error {
 		progress := newProgressLine(c)
-		options.Progress = func(r core.CheckReport) {
+		options.Progress = func(r core.FsckReport) {
 			progress.update(func() string {
 				return fmt.Sprintf("%s, %d MiB hashed", display.Plural(int(r.Files), "file"), r.Bytes>>20)
 			})
@@ -59,7 +59,7 @@ func setupFsck(flags *pflag.FlagSet) action {
 			progress.clear()
 			printFinding(c, f)
 		}
-		r, err := core.Check(context.Background(), args[0], &options)
+		r, err := core.Fsck(context.Background(), args[0], &options)
 		if progress.clear(); err != nil {
 			return err
 		}

@@ -7,7 +7,7 @@ import (
 )
 
 // openOptions is changed only by tests, to inject faults.
-var openOptions core.Options
+var openOptions core.OpenOptions
 
 // open opens a queue, which stays open until the program exits.
 func (c *call) open(dir string) (*core.Queue, error) { return core.Open(dir, &openOptions) }

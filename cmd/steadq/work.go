@@ -79,7 +79,7 @@ func setupWork(flags *pflag.FlagSet) action {
 	flags.IntSliceVar(&o.Weights, "weights", nil, "the queues' `SHARES` of the jobs, such as 3,1")
 	flags.StringVar(&o.Contains, "filter", "", "take only jobs with `TEXT` in the payload's first 4 KiB")
 	metaVar(flags, &o.Metadata, "take only jobs with this `KEY=VALUE`; may be repeated")
-	flags.BoolVar(&o.NewestFirst, "reverse", false, "take the newest jobs first, within each priority")
+	flags.BoolVar(&o.Reverse, "reverse", false, "take the newest jobs first, within each priority")
 	durationVar(flags, &o.DelayStart, "delay-start", 0, "wait before the first job")
 	durationVar(flags, &o.DelayBetween, "delay-between", 0, "wait after each job, before its slot takes another")
 	flags.StringVar(&f.logDir, "log-dir", "", "write each attempt's output to `DIR`/ID.ATTEMPT.log")

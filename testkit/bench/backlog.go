@@ -95,7 +95,7 @@ func atCap() float64 {
 		}
 	})
 	// No receipt goes in its first minute, so this handle's clock is a little ahead.
-	q := must(core.Open(dir, &core.Options{System: ahead{fslinux.Kernel()}}))
+	q := must(core.Open(dir, &core.OpenOptions{System: ahead{fslinux.Kernel()}}))
 	defer q.Close()
 	return rate(8, 10**sample, func() func() int { return cycleOf(q, 256, plain) })
 }

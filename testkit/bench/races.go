@@ -42,7 +42,7 @@ const racerVariable = "STEADQ_BENCH_RACER"
 // race is what this program does as one of the workers.
 func race(dir string) {
 	counter := &raceCounter{System: fslinux.Kernel()}
-	check(must(core.Open(dir, &core.Options{System: counter})).Work(ctx, succeed, &core.WorkOptions{UntilEmpty: true}))
+	check(must(core.Open(dir, &core.OpenOptions{System: counter})).Work(ctx, succeed, &core.WorkOptions{UntilEmpty: true}))
 	fmt.Print(counter.lost.Load())
 }
 

@@ -164,7 +164,7 @@ func putOutsider(w *world) { w.putOutsider(core.JobOptions{}) }
 func inOneQueue(w *world) {
 	for _, dir := range []string{root, otherRoot} {
 		w := w.fork()
-		value(value(core.Open(dir, &core.Options{System: w.sys})).Recover(ctx, nil))
+		value(value(core.Open(dir, &core.OpenOptions{System: w.sys})).Recover(ctx, nil))
 		here, there := w.jobs(outsider), value(invariant.Survey(w.process, otherRoot)).Files
 		if len(here)+len(there) != 1 {
 			failf("after using %s the job is at %v and %v", dir, here, there)

@@ -123,7 +123,7 @@ func (w *world) create(options core.InitOptions) {
 	options.Shards, options.System = w.shards, w.sys
 	w.tell("init", func() (err error) {
 		if w.q, err = core.Init(root, &options); errors.Is(err, core.ErrExists) {
-			w.q, err = core.Open(root, &core.Options{System: w.sys})
+			w.q, err = core.Open(root, &core.OpenOptions{System: w.sys})
 		}
 		return err
 	})
@@ -134,7 +134,7 @@ func (w *world) open() {
 	w.close()
 	w.next()
 	var err error
-	w.q, err = core.Open(root, &core.Options{System: w.sys})
+	w.q, err = core.Open(root, &core.OpenOptions{System: w.sys})
 	w.report(err, nil)
 }
 

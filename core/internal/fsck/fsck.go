@@ -33,7 +33,7 @@ type Finding struct {
 	Repaired bool
 }
 
-// Report is core.CheckReport, which documents the fields.
+// Report is core.FsckReport, which documents the fields.
 type Report struct {
 	Files       int64
 	Bytes       int64

@@ -120,7 +120,7 @@ func (a *Audit) Run(ctx context.Context, reboots int) {
 func (a *Audit) Repair(ctx context.Context, reboots int) {
 	a.repaired = true
 	for _, dir := range workload.Dirs(a.dir) {
-		if _, err := core.Check(ctx, dir, &core.CheckOptions{Repair: true, System: a.Machine(reboots)}); err != nil {
+		if _, err := core.Fsck(ctx, dir, &core.FsckOptions{Repair: true, System: a.Machine(reboots)}); err != nil {
 			a.report(Unusable, "", "repair: %v", err)
 		}
 	}
@@ -187,7 +187,7 @@ func recoverFully(ctx context.Context, q *core.Queue) error {
 
 // deepCheck takes even a warning for a finding.
 func (a *Audit) deepCheck(ctx context.Context, dir string, reboots int) {
-	report, err := core.Check(ctx, dir, &core.CheckOptions{Deep: true, System: a.Machine(reboots), Found: func(f core.Finding) {
+	report, err := core.Fsck(ctx, dir, &core.FsckOptions{Deep: true, System: a.Machine(reboots), Found: func(f core.Finding) {
 		kind := Unclean
 		if f.Kind == "stray_file" {
 			kind = Stray

@@ -53,7 +53,7 @@ func (b *bench) reopen() {
 	if b.q != nil {
 		check(b.q.Close())
 	}
-	b.q = must(core.Open(b.root, &core.Options{System: hook.Wrap(b.machine.Start(), b.root, func(c *hook.Call) error {
+	b.q = must(core.Open(b.root, &core.OpenOptions{System: hook.Wrap(b.machine.Start(), b.root, func(c *hook.Call) error {
 		b.calls[c.Op]++
 		return c.Run()
 	})}))
@@ -121,7 +121,7 @@ func (b *bench) recover(maxOps int) (sum core.RecoverReport) {
 
 func (b *bench) sound() {
 	b.Helper()
-	must(core.Check(b.Context(), b.root, &core.CheckOptions{Deep: true, System: b.sys, Found: func(f core.Finding) { b.Errorf("fsck: %+v", f) }}))
+	must(core.Fsck(b.Context(), b.root, &core.FsckOptions{Deep: true, System: b.sys, Found: func(f core.Finding) { b.Errorf("fsck: %+v", f) }}))
 }
 
 func want[T comparable](b *bench, what string, got, want T) {

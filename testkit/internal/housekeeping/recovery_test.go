@@ -18,7 +18,7 @@ const week = 7 * 24 * time.Hour
 // killPut leaves the temporary file of a put whose process died.
 func (b *bench) killPut() {
 	process := b.machine.Start()
-	q := must(core.Open(b.root, &core.Options{System: process}))
+	q := must(core.Open(b.root, &core.OpenOptions{System: process}))
 	must(q.Batch().Enqueue(b.Context(), []byte("lost"), nil))
 	process.Kill()
 	check(q.Close())
@@ -72,7 +72,7 @@ func TestAnOldCursorSkipsNothing(t *testing.T) {
 
 func TestALivePutKeepsItsTemporaryFile(t *testing.T) {
 	b := simulated(t, nil)
-	other := must(core.Open(b.root, &core.Options{System: b.machine.Start()}))
+	other := must(core.Open(b.root, &core.OpenOptions{System: b.machine.Start()}))
 	batch := other.Batch()
 	must(batch.Enqueue(t.Context(), nil, nil))
 	b.machine.Advance(week)

@@ -90,7 +90,7 @@ func inExactlyOneQueue(crashed *simfs.Machine) error {
 	for _, order := range [][]string{{interleave.Dir, otherDir}, {otherDir, interleave.Dir}} {
 		sys := crashed.Clone().Start()
 		for _, dir := range order {
-			q, err := core.Open(dir, &core.Options{System: sys})
+			q, err := core.Open(dir, &core.OpenOptions{System: sys})
 			if err == nil {
 				_, err = q.Recover(ctx, nil)
 			}

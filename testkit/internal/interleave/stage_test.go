@@ -30,7 +30,7 @@ type user struct {
 
 func (s stage) open(wrappers ...func(fslinux.System) fslinux.System) *user {
 	p := s.Start(append(wrappers, s.plant)...)
-	return &user{p, must(core.Open(interleave.Dir, &core.Options{System: p.System})), s.Ledger}
+	return &user{p, must(core.Open(interleave.Dir, &core.OpenOptions{System: p.System})), s.Ledger}
 }
 
 func (s stage) put(payload string, options *core.JobOptions) core.JobID {

@@ -61,7 +61,7 @@ func (t *trial) run() error {
 	if err := t.inspect("before recovery", false); err != nil {
 		return err
 	}
-	q, err := core.Open(t.dir, &core.Options{System: t.sys, AllowUnsupportedFS: true})
+	q, err := core.Open(t.dir, &core.OpenOptions{System: t.sys, AllowUnsupportedFS: true})
 	if err != nil {
 		return t.tolerate("open", err)
 	}
@@ -99,7 +99,7 @@ func recoverFully(q *core.Queue) error {
 // fsck asks core's own check, which users will run after a crash and which must then find no error.
 func (t *trial) fsck() error {
 	var found error
-	_, err := core.Check(context.Background(), t.dir, &core.CheckOptions{Deep: true, System: t.sys, Found: func(f core.Finding) {
+	_, err := core.Fsck(context.Background(), t.dir, &core.FsckOptions{Deep: true, System: t.sys, Found: func(f core.Finding) {
 		if !f.Warning {
 			found = errors.Join(found, fmt.Errorf("%s: %s (%s)", f.Path, f.Kind, f.Detail))
 		}

@@ -90,7 +90,7 @@ func (w *world) anyHandle() *handle {
 	if *slot == nil || (*slot).killed {
 		h := &handle{process: w.machine.Start()}
 		var err error
-		h.Queue, err = core.Open(dir, &core.Options{System: hook.Wrap(h.process, dir, func(c *hook.Call) error {
+		h.Queue, err = core.Open(dir, &core.OpenOptions{System: hook.Wrap(h.process, dir, func(c *hook.Call) error {
 			if w.calls++; w.calls == maxCalls {
 				w.Fatalf("an operation spins, now at %s", c)
 			}

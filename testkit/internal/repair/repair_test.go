@@ -83,8 +83,8 @@ func (s scene) damage() {
 	s.ok(p.Rmdir(s.parent(p, map[string]string{"ready/0000": "ready/0001", "ready/0001": "ready/0000"}[names.SplitPath(sound).Dir])))
 }
 
-func (s scene) check(sys fslinux.System, repair bool) (report core.CheckReport, findings []core.Finding, err error) {
-	report, err = core.Check(s.Context(), root, &core.CheckOptions{Deep: true, Repair: repair, System: sys, Found: func(f core.Finding) { findings = append(findings, f) }})
+func (s scene) check(sys fslinux.System, repair bool) (report core.FsckReport, findings []core.Finding, err error) {
+	report, err = core.Fsck(s.Context(), root, &core.FsckOptions{Deep: true, Repair: repair, System: sys, Found: func(f core.Finding) { findings = append(findings, f) }})
 	return report, findings, err
 }
 
@@ -95,7 +95,7 @@ func (s scene) isMended(when string) {
 	if report, findings, err := s.check(p, false); err != nil || len(findings) > 0 || report.Quarantined != 1 || report.Files != 2 {
 		s.Fatalf("%s: %+v, %+v, %v", when, report, findings, err)
 	}
-	q, err := core.Open(root, &core.Options{System: p})
+	q, err := core.Open(root, &core.OpenOptions{System: p})
 	s.ok(err)
 	defer q.Close()
 	var delivered []string

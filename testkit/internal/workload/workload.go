@@ -61,7 +61,7 @@ func open(dir string, system fslinux.System) (*core.Queue, error) {
 	// Few shards make calls meet in one directory, and narrow buckets make directories come and go.
 	q, err := core.Init(dir, &core.InitOptions{Shards: 2, TerminalBucketWidth: terminalWidth, AllowUnsupportedFS: true, System: system})
 	if errors.Is(err, core.ErrExists) {
-		return core.Open(dir, &core.Options{AllowUnsupportedFS: true, System: system})
+		return core.Open(dir, &core.OpenOptions{AllowUnsupportedFS: true, System: system})
 	}
 	return q, err
 }

@@ -9,8 +9,8 @@ import (
 	"github.com/steadq-go/steadq/fslinux"
 )
 
-// CheckOptions configures [Check]. The zero value, or nil, reads every header and changes nothing.
-type CheckOptions struct {
+// FsckOptions configures [Fsck]. The zero value, or nil, reads every header and changes nothing.
+type FsckOptions struct {
 	// Deep also hashes every payload, in constant memory.
 	Deep bool
 	// Repair makes lost directories and control files again, leaves each job one name, and
@@ -19,7 +19,7 @@ type CheckOptions struct {
 	// Found is given each finding as it is made.
 	Found func(Finding)
 	// Progress is given the counts so far, after each file and along a large payload.
-	Progress func(CheckReport)
+	Progress func(FsckReport)
 	// System replaces the kernel, in tests.
 	System fslinux.System
 }
@@ -33,8 +33,8 @@ type Finding struct {
 	Repaired bool
 }
 
-// CheckReport counts what [Check] saw.
-type CheckReport struct {
+// FsckReport counts what [Fsck] saw.
+type FsckReport struct {
 	Files       int64 // jobs and receipts read
 	Bytes       int64 // of payload hashed
 	Quarantined int64 // files that were seen in quarantine
@@ -43,13 +43,13 @@ type CheckReport struct {
 	Repaired    int64
 }
 
-// Check looks for damage in the queue in dir, which may be in use, or too damaged for [Open]: all it
+// Fsck looks for damage in the queue in dir, which may be in use, or too damaged for [Open]: all it
 // needs is FORMAT. What it finds is in the report, and the error says only that it could not finish.
-func Check(ctx context.Context, dir string, options *CheckOptions) (CheckReport, error) {
+func Fsck(ctx context.Context, dir string, options *FsckOptions) (FsckReport, error) {
 	o := orZero(options)
 	s, err := store.OpenDamaged(cmp.Or(o.System, fslinux.Kernel()), dir)
 	if err != nil {
-		return CheckReport{}, err
+		return FsckReport{}, err
 	}
 	defer s.Close()
 	report, err := fsck.Run(ctx, s, fsck.Options{
@@ -61,9 +61,9 @@ func Check(ctx context.Context, dir string, options *CheckOptions) (CheckReport,
 		},
 		Progress: func(r fsck.Report) {
 			if o.Progress != nil {
-				o.Progress(CheckReport(r))
+				o.Progress(FsckReport(r))
 			}
 		},
 	})
-	return CheckReport(report), err
+	return FsckReport(report), err
 }

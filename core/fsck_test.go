@@ -63,11 +63,11 @@ func (p patient) finishJob() {
 }
 
 // expect checks the queue, and demands findings of exactly these kinds.
-func (p patient) expect(options core.CheckOptions, kinds ...string) core.CheckReport {
+func (p patient) expect(options core.FsckOptions, kinds ...string) core.FsckReport {
 	p.Helper()
 	var found []core.Finding
 	options.Found = func(f core.Finding) { found = append(found, f) }
-	report, err := core.Check(p.Context(), p.dir, &options)
+	report, err := core.Fsck(p.Context(), p.dir, &options)
 	p.ok(err)
 	if !slices.EqualFunc(found, kinds, func(f core.Finding, kind string) bool { return f.Kind == kind }) {
 		p.Fatalf("found %+v, want %q", found, kinds)
@@ -102,15 +102,15 @@ func TestCheckFindsAndRepairs(t *testing.T) {
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			p := newPatient(t)
-			p.expect(core.CheckOptions{Deep: true})
+			p.expect(core.FsckOptions{Deep: true})
 			test.damage(p)
-			if r := p.expect(core.CheckOptions{Deep: true}, test.kind); r.Errors != 1 || r.Repaired != 0 {
+			if r := p.expect(core.FsckOptions{Deep: true}, test.kind); r.Errors != 1 || r.Repaired != 0 {
 				t.Errorf("check: %+v", r)
 			}
-			if r := p.expect(core.CheckOptions{Deep: true, Repair: true}, test.kind); r.Errors != 1 || r.Repaired != 1 {
+			if r := p.expect(core.FsckOptions{Deep: true, Repair: true}, test.kind); r.Errors != 1 || r.Repaired != 1 {
 				t.Errorf("repair: %+v", r)
 			}
-			if r := p.expect(core.CheckOptions{Deep: true}); r.Quarantined != test.quarantined || r.Files != 1-test.quarantined {
+			if r := p.expect(core.FsckOptions{Deep: true}); r.Quarantined != test.quarantined || r.Files != 1-test.quarantined {
 				t.Errorf("afterwards: %+v", r)
 			}
 			q, err := core.Open(p.dir, nil)
@@ -123,7 +123,7 @@ func TestCheckFindsAndRepairs(t *testing.T) {
 func TestCheckReadsPayloadsOnlyIfDeep(t *testing.T) {
 	p := newPatient(t)
 	p.edit(func(b []byte) []byte { b[len(b)-1] ^= 1; return b })
-	if r := p.expect(core.CheckOptions{}); r != (core.CheckReport{Files: 1}) {
+	if r := p.expect(core.FsckOptions{}); r != (core.FsckReport{Files: 1}) {
 		t.Errorf("got %+v", r)
 	}
 }
@@ -135,7 +135,7 @@ func TestCheckReportsProgressWithinALargePayload(t *testing.T) {
 	_, err := p.q.Enqueue(t.Context(), make([]byte, size), nil)
 	p.ok(err)
 	partWay := false
-	r := p.expect(core.CheckOptions{Deep: true, Progress: func(r core.CheckReport) { partWay = partWay || r.Bytes > size/4 && r.Bytes < size }})
+	r := p.expect(core.FsckOptions{Deep: true, Progress: func(r core.FsckReport) { partWay = partWay || r.Bytes > size/4 && r.Bytes < size }})
 	if !partWay || r.Bytes != size+int64(len("payload")) {
 		t.Errorf("progress part way: %v; %+v", partWay, r)
 	}
@@ -144,7 +144,7 @@ func TestCheckReportsProgressWithinALargePayload(t *testing.T) {
 func TestCheckOnlyWarnsOfAnOutsideLink(t *testing.T) {
 	p := newPatient(t)
 	p.ok(os.Link(p.job, filepath.Join(t.TempDir(), "backup")))
-	if r := p.expect(core.CheckOptions{Repair: true}, "unexpected_hard_link"); r != (core.CheckReport{Files: 1, Warnings: 1}) {
+	if r := p.expect(core.FsckOptions{Repair: true}, "unexpected_hard_link"); r != (core.FsckReport{Files: 1, Warnings: 1}) {
 		t.Errorf("got %+v", r)
 	}
 	p.finishJob()
@@ -157,12 +157,12 @@ func TestCheckRebuildsWhatAWaitingJobNeeds(t *testing.T) {
 		_, err := p.q.Enqueue(t.Context(), nil, &options)
 		p.ok(err)
 	}
-	p.expect(core.CheckOptions{})
+	p.expect(core.FsckOptions{})
 	p.ok(os.RemoveAll(p.path("ext/waits")))
-	if r := p.expect(core.CheckOptions{Repair: true}, "wait_record_missing"); r.Errors != 1 || r.Repaired != 1 {
+	if r := p.expect(core.FsckOptions{Repair: true}, "wait_record_missing"); r.Errors != 1 || r.Repaired != 1 {
 		t.Errorf("got %+v", r)
 	}
-	p.expect(core.CheckOptions{})
+	p.expect(core.FsckOptions{})
 }
 
 // Without a journal, and until e2fsck has run, both ends of a rename can be there with one link.
@@ -179,17 +179,17 @@ func TestCheckRemovesNoNameWhileLinkCountsAreWrong(t *testing.T) {
 	lease, err := p.q.TryLease(t.Context(), 0)
 	p.ok(err)
 	p.ok(os.Link(p.path(lease.Job().Path), p.job))
-	if r := p.expect(core.CheckOptions{Repair: true, System: uncheckedFilesystem{fslinux.Kernel()}}, "wrong_link_count"); r.Files != 2 || r.Repaired != 0 {
+	if r := p.expect(core.FsckOptions{Repair: true, System: uncheckedFilesystem{fslinux.Kernel()}}, "wrong_link_count"); r.Files != 2 || r.Repaired != 0 {
 		t.Errorf("got %+v", r)
 	}
-	p.expect(core.CheckOptions{Repair: true}, "duplicate_state_conflict")
+	p.expect(core.FsckOptions{Repair: true}, "duplicate_state_conflict")
 	p.ok(lease.Ack())
 }
 
 func TestCheckStopsWhenCancelled(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	if r, err := core.Check(ctx, newPatient(t).dir, nil); !errors.Is(err, context.Canceled) || r != (core.CheckReport{}) {
+	if r, err := core.Fsck(ctx, newPatient(t).dir, nil); !errors.Is(err, context.Canceled) || r != (core.FsckReport{}) {
 		t.Errorf("got %+v, %v", r, err)
 	}
 }
@@ -230,7 +230,7 @@ func TestCheckRaisesNoAlarmOnABusyQueue(t *testing.T) {
 	done := make(chan struct{})
 	go func() { workers.Wait(); close(done) }()
 	for {
-		p.expect(core.CheckOptions{Deep: true, Repair: true})
+		p.expect(core.FsckOptions{Deep: true, Repair: true})
 		select {
 		case <-done:
 			return
