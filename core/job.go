@@ -35,11 +35,12 @@ type Job struct {
 
 	Created       time.Time
 	ContentType   string
-	Metadata      Metadata
+	Metadata      Metadata // as it was put: the queue's own keys are the other fields
 	ProducerID    string
 	TraceContext  []byte
 	Timeout       time.Duration
 	PayloadDigest format.Digest // SHA-256
+	RequeuedFrom  JobID         // the id that it had before [Queue.Requeue] copied it
 
 	// Preview is the start of the payload, unverified: 4 KiB from [Queue.Inspect], or [Filter.Preview].
 	Preview []byte
@@ -47,6 +48,7 @@ type Job struct {
 	// These are as in [JobOptions].
 	Key, LimitKey, Group, After string
 	Unique                      bool
+	KeyTTL                      time.Duration
 	Limit                       int
 }
 
@@ -67,11 +69,25 @@ const (
 
 func isReserved(key string) bool { return strings.HasPrefix(key, reservedPrefix) }
 
+// withoutReserved leaves what a caller can pass back in [JobOptions].
+func withoutReserved(all Metadata) Metadata {
+	var own Metadata
+	for key, value := range all {
+		if isReserved(key) {
+			continue
+		} else if own == nil {
+			own = make(Metadata, len(all))
+		}
+		own[key] = value
+	}
+	return own
+}
+
 // describe adds what a job's header says to what its name says.
 func (q *Queue) describe(o *store.Object) Job {
 	job := Job{
 		Size: int64(o.Header.PayloadLength), EnvelopeDigest: o.Header.EnvelopeDigest, Compacted: o.Compact,
-		ContentType: o.Extension.ContentType, Metadata: o.Extension.Metadata, ProducerID: o.Extension.ProducerID,
+		ContentType: o.Extension.ContentType, Metadata: withoutReserved(o.Extension.Metadata), ProducerID: o.Extension.ProducerID,
 		TraceContext: o.Extension.TraceContext, PayloadDigest: o.Header.PayloadDigest,
 	}
 	if o.Header.Created != 0 {
@@ -83,6 +99,9 @@ func (q *Queue) describe(o *store.Object) Job {
 	if nanos, ok := o.Extension.Metadata[timeoutKey].Int(); ok {
 		job.Timeout = time.Duration(nanos)
 	}
+	if text, ok := o.Extension.Metadata[provenanceKey].Text(); ok {
+		job.RequeuedFrom, _ = ParseJobID(text) // zero if another program wrote nonsense
+	}
 	if age, known := q.store.SinceClaim(o.Name); known {
 		job.LeasedAt = q.store.Sys.Now().Add(-age)
 	} else if o.Name.State == Leased {
@@ -90,7 +109,10 @@ func (q *Queue) describe(o *store.Object) Job {
 	}
 	ties := coord.TiesOf(o.Extension.Metadata)
 	job.Key, job.Unique, job.Group, job.After = ties.Key, ties.Unique, ties.Group, ties.After
-	job.LimitKey, job.Limit = ties.LimitKey, ties.Limit
+	job.LimitKey, job.Limit, job.KeyTTL = ties.LimitKey, ties.Limit, ties.KeyTTL
+	if job.KeyTTL == 0 && (job.Key != "" || job.Unique) {
+		job.KeyTTL = -1
+	}
 	if store.Parked(o.Name) {
 		if job.BlockedBy = BlockedByLimit; ties.WaitsForGroup(o.Name.NotBefore) {
 			job.BlockedBy = BlockedByGroup

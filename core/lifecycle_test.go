@@ -23,14 +23,14 @@ func TestEveryFieldComesBack(t *testing.T) {
 	options := core.JobOptions{
 		ContentType: "text/plain", MaxAttempts: 7, Priority: -3, NotBefore: time.Unix(1000, 5), Timeout: time.Minute,
 		Metadata:   core.Metadata{"a": core.Text("é"), "b": core.Int(-1), "c": core.Bool(true), "d": core.Bytes([]byte{0})},
-		ProducerID: "me", TraceContext: []byte{1, 2},
+		ProducerID: "me", TraceContext: []byte{1, 2}, Key: "k", KeyTTL: -1, LimitKey: "l", Limit: 2,
 	}
 	id := r.put("hello", options)
 	job := r.lease("hello").Job()
-	delete(job.Metadata, "steadq.timeout")
 	got := core.JobOptions{
 		ContentType: job.ContentType, MaxAttempts: job.MaxAttempts, Priority: job.Priority, NotBefore: job.NotBefore,
 		Timeout: job.Timeout, Metadata: job.Metadata, ProducerID: job.ProducerID, TraceContext: job.TraceContext,
+		Key: job.Key, KeyTTL: job.KeyTTL, LimitKey: job.LimitKey, Limit: job.Limit,
 	}
 	if diff := cmp.Diff(options, got, cmp.Comparer(func(a, b core.Value) bool { return a == b })); diff != "" {
 		t.Error(diff)

@@ -80,7 +80,7 @@ func TestRequeueKeepsKeyGroupAndProvenance(t *testing.T) {
 	_, err = r.q.Requeue(t.Context(), old, nil)
 	r.fails(err, core.ErrNotFound)
 
-	if job := r.job(id, core.Ready); job.Priority != 4 || job.Attempt != 0 || job.Metadata["steadq.requeued_from"] != core.Text(old.String()) {
+	if job := r.job(id, core.Ready); job.Priority != 4 || job.Attempt != 0 || job.RequeuedFrom != old {
 		t.Errorf("got %+v", job)
 	}
 	r.duplicates(core.JobOptions{Key: "k"}, id, core.Ready)

@@ -37,7 +37,7 @@ type WorkOptions struct {
 	// Contains and Metadata select jobs as in [Filter]. The others are left untouched.
 	Contains string
 	Metadata Metadata
-	// Reverse reverses the order within each priority.
+	// Reverse takes the newest jobs first, within each priority.
 	Reverse bool
 	// DelayStart is a wait before the first job. DelayBetween is one after each job, in its slot.
 	DelayStart, DelayBetween time.Duration
@@ -71,6 +71,9 @@ func Work(ctx context.Context, queues []*Queue, handler Handler, options *WorkOp
 	if err := o.check(queues, handler); err != nil {
 		return err
 	}
+	if err := checkDistinct(queues); err != nil {
+		return err
+	}
 	w := newWorkLoop(ctx, handler, o, len(queues))
 	defer w.close()
 	for _, q := range queues {
@@ -95,6 +98,26 @@ func (o *WorkOptions) check(queues []*Queue, handler Handler) error {
 		return errs.New(ErrInvalid, "a weight is from 1 to %d, so that no queue starves", maxWeight)
 	}
 	return checkWorkFilter(o.Contains)
+}
+
+// checkDistinct compares directories, not ids, since a copy of a queue has the same id.
+func checkDistinct(queues []*Queue) error {
+	if len(queues) == 1 {
+		return nil
+	}
+	seen := map[[2]uint64]bool{}
+	for _, q := range queues {
+		root, err := q.statRoot()
+		if err != nil {
+			return err
+		}
+		place := [2]uint64{root.Device, root.Inode}
+		if seen[place] {
+			return errs.New(ErrInvalid, "the queue %s is given twice; to favour it, give it a weight", q.Dir())
+		}
+		seen[place] = true
+	}
+	return nil
 }
 
 func checkWorkFilter(text string) error {

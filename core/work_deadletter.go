@@ -14,7 +14,7 @@ func checkDeadLetter(from, to *Queue) error {
 	}
 	var devices [2]uint64
 	for i, q := range []*Queue{from, to} {
-		root, err := call(q, func() (fslinux.Info, error) { return q.store.Disk.Stat(names.Path{}) })
+		root, err := q.statRoot()
 		if err != nil {
 			return err
 		}
@@ -24,6 +24,10 @@ func checkDeadLetter(from, to *Queue) error {
 		return errs.New(ErrInvalid, "the dead-letter queue %s must be on the same filesystem as %s, so that one rename can move a job", to.Dir(), from.Dir())
 	}
 	return nil
+}
+
+func (q *Queue) statRoot() (fslinux.Info, error) {
+	return call(q, func() (fslinux.Info, error) { return q.store.Disk.Stat(names.Path{}) })
 }
 
 // moveToDeadLetter takes the job's history along, as far as it can: that is advisory.

@@ -56,12 +56,6 @@ func ParseJobID(text string) (id JobID, err error) {
 	return id, err
 }
 
-// ParseQuarantineID reads 32 hex digits of either case.
-func ParseQuarantineID(text string) (id QuarantineID, err error) {
-	err = parseID((*[16]byte)(&id), "quarantine id", text)
-	return id, err
-}
-
 // ParseBootID reads a dashed UUID of either case. Like the other id parsers it ignores
 // surrounding white space, so the kernel's boot_id file can be passed as it is.
 func ParseBootID(text string) (BootID, error) {

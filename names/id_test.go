@@ -57,9 +57,6 @@ func TestParseIDs(t *testing.T) {
 	if id, err := ParseJobID(plainID); id != rawID || err != nil {
 		t.Errorf("ParseJobID = %s, %v", id, err)
 	}
-	if id, err := ParseQuarantineID(plainID); id != rawID || err != nil {
-		t.Errorf("ParseQuarantineID = %s, %v", id, err)
-	}
 	if id, err := ParseBootID(dashedID + "\n"); id != rawID || err != nil {
 		t.Errorf("ParseBootID = %s, %v", id, err)
 	}

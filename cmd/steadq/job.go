@@ -16,7 +16,7 @@ type jobJSON struct {
 	Priority         int16         `json:"priority"`
 	Generation       uint64        `json:"generation"`
 	Attempt          uint32        `json:"attempt"`
-	MaxAttempts      uint32        `json:"maximum_attempts"`
+	MaxAttempts      uint32        `json:"max_attempts"`
 	Created          time.Time     `json:"created,omitzero"`
 	NotBefore        time.Time     `json:"not_before,omitzero"`
 	BlockedBy        core.Blocker  `json:"blocked_by,omitzero"`
@@ -34,10 +34,12 @@ type jobJSON struct {
 	Timeout          string        `json:"timeout,omitzero"`
 	Key              string        `json:"key,omitzero"`
 	Unique           bool          `json:"unique,omitzero"`
+	KeyTTL           string        `json:"key_ttl,omitzero"`
 	LimitKey         string        `json:"limit_key,omitzero"`
 	Limit            int           `json:"limit,omitzero"`
 	Group            string        `json:"group,omitzero"`
 	After            string        `json:"after,omitzero"`
+	RequeuedFrom     core.JobID    `json:"requeued_from,omitzero"`
 	Metadata         core.Metadata `json:"meta,omitempty"`
 }
 
@@ -49,7 +51,8 @@ func describeJob(job core.Job) jobJSON {
 		Compacted: job.Compacted, ContentType: job.ContentType,
 		PayloadLength: job.Size, PayloadDigest: job.PayloadDigest, EnvelopeDigest: job.EnvelopeDigest,
 		ProducerID: job.ProducerID, TraceContext: hex.EncodeToString(job.TraceContext), Metadata: job.Metadata,
-		BlockedBy: job.BlockedBy, Key: job.Key, Unique: job.Unique, LimitKey: job.LimitKey, Limit: job.Limit, Group: job.Group, After: job.After,
+		RequeuedFrom: job.RequeuedFrom,
+		BlockedBy:    job.BlockedBy, Key: job.Key, Unique: job.Unique, LimitKey: job.LimitKey, Limit: job.Limit, Group: job.Group, After: job.After,
 	}
 	if job.BlockedBy != "" {
 		j.NotBefore = time.Time{} // it is parked at a time that means nothing
@@ -61,7 +64,10 @@ func describeJob(job core.Job) jobJSON {
 		j.QuarantineReason = job.QuarantineReason.String()
 	}
 	if job.Timeout != 0 {
-		j.Timeout = job.Timeout.String()
+		j.Timeout = exactDuration(job.Timeout)
+	}
+	if job.KeyTTL != 0 {
+		j.KeyTTL = exactDuration(max(job.KeyTTL, 0))
 	}
 	return j
 }

@@ -82,8 +82,7 @@ func setupRequeue(flags *pflag.FlagSet) action {
 
 func isCopyMadeSince(job core.Job, t time.Time) bool {
 	_, micro, _ := job.ID.Order()
-	_, copied := job.Metadata["steadq.requeued_from"]
-	return copied && int64(micro) >= t.UnixMicro()
+	return job.RequeuedFrom != core.JobID{} && int64(micro) >= t.UnixMicro()
 }
 
 func requeueFile(q *core.Queue, name string, options *core.RequeueOptions) (core.JobID, error) {

@@ -135,7 +135,7 @@ func (r *jobRunner) environment(task *core.Task) []string {
 	// Of keys that come to the same name, the one that is spelt like it sorts last, and wins.
 	variables := map[string]string{}
 	for _, key := range slices.Sorted(maps.Keys(job.Metadata)) {
-		if value := job.Metadata[key].String(); !strings.HasPrefix(key, "steadq.") && !strings.ContainsRune(value, 0) {
+		if value := job.Metadata[key].String(); !strings.ContainsRune(value, 0) {
 			variables[strings.ToUpper(strings.NewReplacer(".", "_", "-", "_").Replace(key))] = value
 		}
 	}
