@@ -64,16 +64,21 @@ func numberSetting[T uint32 | int64](key string, field *T, limit int64) setting 
 	}}
 }
 
+const refuseZero time.Duration = math.MinInt64
+
 // timeSetting stores zero for a duration of 0, since in a Config 0 is the default.
 func timeSetting(key string, field *time.Duration, zero time.Duration) setting {
 	return setting{key, func() string { return exactDuration(max(*field, 0)) }, func(text string) (err error) {
 		if *field = 0; text == "" {
 			return nil
 		}
-		if *field, err = parseDuration(text); *field == 0 {
-			*field = zero
+		if *field, err = parseDuration(text); err != nil || *field != 0 {
+			return err
+		} else if zero == refuseZero {
+			return errors.New(`want a duration above 0, or "default"`)
 		}
-		return err
+		*field = zero
+		return nil
 	}}
 }
 
@@ -87,7 +92,7 @@ func exactDuration(d time.Duration) string {
 func settingsOf(c *core.Config) []setting {
 	return []setting{
 		numberSetting("max-attempts", &c.MaxAttempts, math.MaxUint32),
-		timeSetting("lease", &c.Lease, time.Nanosecond),
+		timeSetting("lease", &c.Lease, refuseZero),
 		timeSetting("delay", &c.Delay, 0),
 		timeSetting("backoff", &c.Backoff.Base, -1),
 		timeSetting("backoff-max", &c.Backoff.Max, time.Millisecond),

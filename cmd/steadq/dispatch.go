@@ -5,6 +5,8 @@ import (
 	"strings"
 
 	"github.com/spf13/pflag"
+
+	"github.com/steadq-go/steadq/core"
 )
 
 // A call is one run of the program.
@@ -16,6 +18,7 @@ type call struct {
 	program []string       // see command.startsProgram
 	json    bool           // --json
 	help    bool           // --help
+	queues  []*core.Queue  // those that open returned
 
 	// committed is set by a command once it has changed the queue, so that a failure to print
 	// the result is not reported as a failure to make the change.
@@ -77,6 +80,7 @@ func subcommand(parent *command, word string) (*command, error) {
 func (c *call) run(args []string) error {
 	c.flags = newFlagSet()
 	act := c.command.setup(c.flags)
+	useDecimals(c.flags)
 	c.addCommonFlags(c.flags)
 	args, err := c.parse(args)
 	if err != nil {

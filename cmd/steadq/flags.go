@@ -51,6 +51,37 @@ func parseDuration(text string) (time.Duration, error) {
 	return days + d, nil
 }
 
+// useDecimals makes every integer flag read 010 as ten, not as octal, and name its range in an error.
+func useDecimals(flags *pflag.FlagSet) {
+	flags.VisitAll(func(f *pflag.Flag) {
+		if want, isInteger := integerKinds[f.Value.Type()]; isInteger {
+			f.Value = decimalValue{f.Value, want}
+		}
+	})
+}
+
+var integerKinds = map[string]string{
+	"int":    "a whole number",
+	"int16":  "a whole number from -32768 to 32767",
+	"uint32": "a whole number from 0 to 4294967295",
+	"uint64": "a whole number that is not negative",
+}
+
+type decimalValue struct {
+	pflag.Value
+	want string
+}
+
+func (d decimalValue) Set(text string) error {
+	if n, err := strconv.ParseInt(text, 10, 64); err == nil {
+		text = strconv.FormatInt(n, 10)
+	}
+	if d.Value.Set(text) != nil {
+		return errors.New("want " + d.want)
+	}
+	return nil
+}
+
 // seconds converts the value of a flag such as --lease-seconds. One too large for a Duration
 // saturates, so that a range check refuses it.
 func seconds(n uint64) time.Duration {

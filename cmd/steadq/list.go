@@ -37,7 +37,9 @@ func statesVar(flags *pflag.FlagSet, states *[]core.State, usage string) {
 	flags.Func("state", usage, func(text string) error {
 		for name := range strings.SplitSeq(strings.ToLower(text), ",") {
 			var state core.State
-			if err := state.UnmarshalText([]byte(name)); err != nil {
+			if name == "acked" { // as work and wait say
+				state = core.Receipt
+			} else if err := state.UnmarshalText([]byte(name)); err != nil {
 				return err
 			}
 			*states = append(*states, state)

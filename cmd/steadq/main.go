@@ -17,7 +17,9 @@ func main() {
 	debug.SetTraceback("crash")
 
 	c := &call{stdout: newOutput(os.Stdout), stderr: newOutput(os.Stderr)}
-	os.Exit(c.finish(c.dispatch(os.Args[1:])))
+	code := c.finish(c.dispatch(os.Args[1:]))
+	c.closeQueues()
+	os.Exit(code)
 }
 
 // finish prints what is left to print and returns the exit code.

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -54,9 +53,6 @@ func (p jsonlParser) parse(line []byte) (payload []byte, options *core.JobOption
 			err = p.addMetadata(m.value)
 		default:
 			err = p.setFlag(m)
-			if number, ok := errors.AsType[*strconv.NumError](err); ok {
-				err = fmt.Errorf("%.40q is not allowed here: %w", number.Num, number.Err)
-			}
 		}
 		if err != nil {
 			return nil, nil, fmt.Errorf("%.80q: %w", memberName(m.name), err)

@@ -35,8 +35,11 @@ func newJobFlags() *jobFlags {
 	})
 	flags.Func("not-before", "hold the job back until this Unix time in `NS`", func(text string) error {
 		ns, err := strconv.ParseUint(text, 10, 64)
+		if err != nil {
+			return errors.New("want a whole number of nanoseconds since 1970")
+		}
 		o.NotBefore = time.Unix(int64(ns/1e9), int64(ns%1e9))
-		return err
+		return nil
 	})
 	flags.Uint32Var(&o.MaxAttempts, "max-attempts", 0, "the job is dead after `N` failures (default 3, or the queue's setting)")
 	durationVar(flags, &o.Timeout, "timeout", 0, "a worker stops an attempt at this job after this long")
@@ -54,6 +57,7 @@ func newJobFlags() *jobFlags {
 	flags.IntVar(&o.Limit, "limit", 0, "`N` for --limit-key, up to 1000 (default 1)")
 	flags.StringVar(&o.Group, "group", "", "make the job a member of `GROUP`")
 	flags.StringVar(&o.After, "after", "", "hold the job back until every member of `GROUP` is acked or removed")
+	useDecimals(flags)
 	return j
 }
 

@@ -20,6 +20,9 @@ func suggestCommand(parent, word string) string {
 			name = cmd.name
 		}
 	}
+	if word == "version" && parent == "" {
+		name = "--version"
+	}
 	if name == "" {
 		return ""
 	}

@@ -67,7 +67,7 @@ func runWait(c *call, dir string, ids []string, group string, timeout time.Durat
 	case errors.Is(err, core.ErrNotFound), errors.Is(err, core.ErrInvalid):
 		return withExitCode(exitNoSuchJob, err)
 	case err == nil && failed > 0:
-		return invalidf("%s failed; `steadq inspect` shows why", display.Plural(failed, "job"))
+		return invalidf("%s did not succeed; `steadq list` shows which, and `steadq inspect` why", display.Plural(failed, "job"))
 	}
 	return err
 }

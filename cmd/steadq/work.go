@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"os/exec"
 	"os/signal"
 	"path/filepath"
 	"slices"
@@ -47,8 +48,17 @@ steadq work urgent bulk --weights 3,1 --timeout 5m -- ./handle.sh`,
 // startsHandler tells the command from one more queue, since "--" is optional.
 func startsHandler(rest []string) bool {
 	_, notQueue := os.Stat(filepath.Join(rest[0], "FORMAT"))
-	info, err := os.Stat(rest[0])
-	return notQueue != nil && (err != nil || !info.IsDir() || !slices.Contains(rest, "--"))
+	if notQueue == nil {
+		return false
+	} else if !slices.Contains(rest, "--") {
+		return true
+	}
+	// What comes before a "--" and is no program is most likely a mistyped queue.
+	if info, err := os.Stat(rest[0]); err == nil {
+		return !info.IsDir()
+	}
+	_, err := exec.LookPath(rest[0])
+	return err == nil
 }
 
 type workFlags struct {
@@ -144,7 +154,7 @@ func (f *workFlags) run(c *call, dirs []string) error {
 	f.options.OnResult, f.options.Logger = report.result, report.log
 	finish := report.start()
 	err = core.Work(stop.gently, queues, handler.handle, &f.options)
-	finish(err == nil)
+	finish(err == nil, stop.gently.Err() != nil)
 	c.committed = true
 
 	switch dead := report.tally().Dead; {

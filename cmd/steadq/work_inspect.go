@@ -46,7 +46,7 @@ type failureJSON struct {
 	Kind     core.FailureKind `json:"kind"`
 	Ended    time.Time        `json:"ended"`
 	Seconds  float64          `json:"seconds,omitempty"`
-	Worker   core.WorkerID    `json:"worker,omitempty"`
+	Worker   core.WorkerID    `json:"worker_id,omitempty"`
 	Error    string           `json:"error,omitempty"`
 	ExitCode int              `json:"exit_code,omitempty"`
 	Stderr   string           `json:"stderr,omitempty"`

@@ -79,18 +79,18 @@ func newWorkReport(c *call, f *workFlags, queues []*core.Queue) *workReport {
 }
 
 // start returns the function that takes the progress bar down and prints the summary.
-func (r *workReport) start() (finish func(summarize bool)) {
+func (r *workReport) start() (finish func(summarize, signalled bool)) {
 	r.began = time.Now()
 	ctx, cancel := context.WithCancel(context.Background())
 	var drawing sync.WaitGroup
 	if r.showsBar {
 		drawing.Go(func() { r.drawProgress(ctx) })
 	}
-	return func(summarize bool) {
+	return func(summarize, signalled bool) {
 		cancel()
 		drawing.Wait()
 		if summarize && r.flags.options.UntilEmpty && !r.flags.quiet {
-			r.summarize()
+			r.summarize(signalled)
 		}
 	}
 }
@@ -165,13 +165,17 @@ func jobLine(result core.TaskResult, withQueue bool, now time.Time) string {
 	return line
 }
 
-func (r *workReport) summarize() {
+func (r *workReport) summarize(signalled bool) {
 	t, elapsed := r.tally(), time.Since(r.began)
 	if r.c.json {
 		_ = r.c.printJSON(summaryEvent{"summary", time.Now().UTC(), elapsed.Seconds(), t}) // finish reports a failure
 		return
 	}
-	line := fmt.Sprintf("done in %s: %d acked, %d dead, %d retried", display.Duration(elapsed), t.Acked, t.Dead, t.Retried)
+	ending := "done in"
+	if signalled {
+		ending = "stopped after"
+	}
+	line := fmt.Sprintf("%s %s: %d acked, %d dead, %d retried", ending, display.Duration(elapsed), t.Acked, t.Dead, t.Retried)
 	if other := t.Released + t.Lost + t.Unsettled; other > 0 {
 		line += fmt.Sprintf(", %d interrupted", other)
 	}

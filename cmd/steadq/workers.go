@@ -77,7 +77,7 @@ type workerJSON struct {
 	Started     time.Time     `json:"started"`
 	Concurrency int           `json:"concurrency"`
 	Filter      string        `json:"filter,omitempty"`
-	Metadata    core.Metadata `json:"metadata,omitempty"`
+	Metadata    core.Metadata `json:"meta,omitempty"`
 	StopAt      time.Time     `json:"stop_at,omitzero"`
 	Jobs        []runningJSON `json:"jobs"`
 }
@@ -137,8 +137,10 @@ func (c *call) openWorkers(dir string, which []string) (*core.Queue, []core.Work
 	}
 	prefix := strings.ToLower(strings.TrimSpace(which[0]))
 	workers = slices.DeleteFunc(workers, func(w core.Worker) bool { return prefix == "" || !strings.HasPrefix(string(w.ID), prefix) })
-	if len(workers) != 1 {
-		return nil, nil, invalidf("%q fits %s of %s; `steadq workers` lists them", which[0], display.Plural(len(workers), "live worker"), dir)
+	if len(workers) == 0 {
+		return nil, nil, invalidf("no live worker of %s has an id that begins with %q; `steadq workers` lists them", dir, which[0])
+	} else if len(workers) > 1 {
+		return nil, nil, invalidf("%q fits %d workers of %s; give more digits", which[0], len(workers), dir)
 	}
 	return q, workers, nil
 }

@@ -47,6 +47,9 @@ func Find(command string) (string, error) {
 		if info, err := os.Stat(command); err == nil && info.Mode().IsRegular() {
 			return "", cannotRun(Missing, command, "command not found; for the file in this folder, write ./"+command)
 		}
+		if strings.ContainsAny(command, " |;") {
+			return "", cannotRun(Missing, command, "command not found; for a line of shell, put sh -c before it")
+		}
 		return "", cannotRun(Missing, command, "command not found; check its name and PATH")
 	default:
 		return "", explain(command, errors.Unwrap(err))
