@@ -20,7 +20,8 @@ import (
 const removeAtOnce = 1024
 
 // Remove deletes a job that is not leased, and frees its key and its place in a group. Given the id
-// of a member that has left the queue some other way, it takes that out of its group.
+// of a member that has left the queue some other way, it takes that out of its group. A quarantined
+// file has no name for a ticket to hold, so after an I/O error it may or may not be gone.
 func (q *Queue) Remove(ctx context.Context, id JobID) error {
 	_, err := q.withInspected(ctx, id, func(job Job) ([]Result, error) { return q.RemoveJobs(ctx, []Job{job}) })
 	if err != nil && !errors.Is(err, ErrNotFound) {
@@ -95,10 +96,8 @@ func (q *Queue) removeGroup(ctx context.Context, jobs []Job, ops []operation) er
 		}
 	}
 	return q.forgetting(ctx, func() error {
-		if allowed, err := q.coord.Unpin(ctx, receiptsAmong(removable)); err != nil {
+		if err := q.coord.UnpinAll(ctx, receiptsAmong(removable)); err != nil {
 			return err
-		} else if len(allowed) < len(receiptsAmong(removable)) {
-			return errs.New(ErrInvalid, "keys or groups rest on these receipts, and could not be brought up to date; try again")
 		}
 		unfinished := slices.DeleteFunc(removable, func(e store.Entry) bool { return e.Name.State == Receipt })
 		return q.coord.Removing(ctx, unfinished, func() error {

@@ -90,7 +90,8 @@ func (q *Queue) sendOrder(ctx context.Context, id WorkerID, order registry.Order
 }
 
 // Cancel has a worker stop a running job and bury it, and waits until it has. It fails with
-// [ErrInvalid] if no live worker holds the job, or if the job ends some other way first.
+// [ErrInvalid] if no live worker holds the job, or if the job ends some other way first. After any
+// other error the worker may still have been told.
 func (q *Queue) Cancel(ctx context.Context, id JobID) error {
 	return q.runUntilClosed(ctx, func(ctx context.Context) error {
 		// A worker shows a job only once its claim is durable, so a fresh lease may seem to have no holder.
@@ -105,6 +106,7 @@ func (q *Queue) Cancel(ctx context.Context, id JobID) error {
 				switch name := job.Name; {
 				case held && name.State == Dead:
 					done = true
+					return q.vouchFor(ctx, job)
 				case held && name.State == Receipt:
 					return errs.New(ErrInvalid, "job %s was acked before it could be cancelled", id)
 				case name.State != Leased:

@@ -44,11 +44,17 @@ func repeatKeyed(w *world) {
 	}
 }
 
+func putKeyedOutsider(w *world) { w.putOutsider(core.JobOptions{Key: "key"}) }
+
+func ackOutsider(w *world) { must(w.leases[0].Lease.Ack()) }
+
 var keys = []scenario{
 	{name: "key-first", act: putKeyed, resume: repeatKeyed},
 	{name: "key", prepare: put(&core.JobOptions{Key: "another"}), act: putKeyed, resume: repeatKeyed},
 	{name: "key-duplicate", prepare: putKeyed, act: putKeyed, resume: repeatKeyed},
 	{name: "key-duplicate-of-acked", prepare: steps(putKeyed, claim, ack), act: putKeyed, resume: repeatKeyed},
+	{name: "key-outlived", prepare: steps(putKeyedOutsider, leaseOutsider, ackOutsider, wait(10*time.Minute)), act: putKeyed, resume: repeatKeyed},
+	{name: "key-swept", chores: true, prepare: steps(putKeyedOutsider, leaseOutsider, ackOutsider, outliveReceipts), act: recoverAll, resume: repeatKeyed},
 	// Whoever uses the feature, a plain job makes the calls that it always does.
 	{name: "plain-beside-keys", prepare: steps(putKeyed, claim, ack, warm), act: plainLife},
 	{name: "plain", prepare: warm, act: plainLife},
@@ -178,9 +184,14 @@ func leaseOutsider(w *world) {
 	w.leases = append(w.leases, &invariant.Held{Lease: value(w.q.LeaseID(ctx, w.ids["job"], leaseTime))})
 }
 
+func move(w *world) { w.mutate(func(id core.JobID) error { return w.q.Move(ctx, id, w.other) }) }
+
 var moves = []scenario{
-	{name: "move", prepare: steps(makeOther, putOutsider), verify: inOneQueue, act: func(w *world) {
-		w.mutate(func(id core.JobID) error { return w.q.Move(ctx, id, w.other) })
+	{name: "move", prepare: steps(makeOther, putOutsider), act: move, verify: inOneQueue},
+	{name: "move-dead-and-tied", prepare: steps(makeOther, putTiedDead), act: move, tidy: dismiss, verify: func(w *world) {
+		inOneQueue(w)
+		w.checkKey(w.useQueue())
+		w.checkFollower(true)
 	}},
 	{name: "move-leased", prepare: steps(makeOther, putOutsider, leaseOutsider), verify: inOneQueue, act: func(w *world) {
 		w.mutate(func(core.JobID) error { return w.leases[0].Lease.Move(w.other) })
@@ -189,7 +200,7 @@ var moves = []scenario{
 
 func pop(w *world) {
 	w.next()
-	end := w.begin(w.ids["job"], "", func(core.JobID, error) {})
+	end := w.beginOnSubject("")
 	_, payload, err := w.q.TryPop(ctx)
 	if end(w.ids["job"], err); w.report(err, nil) {
 		must(payload.Close())

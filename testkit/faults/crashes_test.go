@@ -31,8 +31,10 @@ func (s *sweep) crashThroughout(w *world, run hook.Interceptor, do func(*world))
 // carryOn is the first process after a crash.
 func (s *sweep) carryOn(w *world) {
 	w.movedOn = true
-	if s.resume != nil {
-		s.resume(w)
+	for _, step := range []func(*world){s.mend, s.resume} {
+		if step != nil {
+			step(w)
+		}
 	}
 	w.open()
 	w.recover(nil)

@@ -132,8 +132,9 @@ func (s *sweep) tryAgain(w *world, reports []error) {
 		must(w.other.Reopen())
 	}
 	if slices.ContainsFunc(reports, func(err error) bool { return invariant.OutcomeOf(err) != invariant.NotCommitted }) {
-		w.excuses = []error{core.ErrEmpty, core.ErrLeaseLost, core.ErrNotFound, core.ErrExists}
+		w.excuses = []error{core.ErrEmpty, core.ErrLeaseLost, core.ErrNotFound, core.ErrExists, core.ErrInvalid}
 	}
+	w.excuses = append(w.excuses, s.excuses...)
 	w.movedOn = true
 	s.act(w)
 }

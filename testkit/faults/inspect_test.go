@@ -14,6 +14,9 @@ import (
 
 // inspect holds a machine at rest to the promises, and uses it up.
 func (w *world) inspect(s scenario, options invariant.Options) {
+	if s.mend != nil {
+		s.mend(w)
+	}
 	if w.exists("FORMAT") {
 		w.removeDamaged()
 		w.checkChanges()
@@ -24,16 +27,18 @@ func (w *world) inspect(s scenario, options invariant.Options) {
 	if s.verify != nil {
 		s.verify(w.fork())
 	}
-	if s.resume != nil {
-		s.resume(w)
-		w.close()
+	for _, step := range []func(*world){s.resume, s.tidy} {
+		if step != nil {
+			step(w)
+			w.close()
+		}
 	}
 	w.removeOutsiders()
 	options.ReceiptsExpire = w.receiptsExpire
 	must(w.ledger.Judge(w.process, root, options))
 }
 
-func (w *world) survey() *invariant.Disk { return value(invariant.Survey(w.process, root)) }
+func (w *world) survey() *invariant.Disk { return value(invariant.Read(w.process, root)) }
 
 // fork returns a world on a copy of the machine.
 func (w *world) fork() *world { return newWorld(w.machine.Clone(), w.clone()) }

@@ -78,7 +78,7 @@ func killedAt(prefix string, step func(*world)) func(*world) {
 		if left == nil {
 			failf("there was no fsync of %s", prefix)
 		}
-		w.promises = left.promises
+		w.promises, w.inherited = left.promises, true
 		w.moveTo(left.machine)
 		w.open()
 	}

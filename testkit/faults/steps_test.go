@@ -24,6 +24,7 @@ type change struct {
 	source  string // the job's name beforehand, if it had one that the caller knew
 	outcome invariant.Outcome
 	claim   bool
+	subject bool // it is to the job named "job"
 
 	// The rest is for an unknown outcome.
 	ticket      string // as JSON
@@ -89,18 +90,29 @@ func (w *world) mutate(call func(core.JobID) error) {
 	if file, present := latest(w.survey().Files)[id]; present {
 		source = file.Path
 	}
-	end := w.begin(id, source, func(core.JobID, error) {})
+	end := w.beginOnSubject(source)
 	err := call(id)
 	end(id, err)
 	w.report(err, nil)
 }
 
+func (w *world) beginOnSubject(source string) func(core.JobID, error) {
+	end := w.begin(w.ids["job"], source, func(core.JobID, error) {})
+	w.changes[len(w.changes)-1].subject = true
+	return end
+}
+
 // mutated returns the most certain outcome of the calls of mutate.
 func (w *world) mutated() (outcome invariant.Outcome) {
 	for _, c := range w.changes {
-		if c.id == w.ids["job"] {
-			outcome = max(outcome, c.outcome)
+		if !c.subject {
+			continue
 		}
+		// The ticket of a pop may be that of its claim.
+		if c.stable == core.ObservedDestination && value(core.ParseTicket([]byte(c.ticket))).Operation() != "claim" {
+			return invariant.Committed
+		}
+		outcome = max(outcome, c.outcome)
 	}
 	return outcome
 }

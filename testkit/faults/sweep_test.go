@@ -152,7 +152,10 @@ func (s *sweep) checkDurable(w *world) {
 			}
 		}
 		for _, file := range []string{"FORMAT", "control/wall-watermark", "ext/settings"} {
-			lines = append(lines, fmt.Sprintf("%s %q, links: %d", file, other.read(file), value(other.process.Stat(fslinux.CWD, root+"/"+file)).Links))
+			lines = append(lines, fmt.Sprintf("%s %.6x", file, sha256.Sum256(other.read(file))))
+			if !w.inherited && value(other.process.Stat(fslinux.CWD, root+"/"+file)).Links > 1 {
+				lines = append(lines, "with a second link")
+			}
 		}
 		return lines
 	}

@@ -35,7 +35,11 @@ type scenario struct {
 	verify func(*world)
 	// resume, if set, is what a user would do first after a crash.
 	resume func(*world)
-	// excuses are the errors that a fault may show as, besides itself.
+	// tidy, if set, lets the queue drain where the scenario's own jobs would hold it up.
+	tidy func(*world)
+	// mend, if set, comes before anything else can read a queue that prepare has damaged.
+	mend func(*world)
+	// excuses are further errors that a fault, or the try after it, may give.
 	excuses []error
 
 	bare bool
@@ -63,6 +67,8 @@ type world struct {
 	files     map[fslinux.FD]string // the open regular files
 	// lostPages says that an fsync in prepare failed, and the kernel gave up on what it was to write.
 	lostPages bool
+	// inherited says that prepare killed a process, whose temporary names may outlive a power cut.
+	inherited bool
 	// excuses are the errors that a call may give in place of the expected one.
 	excuses []error
 	// reports holds how each call has ended.

@@ -199,6 +199,11 @@ func (x *session) finishLeftover() error {
 	if err := x.s.WithRoom(func() error { return x.writeCommit(&in) }); err != nil {
 		return err
 	}
+	for _, job := range in.Leaving {
+		if err := x.s.Efface(names.SplitPath(job.Path)); err != nil {
+			return err
+		}
+	}
 	files, err := x.list(store.IntentDir, 0)
 	for _, file := range files {
 		if base, ours := strings.CutPrefix(file, in.Nonce+"."); ours && err == nil {

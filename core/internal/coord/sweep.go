@@ -187,16 +187,7 @@ func (c *Coordinator) Unpin(ctx context.Context, receipts []store.Entry) ([]stor
 	} else if !settings.Coordinated || len(receipts) == 0 {
 		return receipts, nil
 	}
-	var untied []store.Entry
-	var tied []*store.Object
-	for _, entry := range receipts {
-		o, err := c.s.Open(entry)
-		if o.Close(); err == nil && TiesOf(o.Extension.Metadata).NeedsIntent() {
-			tied = append(tied, o)
-		} else if errs.IgnoreAbsent(err) == nil || errors.Is(err, errs.ErrCorrupt) {
-			untied = append(untied, entry)
-		}
-	}
+	untied, tied, _ := c.splitByTies(receipts) // one that cannot be read stays
 	waiting, cancel := context.WithTimeout(ctx, unpinWait)
 	defer cancel()
 	err := c.locked(waiting, func(x *session) error { return x.recordAcks(tied) })
@@ -209,6 +200,35 @@ func (c *Coordinator) Unpin(ctx context.Context, receipts []store.Entry) ([]stor
 		untied = append(untied, o.Entry)
 	}
 	return untied, nil
+}
+
+// UnpinAll is Unpin for a caller that needs every one of the receipts to go.
+func (c *Coordinator) UnpinAll(ctx context.Context, receipts []store.Entry) error {
+	if settings, err := c.s.Settings(); err != nil || !settings.Coordinated || len(receipts) == 0 {
+		return err
+	}
+	_, tied, err := c.splitByTies(receipts)
+	if err != nil {
+		return err
+	}
+	return c.s.WithRoom(func() error {
+		return c.locked(ctx, func(x *session) error { return x.recordAcks(tied) })
+	})
+}
+
+// splitByTies leaves out the receipts that it cannot read, and returns the first such failure.
+func (c *Coordinator) splitByTies(receipts []store.Entry) (untied []store.Entry, tied []*store.Object, failure error) {
+	for _, entry := range receipts {
+		o, err := c.s.Open(entry)
+		if o.Close(); err == nil && TiesOf(o.Extension.Metadata).NeedsIntent() {
+			tied = append(tied, o)
+		} else if errs.IgnoreAbsent(err) == nil || errors.Is(err, errs.ErrCorrupt) {
+			untied = append(untied, entry)
+		} else {
+			failure = cmp.Or(failure, err)
+		}
+	}
+	return untied, tied, failure
 }
 
 func (x *session) recordAcks(receipts []*store.Object) error {

@@ -199,6 +199,22 @@ func (x *Executor) erase(dir string, files []string) error {
 	return x.SyncDir(dir)
 }
 
+// Efface makes the absence of a job's name durable, even if an earlier barrier for that failed and
+// left the entry marked clean. It writes the entry again, as a directory that comes and goes: no
+// consumer takes that for a job. A file under the name is left alone.
+func (x *Executor) Efface(path names.Path) error {
+	err := x.in(path, existing, "mkdir", func(dir fslinux.FD) error {
+		return ignoreExists(x.Sys.Mkdir(dir, path.File, x.Access.dirPerm()))
+	})
+	if err != nil {
+		return errs.IgnoreAbsent(err)
+	}
+	if _, err := x.RemoveDir(path.String()); err != nil && !errors.Is(err, syscall.ENOTDIR) {
+		return err
+	}
+	return errs.IgnoreAbsent(x.inDir(path, existing, "sync the directory of", func(d *dir) error { return d.await(d.next()) }))
+}
+
 // Do is Begin and Commit, for a caller that treats both kinds of failure alike.
 func (x *Executor) Do(m Move) error {
 	step, err := x.Begin(m)

@@ -104,6 +104,8 @@ func (s *Store) Commit(changes ...*Change) {
 			// on disk at all. The outcome stays unknown either way.
 			again, _ := c.into.rewrite(Entry{c.To, c.Path})
 			rewritten = append(rewritten, again...)
+		case c.step.Phase == executor.Linearized && c.Operation == ticket.Remove:
+			_ = s.Efface(s.Format.Path(c.From)) // or its key and its followers could be freed, and then the job return
 		}
 	}
 	s.Disk.Commit(rewritten...)

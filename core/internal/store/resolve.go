@@ -66,6 +66,8 @@ func (s *Store) stabilizeFound(t ticket.Ticket, found Resolution, into *Store) e
 		if err := into.Stabilize(found.Entry); err != nil {
 			return err
 		}
+	case found.Observed == Destination && t.Operation == ticket.Remove:
+		return s.Efface(s.Format.Path(t.From))
 	case found.Observed == Neither && found.Name.State != 0:
 		if err := s.Stabilize(found.Entry); err != nil {
 			return err

@@ -72,6 +72,11 @@ func (s *Store) Stabilize(entry Entry, left ...string) error {
 	return err
 }
 
+// Efface is Stabilize for a name that has been unlinked.
+func (s *Store) Efface(path names.Path) error {
+	return s.WithRoom(func() error { return s.Disk.Efface(path) })
+}
+
 // SyncIfPresent runs the barrier of a directory that is made on demand.
 func (s *Store) SyncIfPresent(dir string) error {
 	if present, err := s.Disk.Exists(names.Path{Dir: dir}); !present {

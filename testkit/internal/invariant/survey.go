@@ -24,15 +24,25 @@ type File struct {
 
 // Disk is what a queue's directory holds.
 type Disk struct {
-	Layout    names.Layout
-	Watermark format.Watermark
-	Files     []File   // in order of path
-	Temporary []string // the files under tmp
+	Layout      names.Layout
+	Watermark   format.Watermark
+	Files       []File   // in order of path
+	Temporary   []string // the files under tmp
+	Quarantined []string
 }
 
-// Survey reads and verifies every byte of a queue at rest, without package core. It fails on a file
-// that is damaged, misplaced or in quarantine.
+// Survey is [Read], but also fails on a file in quarantine.
 func Survey(sys fslinux.System, dir string) (*Disk, error) {
+	disk, err := Read(sys, dir)
+	if disk != nil && len(disk.Quarantined) > 0 {
+		err = errors.Join(err, fmt.Errorf("%s: a file was quarantined", disk.Quarantined[0]))
+	}
+	return disk, err
+}
+
+// Read verifies every byte of a queue at rest, without package core. It fails on a file that is
+// damaged or misplaced.
+func Read(sys fslinux.System, dir string) (*Disk, error) {
 	s := surveyor{sys: sys, root: dir}
 	queue, err := load(&s, "FORMAT", format.DecodeQueue)
 	if err != nil {
@@ -108,7 +118,7 @@ func (s *surveyor) walk(dir string) error {
 			s.Temporary = append(s.Temporary, file)
 		case strings.HasPrefix(entry.Name, ".compact-"): // the original's staging name
 		case dir == "quarantine":
-			err = errors.Join(err, fmt.Errorf("%s: a file was quarantined", file))
+			s.Quarantined = append(s.Quarantined, file)
 		default:
 			err = errors.Join(err, at(file, s.verify(file)))
 		}
