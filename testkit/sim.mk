@@ -2,5 +2,5 @@ STEADQ_SOAK ?= 5m
 
 .PHONY: soak-sim
 soak-sim: ## the model, the simulator's conformance and the largest interleavings, for longer
-	STEADQ_SOAK=$(STEADQ_SOAK) $(GO) test -count=1 -timeout 0 -v -run 'FollowsTheModel|TiesHold|RandomCalls|EverySchedule' \
+	STEADQ_SOAK=$(STEADQ_SOAK) $(GO) test -count=1 -timeout 0 -v -run 'FollowsThe|TiesHold|RandomCalls|EverySchedule' \
 		./testkit/internal/oracle ./testkit/internal/conformance ./testkit/internal/interleave
