@@ -120,18 +120,34 @@ func (q *Queue) FindID(ctx context.Context, text string) (JobID, error) {
 	}
 	return call(q, func() (match JobID, err error) {
 		found := false
+		consider := func(id JobID, digits string) error {
+			if !strings.HasPrefix(digits, part) && !strings.HasSuffix(digits, part) {
+				return nil
+			} else if found && match != id {
+				return errs.New(ErrInvalid, "%q fits both %s and %s; give more digits (the last ones differ most)", text, match, id)
+			}
+			match, found = id, true
+			return nil
+		}
 		for _, state := range store.JobStates {
 			for job, err := range q.store.Walk(ctx, state) {
+				if err == nil {
+					err = consider(job.Name.ID, job.Path.File[:idDigits])
+				}
 				if err != nil {
 					return JobID{}, err
 				}
-				if id := job.Path.File[:idDigits]; !strings.HasPrefix(id, part) && !strings.HasSuffix(id, part) {
-					continue
+			}
+		}
+		for file, err := range q.store.WalkQuarantine() {
+			if err != nil {
+				return JobID{}, err
+			}
+			// A file that cannot be read has no id, and must not hide the jobs that have one.
+			if id, unreadable := q.store.ClaimedID(file.Path); unreadable == nil {
+				if err := consider(id, id.String()); err != nil {
+					return JobID{}, err
 				}
-				if found && match != job.Name.ID {
-					return JobID{}, errs.New(ErrInvalid, "%q fits both %s and %s; give more digits (the last ones differ most)", text, match, job.Name.ID)
-				}
-				match, found = job.Name.ID, true
 			}
 		}
 		if !found {

@@ -102,8 +102,10 @@ func (s shelf) on(do func(c *call, q *core.Queue, job core.Job, args []string) e
 				found = append(found, job)
 			}
 		}
-		if len(found) != 1 {
-			return invalidf("%q fits %s; `steadq admin %s-list` shows their ids", args[0], display.Plural(len(found), s.noun), s.name)
+		if len(found) == 0 {
+			return invalidf("no %s has an id that begins or ends with %q; `steadq admin %s-list` lists them", s.noun, args[0], s.name)
+		} else if len(found) > 1 {
+			return invalidf("%q fits %s; give more digits", args[0], display.Plural(len(found), s.noun))
 		}
 		return do(c, q, found[0], args[1:])
 	}

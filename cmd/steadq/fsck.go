@@ -55,7 +55,9 @@ func setupFsck(flags *pflag.FlagSet) action {
 				return fmt.Sprintf("%s, %d MiB hashed", display.Plural(int(r.Files), "file"), r.Bytes>>20)
 			})
 		}
+		mendable := false
 		options.Found = func(f core.Finding) {
+			mendable = mendable || !f.Warning && f.Kind != "unreadable"
 			progress.clear()
 			printFinding(c, f)
 		}
@@ -66,7 +68,7 @@ func setupFsck(flags *pflag.FlagSet) action {
 		_ = c.report(fsckSummary(r), "files: %d errors: %d warnings: %d repaired: %d", r.Files, r.Errors, r.Warnings, r.Repaired)
 		if r.Errors == 0 {
 			return nil
-		} else if !options.Repair {
+		} else if mendable && !options.Repair {
 			return withExitCode(exitCorrupt, fmt.Errorf("%s has errors; run this again with --repair", args[0]))
 		}
 		return withExitCode(exitCorrupt, nil)

@@ -3,6 +3,7 @@ package main
 import (
 	"bufio"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -88,7 +89,9 @@ func setupPurge(flags *pflag.FlagSet) action {
 		before := time.Now().Add(-age)
 		wanted := func(job core.Job) bool { return age == 0 || putTime(job).Before(before) }
 		if !*yes {
-			if err := c.confirmPurge(q, filter, wanted); err != nil {
+			if err := c.confirmPurge(q, filter, wanted); errors.Is(err, errNothingToPurge) {
+				return c.report(jobCount{}, "removed 0 jobs")
+			} else if err != nil {
 				return err
 			}
 		}
@@ -105,6 +108,8 @@ func putTime(job core.Job) time.Time {
 	return job.Created
 }
 
+var errNothingToPurge = errors.New("nothing to purge")
+
 func (c *call) confirmPurge(q *core.Queue, filter core.Filter, wanted func(core.Job) bool) error {
 	if !isTerminal(os.Stdin) {
 		return invalidf("nothing was deleted: there is no terminal to ask on, so add --yes")
@@ -117,8 +122,14 @@ func (c *call) confirmPurge(q *core.Queue, filter core.Filter, wanted func(core.
 			n++
 		}
 	}
+	if n == 0 {
+		return errNothingToPurge
+	}
 	fmt.Fprintf(os.Stderr, "Delete %s from %s for good? [y/N] ", display.Plural(n, "job"), display.Escape(q.Dir()))
-	answer, _ := bufio.NewReader(os.Stdin).ReadString('\n') // no answer is a no
+	answer, err := bufio.NewReader(os.Stdin).ReadString('\n')
+	if err != nil {
+		fmt.Fprintln(os.Stderr) // Ctrl-D leaves the cursor after the question
+	}
 	if !slices.Contains([]string{"y", "yes"}, strings.ToLower(strings.TrimSpace(answer))) {
 		return invalidf("nothing was deleted")
 	}

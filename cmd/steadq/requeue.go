@@ -21,9 +21,12 @@ func init() {
 		section: sectionOperate,
 		summary: "Run dead, quarantined, delayed or found jobs",
 		help: `A dead job, or a quarantined one that verifies, gives way to a ready copy with a
-new id and fresh attempts. A delayed job becomes ready as it is. An argument with
-a slash is a job file, such as one in lost+found, which is copied and left where
-it is. It is safe to repeat after a crash. If only some are requeued it exits 2.`,
+new id and fresh attempts. A delayed job becomes ready, but keeps its id and so
+its place: behind the jobs that are put before its old time.
+
+An argument that has a slash or ends in .sqj is a job file, such as one in
+lost+found, which is copied and left where it is. It is safe to repeat after a
+crash. If only some are requeued it exits 2.`,
 		examples: "steadq requeue jobs 3fa9c2 --priority -5\nsteadq requeue jobs --all\nsteadq requeue jobs /lost+found/#1234",
 		setup:    setupRequeue,
 	})
@@ -75,6 +78,9 @@ func setupRequeue(flags *pflag.FlagSet) action {
 		}
 		return b.eachID(q, slices.DeleteFunc(args[1:], isFileArgument), func(old core.JobID) (changedJob, error) {
 			id, err := q.Requeue(context.Background(), old, options)
+			if errors.Is(err, core.ErrNotFound) {
+				id, err = requeueByQuarantineID(q, old.String(), options, err)
+			}
 			return changedJob{id, old.String()}, err
 		})
 	}
@@ -83,6 +89,19 @@ func setupRequeue(flags *pflag.FlagSet) action {
 func isCopyMadeSince(job core.Job, t time.Time) bool {
 	_, micro, _ := job.ID.Order()
 	return job.RequeuedFrom != core.JobID{} && int64(micro) >= t.UnixMicro()
+}
+
+// requeueByQuarantineID takes the id that "admin quarantine-list" prints, which is not the job's.
+func requeueByQuarantineID(q *core.Queue, id string, options *core.RequeueOptions, notFound error) (core.JobID, error) {
+	for job, err := range q.Jobs(context.Background(), &core.Filter{States: []core.State{core.Quarantine}}) {
+		if err != nil {
+			return core.JobID{}, err
+		} else if shelved(job).QuarantineID == id {
+			results, _ := q.RequeueJobs(context.Background(), []core.Job{job}, options)
+			return results[0].ID, results[0].Err
+		}
+	}
+	return core.JobID{}, notFound
 }
 
 func requeueFile(q *core.Queue, name string, options *core.RequeueOptions) (core.JobID, error) {
