@@ -52,6 +52,9 @@ func (q *Queue) ResetClock(ctx context.Context) (ClockReset, error) {
 			if err == nil {
 				err = q.reschedule(ctx, dir, stuck, &reset)
 			}
+			if err == nil {
+				err = s.SyncIfPresent(dir) // an unfinished reset may have moved jobs here
+			}
 		}
 		if err != nil {
 			return reset, err

@@ -65,12 +65,7 @@ func (q *Queue) Configure(ctx context.Context, change func(*Config)) error {
 }
 
 func (q *Queue) updateSettings(ctx context.Context, change func(*store.Settings) error) error {
-	return q.run(func() error {
-		if err := q.store.UpdateSettings(ctx, change); err != nil {
-			return err
-		}
-		return q.store.Disk.SyncDir(store.ExtDir) // they may already have been so, by another's unsynced write
-	})
+	return q.run(func() error { return q.store.RewriteSettings(ctx, change) })
 }
 
 // Pause stops all claims for a time, or with 0 until [Queue.Resume]. Running jobs go on, and so do puts.

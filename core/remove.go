@@ -20,8 +20,8 @@ import (
 const removeAtOnce = 1024
 
 // Remove deletes a job that is not leased, and frees its key and its place in a group. Given the id
-// of a member that has left the queue some other way, it takes that out of its group. A quarantined
-// file has no name for a ticket to hold, so after an I/O error it may or may not be gone.
+// of a member that has left the queue some other way, it takes that out of its group. Such a member and
+// a quarantined file have no name for a ticket to hold, so after an I/O error they may or may not be gone.
 func (q *Queue) Remove(ctx context.Context, id JobID) error {
 	_, err := q.withInspected(ctx, id, func(job Job) ([]Result, error) { return q.RemoveJobs(ctx, []Job{job}) })
 	if err != nil && !errors.Is(err, ErrNotFound) {

@@ -193,6 +193,11 @@ var moves = []scenario{
 		w.checkKey(w.useQueue())
 		w.checkFollower(true)
 	}},
+	{name: "remove-moved-member", prepare: steps(makeOther, putTiedDead, move), act: removeUnticketed, excuses: []error{core.ErrNotFound}, tidy: dismiss, verify: func(w *world) {
+		if w.open(); w.told["remove"] != invariant.Unknown {
+			w.checkFollower(w.told["remove"] == invariant.NotCommitted)
+		}
+	}},
 	{name: "move-leased", prepare: steps(makeOther, putOutsider, leaseOutsider), verify: inOneQueue, act: func(w *world) {
 		w.mutate(func(core.JobID) error { return w.leases[0].Lease.Move(w.other) })
 	}},

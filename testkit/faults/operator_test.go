@@ -78,8 +78,8 @@ func removedWithItsTies(w *world) {
 	w.checkFollower(len(jobs) > 0)
 }
 
-// removeQuarantined has no ticket, since the file has no job's name.
-func removeQuarantined(w *world) {
+// removeUnticketed is for a quarantined file or a mere record, which has no job's name for a ticket to hold.
+func removeUnticketed(w *world) {
 	w.tell("remove", func() error { return w.q.Remove(ctx, w.ids["job"]) })
 }
 
@@ -114,7 +114,7 @@ var removals = []scenario{
 			removed(w)
 		}
 	}},
-	{name: "remove-quarantined", prepare: steps(putOutsider, quarantineOutsider), act: removeQuarantined, excuses: []error{core.ErrNotFound}, tidy: dismiss, verify: func(w *world) {
+	{name: "remove-quarantined", prepare: steps(putOutsider, quarantineOutsider), act: removeUnticketed, excuses: []error{core.ErrNotFound}, tidy: dismiss, verify: func(w *world) {
 		agree("the removal", w.told["remove"], len(w.survey().Quarantined) == 0)
 	}},
 	{name: "resolve-remove", poisoned: true, prepare: steps(putOutsider, failing(hook.Sync, "ready/", remove)), act: stabilize, verify: removed},

@@ -45,18 +45,22 @@ var patches = []patch{
 		"TestFaults/^claim$", "a call returned|was quarantined"},
 	{"a leaked descriptor", "core/internal/store/object.go", "err != nil {\n\t\tfile.Close()", "err != nil {",
 		"TestFaults/^claim$", "was left open"},
+	{"trust in a repeated fsync of a removal", "core/internal/store/stabilize.go", "s.Disk.Efface(path)", "s.SyncIfPresent(path.Dir)",
+		"TestFaults/^remove$", "was made stable|the removal was committed"},
+	{"a key that outlives its time", "core/internal/coord/keys.go", ">= wall.Add(acked, r.TTL)", "> wall.Add(acked, r.TTL)",
+		"TestCoreFollowsTheRoster", "the model allows only"},
 	{"no merge after a boot", "core/internal/store/merge.go", "s.Merge(ctx); err", "ctx.Err(); err",
 		"TestCrashes/merge", "second name|delivered again|went back"},
 }
 
-// TestPatchedFaults runs this package's tests on a core with one fault in it, once for each.
+// TestPatchedFaults runs this package's tests, or the oracle's, on a core with one fault in it, once for each.
 func TestPatchedFaults(t *testing.T) {
 	if !*planted {
 		t.Skip("each fault needs a build of its own; run `make planted`")
 	}
 	for _, p := range patches {
 		t.Run(p.name, func(t *testing.T) {
-			test := exec.CommandContext(t.Context(), "go", "test", "-vet=off", "-overlay", p.overlay(t), "-run", p.tests, ".")
+			test := exec.CommandContext(t.Context(), "go", "test", "-vet=off", "-overlay", p.overlay(t), "-run", p.tests, ".", "../internal/oracle")
 			test.Env = append(os.Environ(), "STEADQ_SOAK=1s")
 			output, err := test.CombinedOutput()
 			if err == nil || !regexp.MustCompile(p.want).Match(output) {

@@ -34,7 +34,7 @@ func diesAt(op hook.Op, pattern string) mishap {
 func whileRunning(trouble mishap, do func(*world)) func(*world) {
 	return func(w *world) {
 		process, told := w.machine.Start(), false
-		q := value(core.Open(root, &core.Options{System: hook.Wrap(process, root, func(c *hook.Call) error {
+		q := value(core.Open(root, &core.OpenOptions{System: hook.Wrap(process, root, func(c *hook.Call) error {
 			if told {
 				return trouble(process, c)
 			}

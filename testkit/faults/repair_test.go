@@ -13,7 +13,7 @@ import (
 // fsck fails if the check does, or if it leaves a finding. A finding holds its cause only as text.
 func (w *world) fsck(repair bool) error {
 	var left []error
-	_, err := core.Check(ctx, root, &core.CheckOptions{Deep: true, Repair: repair, System: w.sys, Found: func(f core.Finding) {
+	_, err := core.Fsck(ctx, root, &core.FsckOptions{Deep: true, Repair: repair, System: w.sys, Found: func(f core.Finding) {
 		if f.Repaired || f.Kind == "unexpected_hard_link" {
 			return
 		}

@@ -6,10 +6,10 @@ import (
 	"io/fs"
 	"slices"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/steadq-go/steadq/core/internal/errs"
-	"github.com/steadq-go/steadq/core/internal/executor"
 	"github.com/steadq-go/steadq/core/internal/store"
 	"github.com/steadq-go/steadq/core/internal/ticket"
 	"github.com/steadq-go/steadq/names"
@@ -114,6 +114,29 @@ func (x *session) dropAcked(member, receipt names.Path) error {
 	return errs.IgnoreAbsent(x.s.Disk.Unlink(member))
 }
 
+// eraseMembers removes member files durably. One that came back after its job had gone would hold its
+// group back for good, so a failed barrier is not left for a later one to repeat.
+func (c *Coordinator) eraseMembers(members []names.Path) error {
+	var dirs []string
+	for _, member := range members {
+		err := c.s.Disk.Unlink(member)
+		if errors.Is(err, syscall.EISDIR) { // left by a crash in the Efface below
+			err = c.s.Disk.Efface(member)
+		}
+		if errs.IgnoreAbsent(err) != nil {
+			return err
+		}
+		dirs = append(dirs, member.Dir)
+	}
+	err := c.syncDirs(dirs)
+	if err != nil {
+		for _, member := range members {
+			_ = c.s.Disk.Efface(member)
+		}
+	}
+	return err
+}
+
 // freeFollowers releases the jobs that wait for a group, if it is complete, and returns their names.
 func (x *session) freeFollowers(group hash) (freed []names.Path, err error) {
 	if complete, err := x.complete(group); !complete {
@@ -162,7 +185,7 @@ func (c *Coordinator) Leave(ctx context.Context, id names.JobID) (left bool, err
 					return err
 				}
 				left = true
-				return x.s.Disk.Do(executor.Move{From: members[i].path})
+				return x.eraseMembers([]names.Path{members[i].path})
 			}
 		}
 		return nil

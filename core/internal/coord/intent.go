@@ -146,7 +146,8 @@ func (x *session) publish(jobs []arrival) error {
 
 // retire drops the ties of those jobs that have gone, once their going is durable.
 func (x *session) retire(jobs []leaving) error {
-	var left, changed []string
+	var left []string
+	var members []names.Path
 	var gone []leaving
 	for _, job := range jobs {
 		path := names.SplitPath(job.Path)
@@ -168,18 +169,14 @@ func (x *session) retire(jobs []leaving) error {
 				return err
 			}
 		}
-		gone = append(gone, job)
-		if member := names.SplitPath(job.Member); job.Member != "" {
-			if err := errs.IgnoreAbsent(x.s.Disk.Unlink(member)); err != nil {
-				return err
-			}
-			changed = append(changed, member.Dir)
+		if gone = append(gone, job); job.Member != "" {
+			members = append(members, names.SplitPath(job.Member))
 		}
 	}
 	if err := x.dropKeys(gone); err != nil {
 		return err
 	}
-	return x.syncDirs(changed)
+	return x.eraseMembers(members)
 }
 
 // finishLeftover finishes the intent of a process that died or failed after committing it.

@@ -232,7 +232,8 @@ func (c *Coordinator) splitByTies(receipts []store.Entry) (untied []store.Entry,
 }
 
 func (x *session) recordAcks(receipts []*store.Object) error {
-	var acks, changed []string
+	var acks []string
+	var members []names.Path
 	for _, o := range receipts {
 		acks = append(acks, o.Path.Dir)
 	}
@@ -242,11 +243,8 @@ func (x *session) recordAcks(receipts []*store.Object) error {
 	var records []record
 	for _, o := range receipts {
 		gone := leavingOf(o)
-		if member := names.SplitPath(gone.Member); gone.Member != "" {
-			if err := errs.IgnoreAbsent(x.s.Disk.Unlink(member)); err != nil {
-				return err
-			}
-			changed = append(changed, member.Dir, groupsDir, store.ExtDir)
+		if gone.Member != "" {
+			members = append(members, names.SplitPath(gone.Member))
 		}
 		if gone.Key == "" {
 			continue
@@ -264,5 +262,8 @@ func (x *session) recordAcks(receipts []*store.Object) error {
 	if err := x.parallel(len(records), func(i int) error { return x.s.Disk.WriteFile(records[i].path, records[i].data, 0) }); err != nil {
 		return err
 	}
-	return x.syncDirs(changed)
+	if err := x.eraseMembers(members); err != nil || len(members) == 0 {
+		return err
+	}
+	return x.syncDirs([]string{groupsDir, store.ExtDir}) // a sweep may have removed a group's directory
 }

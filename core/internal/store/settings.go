@@ -82,6 +82,16 @@ func (s *Store) WriteSettings(settings Settings) error {
 
 // UpdateSettings changes the settings durably. After a failure they are either old or new.
 func (s *Store) UpdateSettings(ctx context.Context, change func(*Settings) error) error {
+	return s.updateSettings(ctx, change, false)
+}
+
+// RewriteSettings is UpdateSettings, but also writes settings that are as asked already. Those may
+// rest on a barrier that never ran, or that failed.
+func (s *Store) RewriteSettings(ctx context.Context, change func(*Settings) error) error {
+	return s.updateSettings(ctx, change, true)
+}
+
+func (s *Store) updateSettings(ctx context.Context, change func(*Settings) error, always bool) error {
 	lock, err := s.LockExt(ctx, SettingsLock)
 	if err != nil {
 		return err
@@ -92,7 +102,7 @@ func (s *Store) UpdateSettings(ctx context.Context, change func(*Settings) error
 	if err == nil {
 		err = change(&settings)
 	}
-	if err != nil || settings == before && before.Version != 0 {
+	if err != nil || settings == before && before.Version != 0 && !always {
 		return err
 	}
 	return s.WriteSettings(settings)

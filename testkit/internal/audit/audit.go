@@ -109,6 +109,7 @@ func (a *Audit) Run(ctx context.Context, reboots int) {
 	a.judgeDisk(after)
 	a.judgeRecovery(before, after)
 	a.judgeAtomic(after)
+	a.judgeRequeues(after)
 	for _, dir := range workload.Dirs(a.dir) {
 		a.deepCheck(ctx, dir, reboots)
 	}

@@ -72,7 +72,7 @@ func (a *Audit) consume(ctx context.Context, q *core.Queue, delivered func(ledge
 			return err
 		}
 		waited = false
-		tag := ledger.Tag(l.Job().ProducerID)
+		tag := workload.TagOf(l.Job().ProducerID, l.Job().ID)
 		delivered(tag)
 		if err := workload.VerifyDelivery(l.Job(), l.Payload()); err != nil {
 			a.report(Altered, tag, "%v", err)

@@ -66,7 +66,9 @@ func (a *Audit) judgeDisk(found snapshot) {
 
 // missing reports a job that should be there and is not.
 func (a *Audit) missing(tag ledger.Tag, why string) {
-	if a.excused[tag] {
+	if history := a.jobs[tag]; history.Tried(ledger.Remove) || history.Tried(ledger.Requeue) {
+		return // judgeRequeues looks for the copy
+	} else if a.excused[tag] {
 		a.Stranded = true
 	} else {
 		a.report(Lost, tag, "%s", why)
@@ -86,6 +88,8 @@ func (a *Audit) judgeJob(tag ledger.Tag, f file) {
 	case (history.Promised(ledger.Ack) || history.Promised(ledger.Pop)) && f.State != names.Receipt,
 		history.Promised(ledger.Bury) && !buried && !f.moved:
 		a.report(Revived, tag, "acked or buried, but at %s", f.path)
+	case history.Promised(ledger.Remove), history.Promised(ledger.Requeue):
+		a.report(Revived, tag, "removed or replaced, but at %s", f.path)
 	}
 	for _, e := range history {
 		if e.Stage != ledger.Committed {
@@ -105,12 +109,29 @@ func (a *Audit) judgeRecovery(before, after snapshot) {
 	for _, tag := range slices.Sorted(maps.Keys(before)) {
 		was, now := newest(before[tag]), after[tag]
 		switch {
+		case len(now) == 0 && a.jobs[tag].Tried(ledger.Requeue): // recovery finishes that
 		case len(now) == 0:
 			a.report(Lost, tag, "was intact at %s before recovery", was.path)
 		case len(now) > 1:
 			a.report(TwoStates, tag, "at %s and %s", now[0].path, now[1].path)
 		case now[0].Generation < was.Generation, ended(was) && now[0].State != was.State:
 			a.report(Undone, tag, "recovery took it from %s to %s", was.path, now[0].path)
+		}
+	}
+}
+
+// judgeRequeues runs after recovery, when a dead job that was being requeued is there or its copy is.
+func (a *Audit) judgeRequeues(recovered snapshot) {
+	for _, tag := range slices.Sorted(maps.Keys(a.jobs)) {
+		history, old, replacement := a.jobs[tag], recovered[tag], recovered[tag.Copy()]
+		switch {
+		case !history.Tried(ledger.Requeue):
+		case old != nil && replacement != nil:
+			a.report(TwoStates, tag, "at %s, and requeued at %s", old[0].path, replacement[0].path)
+		case old == nil && replacement == nil && a.excused[tag]:
+			a.Stranded = true
+		case old == nil && replacement == nil && !history.Tried(ledger.Remove):
+			a.missing(tag.Copy(), "and so is the job that it was to replace")
 		}
 	}
 }

@@ -34,21 +34,24 @@ func TestEachRuleCanFail(t *testing.T) {
 		files   []file
 		want    Kind
 	}{
-		"unfinished put, absent":  {entries{call("put", ledger.Put, ledger.Begun, 0, 0)}, nil, ""},
-		"unfinished ack, undone":  {entries{put, claim, ack(ledger.Begun)}, []file{at(names.Leased, 1)}, ""},
-		"unfinished ack, done":    {entries{put, claim, ack(ledger.Begun)}, []file{at(names.Receipt, 2)}, ""},
-		"claimed after expiry":    {entries{put, claim, late}, []file{at(names.Leased, 3)}, ""},
-		"missing":                 {entries{put}, nil, Lost},
-		"another id":              {entries{otherID}, []file{at(names.Ready, 0)}, Altered},
-		"never put":               {nil, []file{at(names.Ready, 0)}, Phantom},
-		"refused ack, done":       {entries{put, claim, ack(ledger.Begun), ack(ledger.Refused)}, []file{at(names.Receipt, 2)}, Phantom},
-		"dead for no reason":      {entries{put, claim}, []file{at(names.Dead, 2)}, Phantom},
-		"claim rolled back":       {entries{put, claim}, []file{at(names.Ready, 0)}, Undone},
-		"acked, then ready":       {entries{put, claim, ack(ledger.Committed)}, []file{at(names.Ready, 2)}, Revived},
-		"acked, then claimed":     {entries{put, claim, ack(ledger.Committed), late}, []file{at(names.Receipt, 2)}, Revived},
-		"claimed before expiry":   {entries{put, claim, second}, []file{at(names.Leased, 3)}, TwoHolders},
-		"stale renewal succeeded": {entries{put, claim, late, call("renew", ledger.Renew, ledger.Committed, 4, 1)}, []file{at(names.Leased, 4)}, TwoHolders},
-		"two names stay":          {entries{put}, []file{at(names.Ready, 0), at(names.Leased, 1)}, TwoStates},
+		"unfinished put, absent":   {entries{call("put", ledger.Put, ledger.Begun, 0, 0)}, nil, ""},
+		"unfinished ack, undone":   {entries{put, claim, ack(ledger.Begun)}, []file{at(names.Leased, 1)}, ""},
+		"unfinished ack, done":     {entries{put, claim, ack(ledger.Begun)}, []file{at(names.Receipt, 2)}, ""},
+		"claimed after expiry":     {entries{put, claim, late}, []file{at(names.Leased, 3)}, ""},
+		"missing":                  {entries{put}, nil, Lost},
+		"another id":               {entries{otherID}, []file{at(names.Ready, 0)}, Altered},
+		"never put":                {nil, []file{at(names.Ready, 0)}, Phantom},
+		"refused ack, done":        {entries{put, claim, ack(ledger.Begun), ack(ledger.Refused)}, []file{at(names.Receipt, 2)}, Phantom},
+		"dead for no reason":       {entries{put, claim}, []file{at(names.Dead, 2)}, Phantom},
+		"claim rolled back":        {entries{put, claim}, []file{at(names.Ready, 0)}, Undone},
+		"acked, then ready":        {entries{put, claim, ack(ledger.Committed)}, []file{at(names.Ready, 2)}, Revived},
+		"acked, then claimed":      {entries{put, claim, ack(ledger.Committed), late}, []file{at(names.Receipt, 2)}, Revived},
+		"claimed before expiry":    {entries{put, claim, second}, []file{at(names.Leased, 3)}, TwoHolders},
+		"stale renewal succeeded":  {entries{put, claim, late, call("renew", ledger.Renew, ledger.Committed, 4, 1)}, []file{at(names.Leased, 4)}, TwoHolders},
+		"removed, then there":      {entries{put, call("remove", ledger.Remove, ledger.Committed, 0, 0)}, []file{at(names.Ready, 0)}, Revived},
+		"unfinished removal, done": {entries{put, call("remove", ledger.Remove, ledger.Begun, 0, 0)}, nil, ""},
+		"requeued, with no copy":   {entries{put, call("requeue", ledger.Requeue, ledger.Begun, 0, 0)}, nil, Lost},
+		"two names stay":           {entries{put}, []file{at(names.Ready, 0), at(names.Leased, 1)}, TwoStates},
 	} {
 		t.Run(name, func(t *testing.T) {
 			a, found := New("", c.entries), snapshot{}
@@ -58,6 +61,7 @@ func TestEachRuleCanFail(t *testing.T) {
 			a.judgeLedger()
 			a.judgeDisk(found)
 			a.judgeRecovery(found, found)
+			a.judgeRequeues(found)
 			caught := slices.ContainsFunc(a.Findings, func(f Finding) bool { return f.Kind == c.want })
 			if c.want == "" && len(a.Findings) > 0 || c.want != "" && !caught {
 				t.Errorf("findings %v, want kind %q", a.Findings, c.want)

@@ -46,7 +46,7 @@ func (a *Audit) identify(path string) (ledger.Tag, names.JobID, error) {
 	}
 	end := min(len(content), format.HeaderSize+int(header.ExtensionLength))
 	_, extension, err := format.DecodeEnvelope(content[:end])
-	tag, payload := ledger.Tag(extension.ProducerID), content[end:]
+	tag, payload := workload.TagOf(extension.ProducerID, header.ID), content[end:]
 	if err == nil && (!bytes.Equal(payload, workload.Payload(tag)) || sha256.Sum256(payload) != header.PayloadDigest) {
 		err = errors.New("not the payload that was put")
 	}

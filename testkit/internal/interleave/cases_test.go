@@ -21,11 +21,12 @@ const (
 )
 
 type scenario struct {
-	name   string
-	size   size
-	setup  func(stage)
-	isStep func(*hook.Call) bool
-	check  func(*simfs.Machine) error
+	name      string
+	size      size
+	setup     func(stage)
+	isStep    func(*hook.Call) bool
+	check     func(*simfs.Machine) error
+	onlyCheck bool
 	// outcomes lists all that the actors may return. Each must happen.
 	outcomes []string
 }

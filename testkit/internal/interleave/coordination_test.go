@@ -25,6 +25,36 @@ var coordination = []scenario{
 		s.open().goPutWith("second", keyed)
 	}, outcomes: []string{"done, done"}},
 
+	{name: "key against the ack that frees it", size: large, setup: func(s stage) {
+		brief := &core.JobOptions{Key: "key", KeyTTL: -1}
+		s.put("first", brief)
+		holder := s.open()
+		held := must(holder.lease(time.Minute))
+		s.Machine.SyncAll()
+		holder.goDo(held, invariant.Ack, held.Lease.Ack)
+		s.open().goPutWith("second", brief)
+	}, outcomes: []string{"done, done"}},
+
+	{name: "pop against pop", size: medium, setup: func(s stage) {
+		id := s.put("job", nil)
+		s.open().goPop(id)
+		s.open().goPop(id)
+	}, outcomes: []string{"done, empty", "empty, done"}},
+
+	{name: "two leases at once against claim", size: medium, setup: func(s stage) {
+		s.put("first", nil)
+		s.put("second", nil)
+		taker := s.open()
+		taker.Go(func() string {
+			leases, err := taker.TryLeaseMany(ctx, 2, time.Minute)
+			for _, lease := range leases {
+				must(s.Ledger.Delivered(taker.System, lease))
+			}
+			return fmt.Sprint(describe(err), " ", len(leases))
+		})
+		s.open().goLease()
+	}, outcomes: []string{"done 1, leased", "done 2, empty"}},
+
 	{name: "limited claim against claim", size: medium, setup: func(s stage) {
 		s.put("first", limited)
 		s.put("second", limited)

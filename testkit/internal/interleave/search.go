@@ -33,6 +33,8 @@ type Case struct {
 	IsStep func(*hook.Call) bool
 	// Check, if set, makes further demands of each state that a crash can leave.
 	Check func(crashed *simfs.Machine) error
+	// OnlyCheck leaves the ledger's judge out, which cannot follow a job that changes its id.
+	OnlyCheck bool
 }
 
 // Report counts what a search covered.
@@ -212,7 +214,9 @@ func (s *search) judge(w *World, m *simfs.Machine, promises string) error {
 	if s.judged[key] {
 		return nil
 	}
-	s.judged[key] = true
+	if s.judged[key] = true; s.OnlyCheck {
+		return s.Check(m)
+	}
 	for _, skip := range []bool{false, true} {
 		options := invariant.Options{SkipRecovery: skip, Unchecked: m.Profile() == simfs.WeakUnchecked}
 		if err := w.Ledger.Judge(m.Clone().Start(), Dir, options); err != nil {

@@ -25,7 +25,7 @@ func emptyQueue(t *testing.T, profile simfs.Profile) (m *simfs.Machine) {
 }
 
 func explore(t *testing.T, s scenario, profile simfs.Profile, plant func(fslinux.System) fslinux.System) (interleave.Report, error) {
-	return interleave.Explore(t, interleave.Case{Machine: emptyQueue(t, profile), IsStep: s.isStep, Check: s.check, Setup: func(w *interleave.World) {
+	return interleave.Explore(t, interleave.Case{Machine: emptyQueue(t, profile), IsStep: s.isStep, Check: s.check, OnlyCheck: s.onlyCheck, Setup: func(w *interleave.World) {
 		props := stage{World: w, plant: plant}
 		props.admin = props.open()
 		s.setup(props)
@@ -41,7 +41,7 @@ func TestEverySchedule(t *testing.T) {
 	} else if soak.Duration(t) > 0 {
 		largest = large
 	}
-	for _, s := range slices.Concat(scenarios, coordination) {
+	for _, s := range slices.Concat(scenarios, coordination, operating) {
 		profiles := []simfs.Profile{simfs.Ordered, simfs.Weak}
 		if s.size == small {
 			profiles = append(profiles, simfs.WeakUnchecked)

@@ -103,6 +103,21 @@ func (u *user) goDo(held *invariant.Held, action invariant.Action, call func() e
 	u.Go(func() string { return describe(held.Do(action, call)) })
 }
 
+func (u *user) goDoTo(id core.JobID, action invariant.Action, call func() error) {
+	u.Go(func() string { return describe(u.ledger.DoTo(id, action, call)) })
+}
+
+// goPop is for a queue that has only this job.
+func (u *user) goPop(id core.JobID) {
+	u.goDoTo(id, invariant.Ack, func() error {
+		_, payload, err := u.TryPop(ctx)
+		if err != nil {
+			return err
+		}
+		return payload.Close()
+	})
+}
+
 func (u *user) goRecover() {
 	u.Go(func() string {
 		report, err := u.Recover(ctx, nil)
@@ -121,6 +136,8 @@ func describe(err error) string {
 		return "empty"
 	case errors.Is(err, core.ErrLeaseLost):
 		return "lost"
+	case errors.Is(err, core.ErrInvalid), errors.Is(err, core.ErrNotFound):
+		return "refused"
 	}
 	return err.Error()
 }

@@ -49,7 +49,7 @@ const (
 	Retry   Action = "retry" // with or without a delay
 	Release Action = "release"
 	Bury    Action = "bury"
-	Move    Action = "move" // to another queue, about which this ledger knows nothing
+	Move    Action = "move" // to another queue, about which this ledger knows nothing, or a removal
 )
 
 // Ledger records promises. The zero value is empty, and it is safe for many goroutines. Jobs are
@@ -262,6 +262,20 @@ func (h *Held) Begin(action Action) (end func(error)) {
 			h.holder.Expires = expires
 		}
 	}
+}
+
+// DoTo records an action by somebody who holds no lease: a pop as an Ack, or a removal as a Move.
+func (l *Ledger) DoTo(id core.JobID, action Action, call func() error) error {
+	a := &attempt{action, Unknown}
+	l.mu.Lock()
+	j := l.jobs[slices.IndexFunc(l.jobs, func(j *job) bool { return j.id == id })]
+	j.holders = append(j.holders, &holder{attempts: []*attempt{a}})
+	l.mu.Unlock()
+	err := call()
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	a.outcome = OutcomeOf(err)
+	return err
 }
 
 // Do records call as an action, as in held.Do(invariant.Ack, held.Lease.Ack).

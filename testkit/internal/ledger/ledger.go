@@ -8,11 +8,20 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strings"
 	"time"
 )
 
 // Tag is the workload's own name for a job. Unlike the id, it is known before the put begins.
 type Tag string
+
+// Copy returns the tag of the job that a requeue makes from this one.
+func (t Tag) Copy() Tag { return t + copyMark }
+
+// Original undoes [Tag.Copy], and leaves any other tag as it is.
+func (t Tag) Original() Tag { return Tag(strings.TrimSuffix(string(t), copyMark)) }
+
+const copyMark = " requeued"
 
 // Op is a kind of call.
 type Op string
@@ -26,8 +35,10 @@ const (
 	Retry   Op = "retry"
 	Release Op = "release"
 	Bury    Op = "bury"
-	Move    Op = "move" // to the other queue
-	Pop     Op = "pop"  // from the other queue; entered under the empty tag until its job is known
+	Remove  Op = "remove"
+	Requeue Op = "requeue" // of a dead job; its copy has a put of its own
+	Move    Op = "move"    // to the other queue
+	Pop     Op = "pop"     // from the other queue; entered under the empty tag until its job is known
 
 	Init  Op = "init"  // of the queue
 	Flush Op = "flush" // the disk is about to confirm a cache flush
@@ -155,6 +166,10 @@ func Histories(entries []Entry) map[Tag]History {
 	for _, e := range entries {
 		if e.Op == Flush {
 			continue
+		}
+		if original := e.Job.Original(); e.Op == Put && original != e.Job {
+			e.Ties = jobs[original].Put().Ties
+			e.After, e.Atomic = "", "" // those were for its first arrival
 		}
 		history := jobs[e.Job]
 		if i := slices.IndexFunc(history, func(old Entry) bool { return old.Call == e.Call }); i >= 0 {

@@ -51,7 +51,7 @@ func (w *rosterWorld) expect(err, want error) {
 
 func (w *rosterWorld) boot() {
 	w.process, w.killed, w.leases = w.machine.Start(), false, map[core.JobID]*core.Lease{}
-	options := &core.Options{System: hook.Wrap(w.process, dir, func(c *hook.Call) error {
+	options := &core.OpenOptions{System: hook.Wrap(w.process, dir, func(c *hook.Call) error {
 		if c.Mutates() && w.fuse > 0 {
 			if w.fuse--; w.fuse == 0 {
 				w.process.Kill()

@@ -68,7 +68,7 @@ func (a *actor) end(e ledger.Entry, outcome error) {
 	switch {
 	case outcome == nil:
 		e.Stage = ledger.Committed
-	case errors.Is(outcome, core.ErrLeaseLost), errors.Is(outcome, core.ErrEmpty):
+	case errors.Is(outcome, core.ErrLeaseLost), errors.Is(outcome, core.ErrEmpty), errors.Is(outcome, core.ErrNotFound):
 		e.Stage = ledger.Refused
 	default:
 		a.check(fmt.Errorf("%s %s: %w", e.Op, e.Job, outcome))
@@ -119,7 +119,7 @@ func (a *actor) claimed(l *core.Lease, until time.Duration, outcome error) {
 	job := l.Job()
 	a.held = append(a.held, held{l, job.Generation})
 	a.end(ledger.Entry{
-		Op: ledger.Claim, Call: a.nextCall(), Job: ledger.Tag(job.ProducerID), ID: job.ID.String(),
+		Op: ledger.Claim, Call: a.nextCall(), Job: TagOf(job.ProducerID, job.ID), ID: job.ID.String(),
 		Generation: job.Generation, Holder: job.Generation, Until: until,
 	}, nil)
 	a.check(VerifyDelivery(job, l.Payload()))
@@ -127,7 +127,7 @@ func (a *actor) claimed(l *core.Lease, until time.Duration, outcome error) {
 
 // VerifyDelivery checks that a job came with the payload that was put.
 func VerifyDelivery(job core.Job, delivered io.Reader) error {
-	tag := ledger.Tag(job.ProducerID)
+	tag := TagOf(job.ProducerID, job.ID)
 	payload, err := io.ReadAll(delivered)
 	if err == nil && !bytes.Equal(payload, Payload(tag)) {
 		return fmt.Errorf("job %s was delivered with another payload", tag)
@@ -149,5 +149,5 @@ func (a *actor) take() (held, bool) {
 // beginOn enters a call that uses a lease.
 func (a *actor) beginOn(h held, op ledger.Op) ledger.Entry {
 	job := h.Job()
-	return a.begin(ledger.Entry{Op: op, Job: ledger.Tag(job.ProducerID), ID: job.ID.String(), Generation: job.Generation + 1, Holder: h.holder})
+	return a.begin(ledger.Entry{Op: op, Job: TagOf(job.ProducerID, job.ID), ID: job.ID.String(), Generation: job.Generation + 1, Holder: h.holder})
 }

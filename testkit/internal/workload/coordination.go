@@ -118,7 +118,7 @@ func (a *actor) pop(ctx context.Context) {
 	e := a.begin(ledger.Entry{Op: ledger.Pop})
 	job, payload, err := a.other.TryPop(ctx)
 	if err == nil {
-		a.end(ledger.Entry{Op: ledger.Pop, Call: e.Call, Job: ledger.Tag(job.ProducerID), ID: job.ID.String(), Generation: job.Generation}, nil)
+		a.end(ledger.Entry{Op: ledger.Pop, Call: e.Call, Job: TagOf(job.ProducerID, job.ID), ID: job.ID.String(), Generation: job.Generation}, nil)
 		a.check(errors.Join(VerifyDelivery(job, payload), payload.Close()))
 	}
 	a.end(e, err)

@@ -36,6 +36,8 @@ var steps = []step{
 	{1, (*actor).moveLease},
 	{1, (*actor).moveJob},
 	{1, (*actor).pop},
+	{1, (*actor).remove},
+	{1, (*actor).buryAndRequeue},
 }
 
 // settlement is a way to end a lease, alone and in a batch.

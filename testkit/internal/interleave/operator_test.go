@@ -1,0 +1,68 @@
+package interleave_test
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/steadq-go/steadq/core"
+	"github.com/steadq-go/steadq/testkit/internal/interleave"
+	"github.com/steadq-go/steadq/testkit/internal/invariant"
+	"github.com/steadq-go/steadq/testkit/internal/simfs"
+)
+
+var operating = []scenario{
+	{name: "remove against claim", size: medium, setup: func(s stage) {
+		id := s.put("job", nil)
+		operator := s.open()
+		operator.goDoTo(id, invariant.Move, func() error { return operator.Remove(ctx, id) })
+		s.open().goLease()
+	}, isStep: changesOrLooksInReady, outcomes: []string{"done, empty", "refused, leased"}},
+
+	{name: "release against ack", size: large, setup: func(s stage) {
+		id := s.put("job", nil)
+		holder, operator := s.open(), s.open()
+		held := must(holder.lease(time.Minute))
+		s.Machine.SyncAll()
+		holder.goDo(held, invariant.Ack, held.Lease.Ack)
+		operator.goDo(held, invariant.Release, func() error { return operator.Release(ctx, id) })
+	}, isStep: changesOrLooksInReady, outcomes: []string{"done, refused", "lost, done"}},
+
+	{name: "requeue against requeue", size: large, setup: func(s stage) {
+		id := s.deadJob()
+		s.open().goRequeue(id)
+		s.open().goRequeue(id)
+	}, isStep: changesOrLooksInReady, check: jobsAfterRecovery(1, 1), onlyCheck: true, outcomes: []string{"done, refused", "refused, done"}},
+
+	{name: "requeue against remove", size: large, setup: func(s stage) {
+		id := s.deadJob()
+		s.open().goRequeue(id)
+		operator := s.open()
+		operator.Go(func() string { return describe(operator.Remove(ctx, id)) })
+	}, isStep: changesOrLooksInReady, check: jobsAfterRecovery(0, 1), onlyCheck: true, outcomes: []string{"done, refused", "refused, done"}},
+}
+
+func (s stage) deadJob() core.JobID {
+	id := s.put("job", nil)
+	check(must(s.admin.TryLease(ctx, time.Minute)).Bury(core.ConsumerRejected))
+	s.Machine.SyncAll()
+	return id
+}
+
+func (u *user) goRequeue(id core.JobID) {
+	u.Go(func() string {
+		_, err := u.Requeue(ctx, id, nil)
+		return describe(err)
+	})
+}
+
+func jobsAfterRecovery(least, most int) func(*simfs.Machine) error {
+	return func(crashed *simfs.Machine) error {
+		sys := crashed.Clone().Start()
+		must(must(core.Open(interleave.Dir, &core.OpenOptions{System: sys})).Recover(ctx, nil))
+		disk, err := invariant.Survey(sys, interleave.Dir)
+		if err == nil && (len(disk.Files) < least || len(disk.Files) > most) {
+			return fmt.Errorf("after recovery the jobs are %v", disk.Files)
+		}
+		return err
+	}
+}
