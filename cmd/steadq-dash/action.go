@@ -40,7 +40,7 @@ type button struct {
 // Buttons returns what can be done to a job.
 func (p *page) Buttons(job core.Job) (buttons []button) {
 	offer := func(action actionName, label, question string) {
-		if !p.ReadOnly {
+		if !p.ReadOnly && named(job) {
 			buttons = append(buttons, button{action, label, question, p.Queue, job.ID})
 		}
 	}
@@ -86,6 +86,9 @@ func (d *dashboard) act(r *http.Request) (reply, int) {
 	// Closing the page does not break off what it has asked for.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(r.Context()), actionTimeout)
 	defer cancel()
+	if err := q.queue.Reopen(); err != nil { // in case an earlier outcome was unknown
+		return reply{Message: display.Escape(err.Error())}, http.StatusConflict
+	}
 	answer, err := perform(ctx, q.queue, actionName(r.PostForm.Get("do")), route.Job, core.WorkerID(r.PostForm.Get("worker")), r.PostForm.Get("filter"))
 	if unknown, ok := errors.AsType[*core.UnknownOutcomeError](err); ok {
 		err = resolve(ctx, q.queue, unknown)
@@ -123,13 +126,11 @@ func perform(ctx context.Context, q *core.Queue, action actionName, job *core.Jo
 	return reply{}, fmt.Errorf("%q is no action, or needs a job", action)
 }
 
-// resolve makes the queue usable again, and returns nil only if the change is now known to be durable.
+// resolve returns nil only if the change is now known to be durable.
 func resolve(ctx context.Context, q *core.Queue, unknown *core.UnknownOutcomeError) error {
-	if q.Reopen() == nil {
-		found, err := q.Resolve(ctx, unknown.Ticket, &core.ResolveOptions{Stabilize: true})
-		if err == nil && found.Observed == core.ObservedDestination {
-			return nil
-		}
+	found, err := q.Resolve(ctx, unknown.Ticket, &core.ResolveOptions{Stabilize: true})
+	if err == nil && found.Observed == core.ObservedDestination {
+		return nil
 	}
 	ticket, _ := unknown.Ticket.MarshalJSON() // one from core is valid
 	log.Printf("an outcome in %s is unknown; give this ticket to `steadq resolve`:\n%s", display.Escape(q.Dir()), ticket)

@@ -17,11 +17,13 @@ var templateFiles embed.FS
 
 var templates = template.Must(template.New("").Funcs(template.FuncMap{
 	"count":     count,
+	"total":     func(n uint64) string { return count(int64(n)) },
 	"plural":    display.Plural,
 	"duration":  display.Duration,
 	"bytes":     display.Bytes,
 	"perSecond": perSecond,
 	"shortID":   shortID,
+	"named":     named,
 	"failure":   failureSummary,
 	"text":      display.Escape,
 	"line":      func(data []byte) string { return display.Escape(strings.TrimRight(string(data), "\r\n")) },
@@ -44,6 +46,9 @@ func count(n int64) string {
 
 // shortID is the random end of an id, which the commands accept in its place.
 func shortID(id core.JobID) string { return id.String()[24:] }
+
+// named is false for a quarantined file that is too damaged to have an id.
+func named(job core.Job) bool { return job.ID != core.JobID{} }
 
 func wholeSeconds(d time.Duration) string { return display.Duration(max(d, 0).Truncate(time.Second)) }
 
