@@ -29,6 +29,12 @@ func jobOptions(given unsafe.Pointer) (*core.JobOptions, error) {
 	case o.metadata_count > maxMetadata || o.metadata == nil && o.metadata_count > 0:
 		return nil, invalid("the metadata is NULL, or has more than %d entries", maxMetadata)
 	}
+	// An empty string, as from an unset variable, must not quietly switch a guarantee off.
+	for _, name := range []*C.char{o.key, o.limit_key, o.group, o.after} {
+		if name != nil && *name == 0 {
+			return nil, invalid("a key or a group name cannot be empty; pass NULL for none")
+		}
+	}
 	options := &core.JobOptions{
 		ContentType: C.GoString(o.content_type), MaxAttempts: uint32(o.max_attempts), Priority: int16(o.priority),
 		Delay: time.Duration(o.delay_ns), Timeout: time.Duration(o.timeout_ns), ProducerID: C.GoString(o.producer_id),

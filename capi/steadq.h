@@ -85,7 +85,7 @@ typedef struct SteadqJobOptions {
     const SteadqMetadata *metadata;
     size_t metadata_count; /* up to 256 */
     const char *producer_id;
-    /* Keys and group names are any text of up to 255 bytes. */
+    /* Keys and group names are any text of 1 to 255 bytes, or NULL for none. */
     const char *key;       /* while a job has this key, a put succeeds with that job's id */
     int64_t key_ttl_ns;    /* how long the key outlives the ack: default 5 min; negative for not at all */
     uint32_t unique;       /* nonzero: the payload is the key */
@@ -134,7 +134,8 @@ int steadq_reopen(SteadqQueue *queue);
 
 /* Finds out how an indeterminate call ended, and with stabilize makes that durable. OK: one end of the
  * change was seen. NOT_COMMITTED: neither was, or the ticket is invalid. INDETERMINATE: there is no proof.
- * CORRUPTION: both were, or a different file. steadq_resolve_with also tells whether it happened. */
+ * CORRUPTION: both were, or a different file. steadq_resolve_with also sets *happened if it saw
+ * the change. */
 int steadq_resolve(SteadqQueue *queue, const uint8_t *ticket_json, size_t length, int stabilize);
 int steadq_resolve_with(SteadqQueue *queue, const uint8_t *ticket_json, size_t length, int stabilize, bool *happened);
 

@@ -53,6 +53,8 @@ int main(void) {
     SteadqJobOptions unsized = {0};
     REFUSED(steadq_enqueue(q, NULL, 1, NULL, 1, NULL));
     REFUSED(steadq_enqueue_with(q, NULL, 0, &unsized, NULL));
+    SteadqJobOptions empty_key = {.size = sizeof empty_key, .key = ""};
+    FAILS(steadq_enqueue_with(q, NULL, 0, &empty_key, NULL), STEADQ_NOT_COMMITTED, "cannot be empty");
     FAILS(steadq_enqueue_fd(q, -1, NULL, NULL), STEADQ_IO_FAILURE, "bad file descriptor");
     REFUSED(steadq_resolve(q, NULL, 0, 0));
     REFUSED(steadq_counts(q, NULL));
