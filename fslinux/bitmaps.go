@@ -1,6 +1,7 @@
 package fslinux
 
 import (
+	"errors"
 	"fmt"
 	"io/fs"
 	"math"
@@ -36,8 +37,12 @@ func (k kernel) StaleBitmaps(root string) bool {
 		slices.SortFunc(files, func(a, b file) int { return b.modified.Compare(a.modified) })
 		files = files[:min(len(files), recentFiles)]
 	}
-	_ = filepath.WalkDir(root+"/", func(path string, _ fs.DirEntry, _ error) error {
-		if info, err := k.Stat(CWD, path); err == nil && info.Type != fs.ModeIrregular {
+	damage := filepath.WalkDir(root+"/", func(path string, _ fs.DirEntry, unlisted error) error {
+		info, err := k.Stat(CWD, path)
+		if failure := errors.Join(unlisted, err); errors.Is(failure, unix.EUCLEAN) || errors.Is(failure, unix.EBADMSG) {
+			return failure // ext4's words for a name with no inode behind it, and for a bad checksum
+		}
+		if err == nil && info.Type != fs.ModeIrregular {
 			if files = append(files, file{path, info.Modified}); len(files) == 2*recentFiles {
 				keepRecent()
 			}
@@ -45,7 +50,7 @@ func (k kernel) StaleBitmaps(root string) bool {
 		return nil
 	})
 	keepRecent()
-	return slices.ContainsFunc(files, func(f file) bool {
+	return damage != nil || slices.ContainsFunc(files, func(f file) bool {
 		fd, err := k.Open(CWD, f.path, ReadOnly)
 		if err != nil {
 			return false

@@ -108,11 +108,13 @@ func (k *checker) checkKeys() error {
 func (k *checker) checkJob(path names.Path) error {
 	entry, err := k.s.Parse(path)
 	if err != nil {
-		return nil // the check of the jobs themselves reports these two
+		return nil // the check of the jobs themselves reports this, and a corrupt file
 	}
 	o, err := k.s.Open(entry)
-	if err != nil {
+	if errors.Is(err, errs.ErrCorrupt) {
 		return nil
+	} else if err != nil {
+		return errs.IgnoreAbsent(err)
 	}
 	o.Close()
 	ties := TiesOf(o.Extension.Metadata)
@@ -145,8 +147,10 @@ func (c *Coordinator) ExpectGuest(o *store.Object) error {
 // checkRecord needs no lock: a record comes before its job, and goes after it.
 func (k *checker) checkRecord(job names.Path, want record) error {
 	settings, err := k.s.Settings()
-	if err != nil {
+	if errors.Is(err, errs.ErrCorrupt) {
 		return nil // reported with the control files
+	} else if err != nil {
+		return err
 	}
 	if exists, err := k.s.Disk.Exists(want.path); err != nil || exists && settings.Coordinated {
 		return err

@@ -243,3 +243,11 @@ func TestNoFailureIsSwallowed(t *testing.T) {
 		})
 	}
 }
+
+func TestAFileWhoseBarrierFailedIsWrittenAgain(t *testing.T) {
+	x, s := setup(t)
+	s.once("sync control", func(func() error) error { return syscall.EIO })
+	s.is(x.WriteFile(at("control/a"), nil, Exclusive|ReadOnly), syscall.EIO)
+	equal(t, s.saw("rename", "replace"), "rename control/a; replace control/a")
+	equal(t, s.mode("control/a"), 0o400)
+}

@@ -238,3 +238,20 @@ func TestEraseKeepsWithinItsBudget(t *testing.T) {
 	s.ok(s.open().Erase("dead", "a", "b", "c"))
 	equal(t, s.changes(), "unlink dead/a; unlink dead/b; sync dead; unlink dead/c; sync dead")
 }
+
+func TestEffaceWritesAnAbsentNameAgain(t *testing.T) {
+	x, s := setup(t, "dead/kept", "dead/left/over")
+	s.ok(x.Efface(at("dead/gone")))
+	equal(t, s.changes(), "mkdir dead/gone; rmdir dead/gone; sync dead")
+
+	s.ok(os.Remove(s.abs("dead/left/over")))
+	s.ok(x.Efface(at("dead/left")))
+	s.ok(x.Efface(at("dead/kept")))
+	s.ok(x.Efface(at("dead/pruned/gone")))
+	equal(t, s.listing("dead"), "kept")
+
+	for _, call := range []string{"mkdir", "rmdir", "sync"} {
+		s.once(call, func(func() error) error { return syscall.EIO })
+		s.is(x.Efface(at("dead/gone")), syscall.EIO)
+	}
+}

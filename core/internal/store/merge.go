@@ -53,7 +53,7 @@ func (s *Store) refuseUnchecked() error {
 		_ = s.MergeOncePerBoot(context.Background()) // its record spares the next handle this walk
 		return nil
 	}
-	return errs.New(errs.ErrCorrupt, "%s has files in blocks that are marked free: the filesystem was not checked after a crash, "+
+	return errs.New(errs.ErrCorrupt, "%s has files that are damaged or in blocks that are marked free: the filesystem was not checked after a crash, "+
 		"and a new file could overwrite a job; unmount it and run `e2fsck -f`", s.Disk.Root)
 }
 
