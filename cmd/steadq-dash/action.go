@@ -40,7 +40,7 @@ type button struct {
 // Buttons returns what can be done to a job.
 func (p *page) Buttons(job core.Job) (buttons []button) {
 	offer := func(action actionName, label, question string) {
-		if !p.ReadOnly && named(job) {
+		if !p.ReadOnly && named(job.ID) {
 			buttons = append(buttons, button{action, label, question, p.Queue, job.ID})
 		}
 	}

@@ -3,9 +3,7 @@ package main
 import (
 	"context"
 	"errors"
-	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/steadq-go/steadq/core"
@@ -57,9 +55,6 @@ func watch(ctx context.Context, q *core.Queue) *watchedQueue {
 		} else if err != nil {
 			return detail, err
 		}
-		maps.DeleteFunc(detail.Metadata, func(key string, _ core.Value) bool { // those that have a field of their own
-			return strings.HasPrefix(key, "steadq.") && key != "steadq.requeued_from"
-		})
 		detail.Failures, err = q.Failures(id)
 		slices.Reverse(detail.Failures)
 		return detail, err

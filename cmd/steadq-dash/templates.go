@@ -47,8 +47,8 @@ func count(n int64) string {
 // shortID is the random end of an id, which the commands accept in its place.
 func shortID(id core.JobID) string { return id.String()[24:] }
 
-// named is false for a quarantined file that is too damaged to have an id.
-func named(job core.Job) bool { return job.ID != core.JobID{} }
+// named is false for an absent id, such as that of a file whose header is destroyed.
+func named(id core.JobID) bool { return id != core.JobID{} }
 
 func wholeSeconds(d time.Duration) string { return display.Duration(max(d, 0).Truncate(time.Second)) }
 
