@@ -19,7 +19,7 @@ $(BIN)/%: FORCE
 demo: $(BIN)/steadq ## checksum a few hundred files, and kill the worker half way
 	@docs/demo.sh $<
 
-test: ## every test that needs only Go and a C compiler
+test: ## every test that needs only Go and a C compiler, and the browser test if it can run
 	$(GO) test ./...
 
 race: ## the short tests, under the race detector

@@ -3,7 +3,10 @@ package collector_test
 import (
 	"errors"
 	"fmt"
+	"os"
+	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strconv"
 	"strings"
 	"testing"
@@ -50,5 +53,26 @@ func TestAQueueThatCannotBeReadIsAnErrorNotZero(t *testing.T) {
 	q.Close()
 	if families, err := registry.Gather(); len(families) > 0 || !errors.Is(err, core.ErrClosed) {
 		t.Errorf("got %d metrics and error %v", len(families), err)
+	}
+}
+
+func TestAlertRulesNameMetricsThatExist(t *testing.T) {
+	const rules = "../../docs/alerts.yml"
+	text, err := os.ReadFile(rules)
+	names := regexp.MustCompile(`steadq_\w+`).FindAllString(string(text), -1)
+	if len(names) == 0 {
+		t.Fatalf("no metric in %s: %v", rules, err)
+	}
+	c := collector.New(newQueue(t, t.TempDir(), 0))
+	for _, name := range names {
+		if testutil.CollectAndCount(c, name) != 1 {
+			t.Errorf("there is no metric %s", name)
+		}
+	}
+	if _, err := exec.LookPath("promtool"); err != nil {
+		t.Skip("promtool is not installed, so the syntax is not checked")
+	}
+	if output, err := exec.Command("promtool", "check", "rules", rules).CombinedOutput(); err != nil {
+		t.Errorf("%v: %s", err, output)
 	}
 }
