@@ -4,6 +4,7 @@ import (
 	"errors"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"regexp"
 	"strconv"
 	"testing"
@@ -44,7 +45,9 @@ func TestScripts(t *testing.T) {
 			env.Setenv("STEADQ_INTEROP_DIR", os.Getenv("STEADQ_INTEROP_DIR"))
 			// Without this, a program built with -race sleeps for a second as it exits.
 			env.Setenv("GORACE", "atexit_sleep_ms=0")
-			return nil
+			testdata, err := filepath.Abs("testdata")
+			env.Setenv("TESTDATA", testdata)
+			return err
 		},
 	})
 }
