@@ -104,8 +104,8 @@ type ahead struct{ fslinux.System }
 
 func (a ahead) Now() time.Time { return a.System.Now().Add(2 * time.Minute) }
 
-func one(name string, measure func() float64) func() []contender {
-	return func() []contender { return []contender{{name, measure}} }
+func alone(measure func() float64) func() []contender {
+	return func() []contender { return []contender{{"ours", measure}} }
 }
 
 func backlogRows() []row {
@@ -114,7 +114,7 @@ func backlogRows() []row {
 		return took
 	}
 	return []row{
-		{"8 worker processes", "lost races per job", one("ours", lostRaces), []target{{max: 0.5}}},
+		{"8 worker processes", "lost races per job", alone(lostRaces), []target{{max: 0.5}}},
 		{"one lease process", "ms", func() []contender {
 			large := backlog(scaled(100_000), nil)
 			return []contender{
@@ -124,7 +124,7 @@ func backlogRows() []row {
 		}, []target{{against: "1,000 ready", max: 3}}},
 		{"idle worker, 100,000 delayed", "% of a core", func() []contender {
 			dir := backlog(scaled(100_000), &core.JobOptions{Delay: time.Hour})
-			return one("ours", func() float64 {
+			return alone(func() float64 {
 				return watchWorker(dir, func(pid int) float64 {
 					before := cpuSeconds(pid)
 					return 100 / seconds(func() { time.Sleep(5 * *sample) }) * (cpuSeconds(pid) - before)
@@ -137,10 +137,10 @@ func backlogRows() []row {
 				{"10,000 ready", func() float64 { return steadyCost(backlog(scaled(10_000), nil)) }},
 			}
 		}, []target{{against: "10,000 ready", max: 1.5}}},
-		{"million, first job", "s", one("ours", func() float64 {
+		{"million, first job", "s", alone(func() float64 {
 			return elapsed(beside("steadq"), "work", million(), "--quiet", "--max-jobs", "1", "--", "true")
 		}), []target{{max: 2}}},
-		{"million, worker's peak memory", "MiB", one("ours", func() float64 {
+		{"million, worker's peak memory", "MiB", alone(func() float64 {
 			return watchWorker(million(), func(pid int) float64 { return procField(pid, "status", `VmHWM:\s*(\d+)`) / 1024 })
 		}), []target{{max: 100}}},
 		{"million, stats", "s", func() []contender {

@@ -116,9 +116,7 @@ func throughputRows() (rows []row) {
 		return contenders
 	}, []target{{against: "serial", min: 1}}}, row{"drain, concurrency 64", "jobs/s", func() []contender {
 		return []contender{{"Work", func() float64 { return drain(byWork) }}, {"by hand", func() float64 { return drain(byHand) }}}
-	}, []target{{against: "by hand", min: 1.3}}}, row{"allocations", "per job", func() []contender {
-		return []contender{{"ours", allocations}}
-	}, nil})
+	}, []target{{against: "by hand", min: 1.3}}}, row{"allocations", "per job", alone(allocations), nil})
 }
 
 func drain(take func(q *core.Queue, jobs int)) float64 {
