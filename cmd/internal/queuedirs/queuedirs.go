@@ -12,13 +12,23 @@ import (
 func Expand(paths []string) []string {
 	var dirs []string
 	for _, path := range paths {
-		for _, dir := range queuesIn(filepath.Clean(path)) {
+		for _, dir := range queuesIn(clean(path)) {
 			if !slices.Contains(dirs, dir) {
 				dirs = append(dirs, dir)
 			}
 		}
 	}
 	return dirs
+}
+
+// clean is filepath.Clean, unless that would name another place: ".." after a symbolic link does.
+func clean(path string) string {
+	cleaned := filepath.Clean(path)
+	meant, err := filepath.EvalSymlinks(path)
+	if reached, _ := filepath.EvalSymlinks(cleaned); err == nil && reached != meant {
+		return meant
+	}
+	return cleaned
 }
 
 func queuesIn(path string) (dirs []string) {
