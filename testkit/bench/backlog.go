@@ -149,9 +149,12 @@ func backlogRows() []row {
 				{"find", func() float64 { return elapsed("find", million(), "-type", "f") }},
 			}
 		}, []target{{against: "find", max: 2}}},
-		// Last, because on ext4 without a journal files are slow to create after many were deleted.
-		{"receipts at their cap, 8 × 256", "jobs/s", func() []contender {
-			return []contender{{"at the cap", atCap}, {"short run", func() float64 { return ours(8, 256, *sample, plain) }}}
-		}, []target{{against: "short run", min: 0.7}}},
 	}
+}
+
+// capRow comes last, because on ext4 without a journal files are slow to create after many were deleted.
+func capRow() row {
+	return row{"receipts at their cap, 8 × 256", "jobs/s", func() []contender {
+		return []contender{{"at the cap", atCap}, {"short run", func() float64 { return ours(8, 256, *sample, plain) }}}
+	}, []target{{against: "short run", min: 0.7}}}
 }

@@ -63,13 +63,15 @@ func commandRows() []row {
 			}},
 		}
 	}, []target{{against: "library", min: 0.8}}}, {"one put process", "ms of CPU", func() []contender {
-		dir := emptyQueue()
+		dir, bare := emptyQueue(), scratch()
+		run("mkdir", bare+"/tmp", bare+"/ready")
 		return []contender{
 			{"ours", func() float64 { return cpuMillis(steadq, "put", dir, "--data", textPayload) }},
 			{"empty", func() float64 { return cpuMillis(beside("empty")) }},
+			{"bare calls", func() float64 { return cpuMillis(beside("bareput"), bare) }},
 			{"--version", func() float64 { return cpuMillis(steadq, "--version") }},
 		}
-	}, []target{{against: "empty", max: 1.6}}}, largePayloadRow("put"), largePayloadRow("claim")}
+	}, []target{{against: "empty", max: 1.6}, {against: "bare calls"}}}, largePayloadRow("put"), largePayloadRow("claim")}
 }
 
 // largePayloadRow times one pass. An ack makes the same pass as a claim.

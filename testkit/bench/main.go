@@ -154,7 +154,7 @@ func main() {
 		defer pprof.StopCPUProfile()
 	}
 	fmt.Println("| Row | Unit | Median ± half the range | Ratio |\n| --- | --- | --- | --- |")
-	for _, r := range slices.Concat(throughputRows(), featureRows(), commandRows(), backlogRows()) {
+	for _, r := range slices.Concat(throughputRows(), featureRows(), commandRows(), backlogRows(), dashboardRows(), []row{capRow()}) {
 		if pattern.MatchString(r.name) {
 			r.run()
 		}
