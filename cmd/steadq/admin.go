@@ -19,7 +19,7 @@ import (
 func init() {
 	register(&command{
 		name: "admin", section: sectionOperate, summary: "Handle dead and quarantined files, receipts and the clock",
-		help: "These are the original's commands, and reset-clock.", examples: "steadq admin dead-list jobs",
+		help: "For dead and quarantined jobs, list, inspect, requeue and remove are shorter.\nThese forms keep scripts for the Rust SteadQ working, and can export a file.", examples: "steadq admin dead-list jobs",
 	})
 	for _, shelf := range []shelf{{"dead", "dead job", core.Dead}, {"quarantine", "quarantined file", core.Quarantine}} {
 		registerAdmin(shelf.name+"-list", "", "List every "+shelf.noun, shelf.list)
