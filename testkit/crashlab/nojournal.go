@@ -28,7 +28,9 @@ const (
 // checkWithoutJournal audits the image that prepare makes, after e2fsck.
 func (s state) checkWithoutJournal(prepare func() error) (verdict, error) {
 	v, err := s.auditAfterFsck(prepare, false)
-	aboutJob := func(f audit.Finding) bool { return f.Kind != audit.Unclean && f.Kind != audit.Unusable }
+	aboutJob := func(f audit.Finding) bool {
+		return !slices.Contains([]audit.Kind{audit.Unclean, audit.Unusable, audit.WrongKey}, f.Kind)
+	}
 	if err != nil || len(v.findings) == 0 || slices.ContainsFunc(v.findings, aboutJob) {
 		return v, err
 	}

@@ -175,7 +175,9 @@ func inOneQueue(w *world) {
 		if len(here)+len(there) != 1 {
 			failf("after using %s the job is at %v and %v", dir, here, there)
 		}
-		agree("the move", w.mutated(), len(there) == 1)
+		if agree("the move", w.mutated(), len(there) == 1); len(there) == 1 {
+			w.checkForgotten()
+		}
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"path"
 	"slices"
+	"strings"
 	"syscall"
 
 	"github.com/steadq-go/steadq/core"
@@ -50,7 +51,7 @@ func (w *world) checkChanges() {
 			return other.outcome == invariant.Unknown && (other.id == c.id || other.id == core.JobID{})
 		}) && !slices.ContainsFunc(w.changes[i+1:], func(later change) bool { return later.id == c.id })
 		switch {
-		case c.source == "":
+		case c.source == "", w.receiptsExpire && strings.HasPrefix(c.source, "receipts/") && c.outcome == invariant.NotCommitted:
 		case c.outcome == invariant.Committed && w.exists(c.source):
 			failf("a committed change has left %s", c.source)
 		case c.outcome == invariant.NotCommitted && alone && !w.exists(c.source) && !w.movedOn:

@@ -69,7 +69,20 @@ func dismiss(w *world) {
 
 func remove(w *world) { w.mutate(func(id core.JobID) error { return w.q.Remove(ctx, id) }) }
 
-func removed(w *world) { agree("the removal", w.mutated(), len(w.jobs(outsider)) == 0) }
+func removed(w *world) {
+	agree("the removal", w.mutated(), len(w.jobs(outsider)) == 0)
+	if len(w.jobs(outsider)) == 0 {
+		w.checkForgotten()
+	}
+}
+
+// checkForgotten is for when a job has gone without trace. Unless that is on record, the ticket of
+// its put would resolve to a job that never was.
+func (w *world) checkForgotten() {
+	if !w.exists("ext/forgotten") || !bytes.HasPrefix(w.read("ext/forgotten"), []byte("1 ")) {
+		failf("a job has gone, and ext/forgotten does not say so")
+	}
+}
 
 func removedWithItsTies(w *world) {
 	removed(w)
@@ -113,12 +126,22 @@ var removals = []scenario{
 		if !w.receiptsExpire { // a full disk may take the receipt first
 			removed(w)
 		}
+		if w.open(); value(w.q.Enqueue(ctx, nil, &core.JobOptions{Key: "key"})) != w.ids["job"] {
+			failf("the key went with the receipt, before its time was over")
+		}
 	}},
 	{name: "remove-quarantined", prepare: steps(putOutsider, quarantineOutsider), act: removeUnticketed, excuses: []error{core.ErrNotFound}, tidy: dismiss, verify: func(w *world) {
 		agree("the removal", w.told["remove"], len(w.survey().Quarantined) == 0)
+		if len(w.survey().Quarantined) == 0 {
+			w.checkForgotten()
+		}
 	}},
 	{name: "resolve-remove", poisoned: true, prepare: steps(putOutsider, failing(hook.Sync, "ready/", remove)), act: stabilize, verify: removed},
-	{name: "purge", prepare: steps(putOutsider, buryOutsider, putOutsider, buryOutsider, put(nil)), act: purge},
+	{name: "purge", prepare: steps(putOutsider, buryOutsider, putOutsider, buryOutsider, put(nil)), act: purge, verify: func(w *world) {
+		if len(w.jobs(outsider)) < 2 {
+			w.checkForgotten()
+		}
+	}},
 }
 
 func requeue(w *world) {
@@ -135,7 +158,9 @@ func replacedOnce(w *world) {
 		failf("after a requeue there are %v and %v", jobs, aside)
 	}
 	replaced := len(jobs) == 1 && jobs[0].ID != w.ids["job"]
-	agree("the requeue", w.mutated(), replaced)
+	if agree("the requeue", w.mutated(), replaced); replaced {
+		w.checkForgotten()
+	}
 	if _, err := w.q.Requeue(ctx, w.ids["job"], nil); errors.Is(err, core.ErrNotFound) != replaced {
 		failf("a repeated requeue gave %v beside %v", err, jobs)
 	}
@@ -184,6 +209,8 @@ var requeues = []scenario{
 		replacedOnce(w)
 		w.checkKey(w.jobs(outsider))
 		w.checkFollower(true)
+		must(w.q.Remove(ctx, w.jobs(outsider)[0].ID))
+		w.checkFollower(false)
 	}},
 	{name: "requeue-quarantined", prepare: steps(putOutsider, quarantineOutsider), act: requeue, verify: replacedOnce, tidy: dismiss},
 	{name: "requeue-delayed", prepare: func(w *world) { w.putOutsider(core.JobOptions{Delay: time.Hour}) }, act: requeue, verify: outsiderIs("the requeue", names.Ready)},

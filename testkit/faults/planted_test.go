@@ -23,39 +23,54 @@ func named(name string) scenario {
 	return list[slices.IndexFunc(list, func(s scenario) bool { return s.name == name })]
 }
 
-// droppingBarrier returns an interceptor for which the nth fsync succeeds without running.
-func droppingBarrier(n int) hook.Interceptor {
+// droppingBarrier returns an interceptor for which the nth fsync succeeds without running, and with
+// andRepeats so does every later one of the same path.
+func droppingBarrier(n int, andRepeats bool) hook.Interceptor {
+	var dropped string
 	return func(c *hook.Call) error {
-		if c.Op == hook.Sync {
-			if n--; n == -1 {
-				return nil
-			}
+		if c.Op != hook.Sync {
+			return c.Run()
+		}
+		if n--; n == -1 {
+			dropped = c.Path
+		}
+		if n == -1 || n < 0 && andRepeats && c.Path == dropped {
+			return nil
 		}
 		return c.Run()
 	}
 }
 
-// barriers names each fsync of a scenario, as in "put: sync ready/SHARD #1".
-func barriers(s scenario) (list []string) {
-	seen := map[string]int{}
-	start(s, simfs.Weak, 2).during(func(c *hook.Call) error {
-		if c.Op == hook.Sync {
-			call := shardNumber.ReplaceAllString(abbreviate(c.String()), "/SHARD")
-			seen[call]++
-			list = append(list, fmt.Sprintf("%s: %s #%d", s.name, call, seen[call]))
+// barrier is one fsync of a scenario.
+type barrier struct {
+	name string // as in "put: sync ready/SHARD #1"
+	idle bool   // it has nothing to write here: it is for what another process may have left unsynced
+}
+
+func barriers(s scenario) (list []barrier) {
+	w, seen := start(s, simfs.Weak, 2), map[string]int{}
+	w.during(func(c *hook.Call) error {
+		if c.Op != hook.Sync {
+			return c.Run()
 		}
-		return c.Run()
+		call := shardNumber.ReplaceAllString(abbreviate(c.String()), "/SHARD")
+		seen[call]++
+		before, _ := w.machine.State()
+		err := c.Run()
+		after, _ := w.machine.State()
+		list = append(list, barrier{fmt.Sprintf("%s: %s #%d", s.name, call, seen[call]), before == after})
+		return err
 	}, s.act)
 	return list
 }
 
 var shardNumber = regexp.MustCompile(`/000[01]\b`)
 
-// TestDroppedBarriers drops each fsync in turn, and expects the crash sweep to object unless the
-// table says why it cannot. An ordinary run takes the common operations; -planted takes all.
+// TestDroppedBarriers drops each fsync that writes something, and expects the crash sweep to object
+// unless the table says why it cannot. An ordinary run takes the common operations; -planted takes all.
 func TestDroppedBarriers(t *testing.T) {
 	common := []string{"put", "put-delayed", "put-advancing-watermark", "claim", "ack", "renew", "retry", "retry-later", "release", "bury", "batch-put"}
-	found, excused := 0, 0
+	var idle, alone, withRepeats, excused int
 	for _, s := range scenarios() {
 		if !*planted && !slices.Contains(common, s.name) {
 			continue
@@ -65,11 +80,18 @@ func TestDroppedBarriers(t *testing.T) {
 				var wrong []string
 				sw := newSweep(s, simfs.Weak, effort{states: 16}, &tally{})
 				sw.crashes((*hook.Call).Run)
-				for n, barrier := range barriers(s) {
-					if caught(func() { sw.crashes(droppingBarrier(n)) }) != nil {
-						found++
-					} else if excused++; !slices.ContainsFunc(redundant, func(r redundancy) bool { return regexp.MustCompile(r.barrier).MatchString(barrier) }) {
-						wrong = append(wrong, barrier)
+				for n, b := range barriers(s) {
+					switch {
+					case b.idle:
+						idle++
+					case caught(func() { sw.crashes(droppingBarrier(n, false)) }) != nil:
+						alone++
+					case caught(func() { sw.crashes(droppingBarrier(n, true)) }) != nil:
+						withRepeats++
+					case slices.ContainsFunc(redundant, func(r redundancy) bool { return regexp.MustCompile(r.barrier).MatchString(b.name) }):
+						excused++
+					default:
+						wrong = append(wrong, b.name)
 					}
 				}
 				if len(wrong) > 0 {
@@ -78,7 +100,7 @@ func TestDroppedBarriers(t *testing.T) {
 			})
 		})
 	}
-	t.Logf("%d barriers dropped: %d caught, %d redundant in the model", found+excused, found, excused)
+	t.Logf("barriers: %d caught, %d caught once the later ones of the same path go too, %d excused, %d with nothing to write", alone, withRepeats, excused, idle)
 }
 
 // buryOntoStranger finds the name that a burial will take, and puts another file there first.

@@ -115,6 +115,12 @@ func leaves(whole, compacted int, step func(*world)) func(*world) {
 	}
 }
 
+func expiredOnRecord(w *world) {
+	if len(w.survey().Files) == 0 {
+		w.checkForgotten()
+	}
+}
+
 // fillDisk leaves no block and no inode free.
 func fillDisk(w *world) {
 	w.machine.SetLimits(w.machine.Usage())
@@ -125,7 +131,7 @@ var receipts = []scenario{
 	{name: "ack-on-a-full-disk", chores: true, prepare: steps(lease, wait(time.Minute/2), fillDisk), act: ack, excuses: []error{core.ErrNoSpace}},
 	{name: "receipt-compact", chores: true, prepare: steps(lease, ack, wait(2*time.Minute)), act: leaves(0, 1, compact)},
 	{name: "receipt-compact-unjournaled", chores: true, prepare: steps(unjournaled, lease, ack, wait(2*time.Minute)), act: leaves(0, 1, compact)},
-	{name: "receipt-expire", chores: true, prepare: steps(lease, ack, outliveReceipts), act: leaves(0, 0, recoverAll)},
-	{name: "receipt-expire-unsynced", chores: true, prepare: steps(lease, killedAt("ready/", ack), outliveReceipts), act: leaves(0, 0, recoverAll)},
+	{name: "receipt-expire", chores: true, prepare: steps(lease, ack, outliveReceipts), act: leaves(0, 0, recoverAll), verify: expiredOnRecord},
+	{name: "receipt-expire-unsynced", chores: true, prepare: steps(lease, killedAt("ready/", ack), outliveReceipts), act: leaves(0, 0, recoverAll), verify: expiredOnRecord},
 	{name: "receipt-expire-member", chores: true, prepare: steps(putMember, putFollower, claim, ack, outliveReceipts), act: recoverAll, verify: followsItsGroup},
 }

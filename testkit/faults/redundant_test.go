@@ -4,6 +4,14 @@ package faults
 type redundancy struct{ barrier, why string }
 
 var redundant = []redundancy{
-	{`: sync control #`, "a handle cannot know that the watermark it finds is durable, though here it is; inherit-watermark is where it is not"},
-	{`^put-advancing-watermark: sync tmp/BOOT/SHARD #1`, "the put that follows the watermark syncs the same directory"},
+	{`: sync (/srv/other/)?tmp/BOOT/SHARD #`, "it drops the temporary name of a record, which would be swept and harms nothing"},
+	{`^init`, "init can be repeated from wherever it stopped, and it syncs each new inode for the sake of ext4 without a journal"},
+	{`^inherit-(watermark|pause|intent):|^resolve-(remove|ack-destination):`, "it writes again what a failed or missing fsync may have left, and here another barrier does so too"},
+	{`^key(-outlived)?: sync ext #1`, "one job is whole without its commit record, since its key's record comes before it"},
+	{`^(key|group-|atomic|requeue-|remove-tied)[a-z-]*: sync ext #[2-5]|^reset-clock: sync ext #2`, "it drops a finished record, and one that comes back is carried out again"},
+	{`^(key-swept|receipt-expire-member): sync (tmp|ext)`, "it clears the flag for keys and groups, or their empty directories; a sweep does so again"},
+	{`^remove-tied: sync ext/keys/`, "a key's record that comes back names a job that is gone"},
+	{`^key-duplicate.*TEMP`, "the file is synced before the key is looked up, and then discarded"},
+	{`^receipt-compact.*: sync receipts/`, "a receipt that comes back whole is as good as a compact one"},
+	{`^ack-on-a-full-disk: sync ext #`, "a piece of the reserve that comes back only takes up space"},
 }

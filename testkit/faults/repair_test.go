@@ -64,11 +64,7 @@ func zero(prefix string) func(*world) {
 	}
 }
 
-func loseTies(w *world) {
-	for _, dir := range []string{"ext/groups", "ext/waits"} {
-		lose(w.filesUnder(dir)...)(w)
-	}
-}
+func loseUnder(dir string) func(*world) { return func(w *world) { lose(w.filesUnder(dir)...)(w) } }
 
 var repairs = []scenario{
 	repairing("repair-layout", steps(put(later), lose("dead", "ready/0000", "control/recovery.lock", "control/wall-watermark")), nil),
@@ -76,6 +72,7 @@ var repairs = []scenario{
 	repairing("repair-corrupt", steps(putCorrupt, put(nil)), nil),
 	repairing("repair-twins", steps(lease, twins(ack)), nil),
 	repairing("repair-key", steps(putKeyed, zero("ext/keys/")), repeatKeyed),
-	repairing("repair-group", steps(putMember, putFollower, loseTies), followsItsGroup),
+	repairing("repair-key-of-acked", steps(unjournaled, putKeyed, claim, ack, loseUnder("ext/keys")), repeatKeyed),
+	repairing("repair-group", steps(putMember, putFollower, loseUnder("ext/groups"), loseUnder("ext/waits")), followsItsGroup),
 	repairing("repair-intent", steps(killedAt("ready/", putAtomic), zero("ext/commit")), allOrNone),
 }

@@ -53,14 +53,13 @@ type scenario struct {
 // world is one process with a queue, and all that it has been told.
 type world struct {
 	*promises
-	machine     *simfs.Machine
-	process     *simfs.Process // reaches the machine past the interceptor
-	sys         fslinux.System
-	shards      uint32
-	q           *core.Queue
-	other       *core.Queue // the target of a move
-	unjournaled bool
-	leases      []*invariant.Held
+	machine *simfs.Machine
+	process *simfs.Process // reaches the machine past the interceptor
+	sys     fslinux.System
+	shards  uint32
+	q       *core.Queue
+	other   *core.Queue // the target of a move
+	leases  []*invariant.Held
 
 	intercept hook.Interceptor
 	calls     int
@@ -88,10 +87,11 @@ type promises struct {
 	movedOn        bool
 	outsiders      bool
 	receiptsExpire bool
+	unjournaled    bool
 }
 
 func (p *promises) clone() *promises {
-	return &promises{p.ledger.Clone(), slices.Clone(p.changes), maps.Clone(p.told), maps.Clone(p.ids), p.damaged, p.payloads, p.movedOn, p.outsiders, p.receiptsExpire}
+	return &promises{p.ledger.Clone(), slices.Clone(p.changes), maps.Clone(p.told), maps.Clone(p.ids), p.damaged, p.payloads, p.movedOn, p.outsiders, p.receiptsExpire, p.unjournaled}
 }
 
 // String is the same for promises that are judged alike.

@@ -6,10 +6,12 @@ import (
 	"errors"
 	"io/fs"
 	"strings"
+	"time"
 
 	"github.com/steadq-go/steadq/core/internal/errs"
 	"github.com/steadq-go/steadq/core/internal/store"
 	"github.com/steadq-go/steadq/core/internal/ticket"
+	"github.com/steadq-go/steadq/core/internal/wall"
 	"github.com/steadq-go/steadq/names"
 )
 
@@ -21,6 +23,9 @@ type Finding struct {
 	Severe   bool // it blocks a job or a put, rather than merely being unknown
 	Repaired bool
 }
+
+// sweepMargin keeps the check away from a key whose time ends, and whose record is swept, while it looks.
+const sweepMargin = 10 * time.Second
 
 type checker struct {
 	*Coordinator
@@ -40,7 +45,11 @@ func Check(ctx context.Context, s *store.Store, repair bool, report func(Finding
 	if err := k.checkKeys(); err != nil {
 		return err
 	}
-	for _, state := range []names.State{names.Delayed, names.Ready, names.Leased, names.Dead} {
+	states := []names.State{names.Delayed, names.Ready, names.Leased, names.Dead}
+	if s.Disk.Unjournaled() {
+		states = append(states, names.Receipt) // there a cut can take a key's record while its ack is being noted
+	}
+	for _, state := range states {
 		for job, err := range s.Walk(ctx, state) {
 			if err == nil {
 				err = k.checkJob(job.Path)
@@ -118,6 +127,12 @@ func (k *checker) checkJob(path names.Path) error {
 	}
 	o.Close()
 	ties := TiesOf(o.Extension.Metadata)
+	if o.Name.State == names.Receipt {
+		if k.outlived(keyRecord{TTL: ties.KeyTTL - sweepMargin}, wall.Nanos(o.Info.Changed)) {
+			return nil
+		}
+		ties.Group = ""
+	}
 	job := arrival{Transition: ticket.Transition{To: o.Name}, ties: ties, key: ties.key(o.Header.PayloadDigest)}
 	for _, want := range k.recordsOf(job) {
 		if k.seen[want.path] {

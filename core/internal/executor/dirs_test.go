@@ -238,3 +238,20 @@ func TestMakeRootWithAParentThatFails(t *testing.T) {
 	}
 	equal(t, s.listing("dead"), "q")
 }
+
+// mountedOnParent makes the grandparent of a path look like another filesystem.
+type mountedOnParent struct{ *spy }
+
+func (m mountedOnParent) Stat(dir fslinux.FD, name string) (fslinux.Info, error) {
+	info, err := m.spy.Stat(dir, name)
+	if strings.HasSuffix(name, "/../..") {
+		info.Device++
+	}
+	return info, err
+}
+
+func TestMakeRootStopsAtAMountPoint(t *testing.T) {
+	_, s := setup(t)
+	s.ok(MakeRoot(mountedOnParent{s}, s.abs("dead/q"), true))
+	equal(t, s.changes(), "mkdir dead/q; sync dead")
+}
