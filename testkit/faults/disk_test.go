@@ -74,10 +74,9 @@ func (w *world) jobs(maximum uint32) []invariant.File {
 }
 
 // putOutsider adds a job under the name "job".
-func (w *world) putOutsider(options core.JobOptions) core.JobID {
+func (w *world) putOutsider(options core.JobOptions) {
 	options.MaxAttempts, w.outsiders = outsider, true
 	w.ids["job"] = value(w.q.Enqueue(ctx, w.payload(0), &options))
-	return w.ids["job"]
 }
 
 // removeOutsiders leaves the judge the jobs that it knows. Recovery comes first, since it may add some.

@@ -9,7 +9,6 @@ import (
 	"github.com/steadq-go/steadq/core"
 	"github.com/steadq-go/steadq/fslinux"
 	"github.com/steadq-go/steadq/names"
-	"github.com/steadq-go/steadq/testkit/internal/hook"
 	"github.com/steadq-go/steadq/testkit/internal/invariant"
 )
 
@@ -136,7 +135,7 @@ var removals = []scenario{
 			w.checkForgotten()
 		}
 	}},
-	{name: "resolve-remove", poisoned: true, prepare: steps(putOutsider, failing(hook.Sync, "ready/", remove)), act: stabilize, verify: removed},
+	{name: "resolve-remove", poisoned: true, prepare: steps(putOutsider, failing("ready/", remove)), act: stabilize, verify: removed},
 	{name: "purge", prepare: steps(putOutsider, buryOutsider, putOutsider, buryOutsider, put(nil)), act: purge, verify: func(w *world) {
 		if len(w.jobs(outsider)) < 2 {
 			w.checkForgotten()

@@ -59,10 +59,10 @@ var recovering = []scenario{
 }
 
 var resolving = []scenario{
-	{name: "resolve-put", poisoned: true, prepare: failing(hook.Sync, "ready/", put(nil)), act: stabilize},
-	{name: "resolve-claim", poisoned: true, prepare: steps(put(nil), failing(hook.Sync, "ready/", claim)), act: stabilize},
-	{name: "resolve-ack", poisoned: true, prepare: steps(lease, failing(hook.Sync, "ready/", ack)), act: stabilize},
-	{name: "resolve-ack-destination", poisoned: true, prepare: steps(warm, lease, failing(hook.Sync, "receipts/", ack)), act: stabilize},
+	{name: "resolve-put", poisoned: true, prepare: failing("ready/", put(nil)), act: stabilize},
+	{name: "resolve-claim", poisoned: true, prepare: steps(put(nil), failing("ready/", claim)), act: stabilize},
+	{name: "resolve-ack", poisoned: true, prepare: steps(lease, failing("ready/", ack)), act: stabilize},
+	{name: "resolve-ack-destination", poisoned: true, prepare: steps(warm, lease, failing("receipts/", ack)), act: stabilize},
 }
 
 // killedAt goes on in a new process from just before the first fsync of a path with this prefix.
@@ -103,13 +103,13 @@ func outliveReceipts(w *world) {
 	w.receiptsExpire = true
 }
 
-// leaves requires that a step which ends well leaves this many whole receipts and this many compact.
-func leaves(whole, compacted int, step func(*world)) func(*world) {
+// leaves requires that a step which ends well leaves this many compact receipts, and nothing else.
+func leaves(compacted int, step func(*world)) func(*world) {
 	return func(w *world) {
 		step(w)
 		files := w.survey().Files
 		rest := slices.DeleteFunc(slices.Clone(files), func(f invariant.File) bool { return f.Compact })
-		if w.excuses == nil && (len(rest) != whole || len(files) != whole+compacted) {
+		if w.excuses == nil && (len(rest) > 0 || len(files) != compacted) {
 			failf("what is left is %v", files)
 		}
 	}
@@ -129,9 +129,9 @@ func fillDisk(w *world) {
 
 var receipts = []scenario{
 	{name: "ack-on-a-full-disk", chores: true, prepare: steps(lease, wait(time.Minute/2), fillDisk), act: ack, excuses: []error{core.ErrNoSpace}},
-	{name: "receipt-compact", chores: true, prepare: steps(lease, ack, wait(2*time.Minute)), act: leaves(0, 1, compact)},
-	{name: "receipt-compact-unjournaled", chores: true, prepare: steps(unjournaled, lease, ack, wait(2*time.Minute)), act: leaves(0, 1, compact)},
-	{name: "receipt-expire", chores: true, prepare: steps(lease, ack, outliveReceipts), act: leaves(0, 0, recoverAll), verify: expiredOnRecord},
-	{name: "receipt-expire-unsynced", chores: true, prepare: steps(lease, killedAt("ready/", ack), outliveReceipts), act: leaves(0, 0, recoverAll), verify: expiredOnRecord},
+	{name: "receipt-compact", chores: true, prepare: steps(lease, ack, wait(2*time.Minute)), act: leaves(1, compact)},
+	{name: "receipt-compact-unjournaled", chores: true, prepare: steps(unjournaled, lease, ack, wait(2*time.Minute)), act: leaves(1, compact)},
+	{name: "receipt-expire", chores: true, prepare: steps(lease, ack, outliveReceipts), act: leaves(0, recoverAll), verify: expiredOnRecord},
+	{name: "receipt-expire-unsynced", chores: true, prepare: steps(lease, killedAt("ready/", ack), outliveReceipts), act: leaves(0, recoverAll), verify: expiredOnRecord},
 	{name: "receipt-expire-member", chores: true, prepare: steps(putMember, putFollower, claim, ack, outliveReceipts), act: recoverAll, verify: followsItsGroup},
 }

@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/steadq-go/steadq/core"
-	"github.com/steadq-go/steadq/testkit/internal/hook"
 	"github.com/steadq-go/steadq/testkit/internal/invariant"
 )
 
@@ -47,8 +46,8 @@ func settle(action invariant.Action, call func(*core.Lease) error) func(*world) 
 	return func(w *world) { w.settle(w.leases[0], action, nil, call) }
 }
 
-func failing(op hook.Op, prefix string, step func(*world)) func(*world) {
-	return func(w *world) { w.failing(op, prefix, step) }
+func failing(prefix string, step func(*world)) func(*world) {
+	return func(w *world) { w.failing(prefix, step) }
 }
 
 // ifOpen skips a step when a fault has left no handle.
@@ -136,7 +135,7 @@ var settling = []scenario{
 	{name: "ack-large", prepare: steps(putLarge, claim), act: ack},
 	{name: "ack-repeated", prepare: steps(lease, ack), act: ack},
 	{name: "ack-after-unknown", act: ack,
-		prepare: steps(lease, failing(hook.Sync, "ready/", ack), func(w *world) { must(w.q.Reopen()) })},
+		prepare: steps(lease, failing("ready/", ack), func(w *world) { must(w.q.Reopen()) })},
 	{name: "ack-stale", prepare: overtake, act: stale(invariant.Ack, (*core.Lease).Ack)},
 	{name: "renew", prepare: steps(warm, lease), act: settle(invariant.Renew, renew)},
 	{name: "renew-stale", prepare: overtake, act: stale(invariant.Renew, renew)},

@@ -73,14 +73,12 @@ func (w *world) begin(id core.JobID, source string, end func(core.JobID, error))
 }
 
 // tell records the outcome of a call that has no ticket: after an error its effect is open.
-func (w *world) tell(what string, call func() error) bool {
+func (w *world) tell(what string, call func() error) {
 	w.next()
 	w.told[what] = max(w.told[what], invariant.Unknown)
-	ok := w.report(call(), nil)
-	if ok {
+	if w.report(call(), nil) {
 		w.told[what] = invariant.Committed
 	}
-	return ok
 }
 
 // mutate records a call that changes the job named "job", outside the ledger.
@@ -232,22 +230,19 @@ func (w *world) recover(options *core.RecoverOptions) {
 	w.report(err, nil)
 }
 
-// failing runs do while the first such call fails. An fsync fails as on a real disk.
-func (w *world) failing(op hook.Op, prefix string, do func(*world)) {
+// failing runs do while the first fsync of a path with this prefix fails, as on a real disk.
+func (w *world) failing(prefix string, do func(*world)) {
 	struck := false
 	w.excuses = []error{syscall.EIO}
 	w.during(func(c *hook.Call) error {
-		if struck || c.Op != op || !strings.HasPrefix(c.Path, prefix) {
+		if struck || c.Op != hook.Sync || !strings.HasPrefix(c.Path, prefix) {
 			return c.Run()
 		}
-		if struck = true; op == hook.Sync {
-			w.lostPages = true
-			return w.process.FailSync(c.FD)
-		}
-		return syscall.EIO
+		struck, w.lostPages = true, true
+		return w.process.FailSync(c.FD)
 	}, do)
 	if w.excuses = nil; !struck {
-		failf("there was no %s of %s to fail", op, prefix)
+		failf("there was no fsync of %s to fail", prefix)
 	}
 }
 

@@ -104,7 +104,7 @@ func (s *sweep) cuts(m *simfs.Machine) (states []*simfs.Machine) {
 
 // crash judges all that a kill or a power cut would leave now, and returns the states that are new.
 func (s *sweep) crash(w *world) (fresh []*world) {
-	promised := w.promises.String()
+	promised := w.String()
 	storage, _ := w.machine.State()
 	whole := sha256.Sum256(fmt.Append(nil, storage, promised))
 	if s.judged[whole] {
