@@ -26,6 +26,10 @@ var (
 	ErrClosed      = errs.ErrClosed      // the queue or lease was closed
 )
 
+// ErrStopped is what [Work] returns if its context or an operator ends it before
+// [WorkOptions].UntilEmpty is met, so that nobody takes the jobs for done.
+var ErrStopped = errors.New("stopped before the queue was empty; run it again to go on")
+
 // UnknownOutcomeError says that a change happened, or may have, but is not known to be durable. Do
 // not simply repeat it: pass the ticket to [Queue.Resolve]. It does not unwrap to its cause, so that
 // code which retries on [ErrNoSpace] cannot enqueue a job twice.

@@ -45,6 +45,7 @@ type WorkOptions struct {
 	// MaxJobs ends the work after so many attempts. Default: no limit.
 	MaxJobs int
 	// UntilEmpty ends the work once no selected job is ready, leased or waiting for a retry.
+	// Work that is stopped sooner returns [ErrStopped].
 	UntilEmpty bool
 	// NoWait ends the work as soon as no job can be taken, or a queue reports any error.
 	NoWait bool
@@ -61,8 +62,9 @@ func (q *Queue) Work(ctx context.Context, handler Handler, options *WorkOptions)
 }
 
 // Work runs handler on the jobs of the queues until ctx ends, an option says so, or an operator stops
-// it, and then returns nil. It renews leases, keeps the queues tidy, waits out a full disk and I/O
-// errors, and resolves unknown outcomes. It returns an [*UnknownOutcomeError] only if that fails.
+// it, and then returns nil (but see [ErrStopped]). It renews leases, keeps the queues tidy, waits out a
+// full disk and I/O errors, and resolves unknown outcomes. It returns an [*UnknownOutcomeError] only
+// if that fails.
 //
 // When ctx ends so do the handlers' contexts, and a job whose handler then fails is released, at no
 // cost in attempts. Work always waits for its handlers.

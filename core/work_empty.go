@@ -27,6 +27,7 @@ func (w *workLoop) drainIfEmpty() (recheck time.Duration) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.started == started { // or a job of ours may have fed a queue that was looked at earlier
+		w.emptied = true
 		w.drain()
 	}
 	return least

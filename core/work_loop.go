@@ -38,6 +38,7 @@ type workLoop struct {
 	started  int                // of those, the ones that succeeded
 	busy     int                // of those reserved, the ones not yet settled
 	wake     context.CancelFunc // makes the scout look again
+	emptied  bool               // UntilEmpty has been met
 	err      error
 }
 
@@ -82,6 +83,10 @@ func (w *workLoop) run() error {
 	background.Wait()
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	otherLimit := w.NoWait || w.MaxJobs > 0 && w.started == w.MaxJobs
+	if w.err == nil && w.UntilEmpty && !w.emptied && !otherLimit {
+		return ErrStopped
+	}
 	return w.err
 }
 

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"regexp"
 	"strconv"
 	"testing"
@@ -45,9 +44,7 @@ func TestScripts(t *testing.T) {
 			env.Setenv("STEADQ_INTEROP_DIR", os.Getenv("STEADQ_INTEROP_DIR"))
 			// Without this, a program built with -race sleeps for a second as it exits.
 			env.Setenv("GORACE", "atexit_sleep_ms=0")
-			testdata, err := filepath.Abs("testdata")
-			env.Setenv("TESTDATA", testdata)
-			return err
+			return nil
 		},
 	})
 }

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"path/filepath"
 	"time"
 
 	"github.com/spf13/pflag"
@@ -54,7 +53,7 @@ func setupStats(flags *pflag.FlagSet) action {
 				return err
 			}
 			report := statsReport{queue: q, options: options}
-			if len(args) > 1 || dir != filepath.Clean(args[0]) {
+			if len(args) > 1 || !queuedirs.IsQueue(args[0]) {
 				report.name = dir
 			}
 			reports = append(reports, report)

@@ -154,7 +154,8 @@ func (f *workFlags) run(c *call, dirs []string) error {
 	f.options.OnResult, f.options.Logger = report.result, report.log
 	finish := report.start()
 	err = core.Work(stop.gently, queues, handler.handle, &f.options)
-	finish(err == nil, stop.gently.Err() != nil)
+	stopped := errors.Is(err, core.ErrStopped)
+	finish(err == nil || stopped, stopped)
 	c.committed = true
 
 	switch dead := report.tally().Dead; {

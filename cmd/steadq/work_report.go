@@ -79,18 +79,18 @@ func newWorkReport(c *call, f *workFlags, queues []*core.Queue) *workReport {
 }
 
 // start returns the function that takes the progress bar down and prints the summary.
-func (r *workReport) start() (finish func(summarize, signalled bool)) {
+func (r *workReport) start() (finish func(summarize, stopped bool)) {
 	r.began = time.Now()
 	ctx, cancel := context.WithCancel(context.Background())
 	var drawing sync.WaitGroup
 	if r.showsBar {
 		drawing.Go(func() { r.drawProgress(ctx) })
 	}
-	return func(summarize, signalled bool) {
+	return func(summarize, stopped bool) {
 		cancel()
 		drawing.Wait()
 		if summarize && r.flags.options.UntilEmpty && !r.flags.quiet {
-			r.summarize(signalled)
+			r.summarize(stopped)
 		}
 	}
 }
@@ -165,14 +165,14 @@ func jobLine(result core.TaskResult, withQueue bool, now time.Time) string {
 	return line
 }
 
-func (r *workReport) summarize(signalled bool) {
+func (r *workReport) summarize(stopped bool) {
 	t, elapsed := r.tally(), time.Since(r.began)
 	if r.c.json {
 		_ = r.c.printJSON(summaryEvent{"summary", time.Now().UTC(), elapsed.Seconds(), t}) // finish reports a failure
 		return
 	}
 	ending := "done in"
-	if signalled {
+	if stopped {
 		ending = "stopped after"
 	}
 	line := fmt.Sprintf("%s %s: %d acked, %d dead, %d retried", ending, display.Duration(elapsed), t.Acked, t.Dead, t.Retried)

@@ -32,10 +32,10 @@ func clean(path string) string {
 }
 
 func queuesIn(path string) (dirs []string) {
-	if !isQueue(path) {
+	if !IsQueue(path) {
 		entries, _ := os.ReadDir(path)
 		for _, entry := range entries {
-			if dir := filepath.Join(path, entry.Name()); isQueue(dir) {
+			if dir := filepath.Join(path, entry.Name()); IsQueue(dir) {
 				dirs = append(dirs, dir)
 			}
 		}
@@ -46,7 +46,8 @@ func queuesIn(path string) (dirs []string) {
 	return dirs
 }
 
-func isQueue(dir string) bool {
-	_, err := os.Stat(filepath.Join(dir, "FORMAT"))
+// IsQueue tells a queue from a folder of them.
+func IsQueue(dir string) bool {
+	_, err := os.Stat(dir + "/FORMAT")
 	return err == nil
 }
