@@ -32,7 +32,7 @@ var patches = []patch{
 	{"a replacing rename", "core/internal/executor/move.go", "x.Sys.Rename(", "x.Sys.Replace(",
 		"TestATransitionNeverOverwrites", "has been destroyed"},
 	{"the source synced before the destination", "core/internal/executor/commit.go", "held[s.from.dir] = true", "held[s.to.dir] = true",
-		"TestCrashes/ack", "is lost"},
+		"TestCrashes/^ack$", "is lost"},
 	{"a failed rename taken at its word", "core/internal/executor/move.go", "return s.probe(m, err)", "return false, err",
 		"TestFaults/^put$", "was reported as not put"},
 	{"no poison", "core/internal/executor/executor.go", "x.poison.CompareAndSwap(nil, &cause)", "",
@@ -61,7 +61,7 @@ func TestPatchedFaults(t *testing.T) {
 	for _, p := range patches {
 		t.Run(p.name, func(t *testing.T) {
 			test := exec.CommandContext(t.Context(), "go", "test", "-vet=off", "-overlay", p.overlay(t), "-run", p.tests, ".", "../internal/oracle")
-			test.Env = append(os.Environ(), "STEADQ_SOAK=1s")
+			test.Env = append(os.Environ(), "STEADQ_SOAK=1s", "RAPID_SHRINKTIME=0s")
 			output, err := test.CombinedOutput()
 			if err == nil || !regexp.MustCompile(p.want).Match(output) {
 				t.Errorf("want a failure that says %q, got:\n%s", p.want, output)

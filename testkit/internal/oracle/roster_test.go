@@ -13,6 +13,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/steadq-go/steadq/core"
+	"github.com/steadq-go/steadq/fslinux"
 	"github.com/steadq-go/steadq/names"
 	"github.com/steadq-go/steadq/testkit/internal/hook"
 	"github.com/steadq-go/steadq/testkit/internal/invariant"
@@ -90,6 +91,21 @@ func (w *rosterWorld) reboot(rosters ...oracle.Roster) {
 		rosters[i] = rosters[i].Reboot()
 	}
 	w.adopt(rosters...)
+	w.adoptAckTimes()
+}
+
+// adoptAckTimes lets a key last longer, but never less long. Its time counts from the last change to the
+// receipt's inode, and dropping a second name after a cut is such a change.
+func (w *rosterWorld) adoptAckTimes() {
+	disk, err := invariant.Survey(w.process, dir)
+	w.ok(err)
+	for _, f := range disk.Files {
+		info, err := w.process.Stat(fslinux.CWD, dir+"/"+f.Path)
+		w.ok(err)
+		if e := &w.roster[w.index(f.ID)]; f.State == names.Receipt && info.Changed.After(e.Acked) {
+			e.Acked = info.Changed
+		}
+	}
 }
 
 // try reports false if the power went during the call, which may then have left any of the rosters.
