@@ -1,7 +1,10 @@
 package main
 
 import (
+	"cmp"
 	"context"
+	"errors"
+	"slices"
 	"time"
 
 	"github.com/spf13/pflag"
@@ -32,7 +35,7 @@ const statsWatchInterval = 2 * time.Second
 
 type statsReport struct {
 	core.Stats
-	queue   *core.Queue
+	err     error  // why there are no figures
 	name    string // empty for a lone queue
 	options core.StatsOptions
 }
@@ -46,25 +49,8 @@ func setupStats(flags *pflag.FlagSet) action {
 		if *prometheus && (c.json || *watch) {
 			return usageErrorf("--prometheus cannot be used with --json or --watch")
 		}
-		var reports []statsReport
-		for _, dir := range queuedirs.Expand(args) {
-			q, err := c.open(dir)
-			if err != nil {
-				return err
-			}
-			report := statsReport{queue: q, options: options}
-			if len(args) > 1 || !queuedirs.IsQueue(args[0]) {
-				report.name = dir
-			}
-			reports = append(reports, report)
-		}
 		for {
-			for i, r := range reports {
-				var err error
-				if reports[i].Stats, err = r.queue.Stats(context.Background(), &options); err != nil {
-					return err
-				}
-			}
+			reports, unread := readStats(args, options)
 			if *watch && !c.json && c.stdout.isTerminal() {
 				_, _ = c.stdout.Write([]byte("\x1b[H\x1b[2J"))
 			}
@@ -73,17 +59,41 @@ func setupStats(flags *pflag.FlagSet) action {
 			} else if err := printStats(c, reports); err != nil {
 				return err
 			}
-			if err := c.stdout.Flush(); err != nil || !*watch {
-				return err
+			if err := c.stdout.Flush(); err != nil || !*watch || !slices.ContainsFunc(reports, statsReport.readable) {
+				return cmp.Or(unread, err)
+			} else if unread != nil {
+				c.warn(unread)
 			}
 			time.Sleep(statsWatchInterval)
 		}
 	}
 }
 
+// readStats reports on every queue, so that one that cannot be read does not hide the others. It opens
+// them each time, so that --watch follows a queue that is replaced or added to a folder.
+func readStats(args []string, options core.StatsOptions) (reports []statsReport, unread error) {
+	for _, dir := range queuedirs.Expand(args) {
+		r := statsReport{options: options}
+		if len(args) > 1 || !queuedirs.IsQueue(args[0]) {
+			r.name = dir
+		}
+		var q *core.Queue
+		if q, r.err = core.Open(dir, &openOptions); r.err == nil {
+			r.Stats, r.err = q.Stats(context.Background(), &options)
+			q.Close()
+		}
+		reports, unread = append(reports, r), errors.Join(unread, r.err)
+	}
+	return reports, unread
+}
+
+func (r statsReport) readable() bool { return r.err == nil }
+
 func printStats(c *call, reports []statsReport) error {
 	for _, r := range reports {
-		if !c.json {
+		if !r.readable() {
+			continue
+		} else if !c.json {
 			r.printText(c)
 		} else if err := c.printJSON(r.asJSON()); err != nil {
 			return err

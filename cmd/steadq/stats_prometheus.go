@@ -11,25 +11,40 @@ import (
 // printStatsMetrics writes the text format itself, since linking client_golang would double the time
 // that every command takes to start.
 func printStatsMetrics(c *call, reports []statsReport) {
-	quote := strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`)
-	byQueue := make([][]metrics.Metric, len(reports))
-	for i, r := range reports {
-		if byQueue[i] = metrics.Of(r.Stats, time.Now()); r.options.Bytes {
-			byQueue[i] = append(byQueue[i], metrics.Metric{Name: "steadq_used_bytes", Help: "Space that job files take.", Value: float64(r.UsedBytes)})
+	var families []metrics.Metric
+	samples := map[string][]string{}
+	for _, r := range reports {
+		for _, m := range r.metrics() {
+			if samples[m.Name] == nil {
+				families = append(families, m)
+			}
+			samples[m.Name] = append(samples[m.Name], m.Name+r.labels()+" "+strconv.FormatFloat(m.Value, 'f', -1, 64))
 		}
 	}
-	for n, m := range byQueue[0] {
+	for _, m := range families {
 		kind := "gauge"
 		if m.Counter {
 			kind = "counter"
 		}
-		_ = c.printf("# HELP %[1]s %[2]s\n# TYPE %[1]s %[3]s", m.Name, m.Help, kind)
-		for i, r := range reports {
-			label := ""
-			if r.name != "" {
-				label = `{queue="` + quote.Replace(metrics.QueueLabel(r.name)) + `"}`
-			}
-			_ = c.printf("%s%s %s", m.Name, label, strconv.FormatFloat(byQueue[i][n].Value, 'f', -1, 64))
-		}
+		_ = c.printf("# HELP %[1]s %[2]s\n# TYPE %[1]s %[3]s\n%[4]s", m.Name, m.Help, kind, strings.Join(samples[m.Name], "\n"))
 	}
+}
+
+func (r statsReport) metrics() []metrics.Metric {
+	if !r.readable() {
+		return []metrics.Metric{metrics.Up(false)}
+	}
+	all := metrics.Of(r.Stats, time.Now())
+	if r.options.Bytes {
+		all = append(all, metrics.UsedBytes(r.Stats))
+	}
+	return all
+}
+
+func (r statsReport) labels() string {
+	if r.name == "" {
+		return ""
+	}
+	quote := strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`)
+	return `{queue="` + quote.Replace(metrics.QueueLabel(r.name)) + `"}`
 }

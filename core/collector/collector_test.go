@@ -1,6 +1,7 @@
 package collector_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -10,6 +11,8 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/testutil"
@@ -51,9 +54,33 @@ func TestAQueueThatCannotBeReadIsAnErrorNotZero(t *testing.T) {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collector.New(q))
 	q.Close()
-	if families, err := registry.Gather(); len(families) > 0 || !errors.Is(err, core.ErrClosed) {
-		t.Errorf("got %d metrics and error %v", len(families), err)
+	families, err := registry.Gather()
+	if len(families) != 1 || !errors.Is(err, core.ErrClosed) {
+		t.Fatalf("got %d metrics and error %v", len(families), err)
 	}
+	if up := families[0]; up.GetName() != "steadq_up" || up.GetMetric()[0].GetGauge().GetValue() != 0 {
+		t.Errorf("got %v, want steadq_up 0", up)
+	}
+}
+
+// A slowSource needs the clock of synctest.
+type slowSource string
+
+func (s slowSource) Dir() string { return string(s) }
+
+func (slowSource) Stats(context.Context, *core.StatsOptions) (core.Stats, error) {
+	<-time.After(time.Second)
+	return core.Stats{}, nil
+}
+
+func TestAScrapeTakesAsLongAsItsSlowestQueue(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		start := time.Now()
+		n := testutil.CollectAndCount(collector.New(slowSource("a"), slowSource("b")), "steadq_up")
+		if took := time.Since(start); n != 2 || took != time.Second {
+			t.Errorf("%d queues took %v", n, took)
+		}
+	})
 }
 
 func TestAlertRulesNameMetricsThatExist(t *testing.T) {

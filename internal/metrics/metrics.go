@@ -27,6 +27,15 @@ func StateName(state core.State) string {
 	return state.String()
 }
 
+// Up is the only metric of a queue that cannot be read, so that its alerts do not just fall silent.
+func Up(readable bool) Metric {
+	up := Metric{Name: "steadq_up", Help: "1 if the queue could be read, or 0 if its other metrics are missing."}
+	if readable {
+		up.Value = 1
+	}
+	return up
+}
+
 // Of returns the same metrics in the same order for every queue. Ages count up to now.
 func Of(s core.Stats, now time.Time) []Metric {
 	var all []Metric
@@ -53,8 +62,8 @@ func Of(s core.Stats, now time.Time) []Metric {
 		if count.Jobs > 0 {
 			age = max(0, now.Sub(count.Oldest)).Truncate(time.Second)
 		}
-		gauge(StateName(state)+"_objects", "Jobs in this state.", float64(count.Jobs))
-		gauge(StateName(state)+"_oldest_age_seconds", "Time since the oldest of them was put, or 0 if there is none.", age.Seconds())
+		gauge(StateName(state)+"_objects", "Jobs in the "+state.String()+" state.", float64(count.Jobs))
+		gauge(StateName(state)+"_oldest_age_seconds", "Time since the put of the oldest job in the "+state.String()+" state, or 0 if there is none.", age.Seconds())
 	}
 	gauge("urgent_jobs", "Ready jobs with a priority below 0.", float64(s.Urgent))
 	gauge("blocked_by_limit_jobs", "Delayed jobs that wait for a slot.", float64(s.BlockedByLimit))
@@ -85,7 +94,12 @@ func Of(s core.Stats, now time.Time) []Metric {
 	gauge("processing_p95_seconds", "95th percentile of recent processing times.", s.P95.Seconds())
 	gauge("processing_p99_seconds", "99th percentile of recent processing times.", s.P99.Seconds())
 	timing("queue_time", "the time from due to claim", s.QueueTime)
-	return all
+	return append(all, Up(true))
+}
+
+// UsedBytes is not among those of [Of], since it needs [core.StatsOptions].Bytes.
+func UsedBytes(s core.Stats) Metric {
+	return Metric{Name: "steadq_used_bytes", Help: "Space that job files take.", Value: float64(s.UsedBytes)}
 }
 
 // QueueLabel returns the value of the queue label for a directory. A label must be UTF-8, so any
