@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log"
 	"net/http"
+	"net/url"
 	"time"
 
 	"github.com/steadq-go/steadq/cmd/internal/display"
@@ -35,13 +36,14 @@ type button struct {
 	Question string // to confirm first, if any
 	Queue    int
 	Job      core.JobID
+	State    core.State
 }
 
 // Buttons returns what can be done to a job.
 func (p *page) Buttons(job core.Job) (buttons []button) {
 	offer := func(action actionName, label, question string) {
 		if !p.ReadOnly && named(job.ID) {
-			buttons = append(buttons, button{action, label, question, p.Queue, job.ID})
+			buttons = append(buttons, button{action, label, question, p.Queue, job.ID, job.State})
 		}
 	}
 	switch {
@@ -81,17 +83,21 @@ func (d *dashboard) act(r *http.Request) (reply, int) {
 	if err != nil || route.Queue == 0 {
 		return reply{Message: "The request names no queue or job."}, http.StatusBadRequest
 	}
-	q := d.queues[route.Queue-1]
-	defer q.expire()
+	watched := d.queues[route.Queue-1]
+	defer watched.expire()
 	// Closing the page does not break off what it has asked for.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(r.Context()), actionTimeout)
 	defer cancel()
-	if err := q.queue.Reopen(); err != nil { // in case an earlier outcome was unknown
+	q, err := watched.current()
+	if err == nil {
+		err = q.Reopen() // in case an earlier outcome was unknown
+	}
+	if err != nil {
 		return reply{Message: display.Escape(err.Error())}, http.StatusConflict
 	}
-	answer, err := perform(ctx, q.queue, actionName(r.PostForm.Get("do")), route.Job, core.WorkerID(r.PostForm.Get("worker")), r.PostForm.Get("filter"))
+	answer, err := perform(ctx, q, route.Job, r.PostForm)
 	if unknown, ok := errors.AsType[*core.UnknownOutcomeError](err); ok {
-		err = resolve(ctx, q.queue, unknown)
+		err = resolve(ctx, q, unknown)
 	}
 	switch {
 	case err == nil:
@@ -103,13 +109,17 @@ func (d *dashboard) act(r *http.Request) (reply, int) {
 }
 
 // perform returns the reply that holds if the error is nil.
-func perform(ctx context.Context, q *core.Queue, action actionName, job *core.JobID, worker core.WorkerID, filter string) (reply, error) {
+func perform(ctx context.Context, q *core.Queue, job *core.JobID, form url.Values) (reply, error) {
+	action, worker, filter := actionName(form.Get("do")), core.WorkerID(form.Get("worker")), form.Get("filter")
 	switch {
 	case action == requeue && job != nil:
+		if _, err := asShown(ctx, q, *job, form.Get("state")); err != nil {
+			return reply{}, err
+		}
 		id, err := q.Requeue(ctx, *job, nil)
 		return reply{fmt.Sprintf("Job %s is ready.", shortID(id)), &id}, err
 	case action == remove && job != nil:
-		return reply{Message: fmt.Sprintf("Job %s is removed.", shortID(*job))}, q.Remove(ctx, *job)
+		return reply{Message: fmt.Sprintf("Job %s is removed.", shortID(*job))}, removeAsShown(ctx, q, *job, form.Get("state"))
 	case action == cancelJob && job != nil:
 		return reply{Message: fmt.Sprintf("Job %s is cancelled and buried.", shortID(*job))}, q.Cancel(ctx, *job)
 	case action == pause:
@@ -124,6 +134,29 @@ func perform(ctx context.Context, q *core.Queue, action actionName, job *core.Jo
 		return reply{Message: "The worker's new filter is in force."}, q.SetWorkerFilter(ctx, worker, filter)
 	}
 	return reply{}, fmt.Errorf("%q is no action, or needs a job", action)
+}
+
+// asShown refuses a job that is not in the state in which the page showed it. It may have run while a
+// question was open, and a quarantined file can have the id of a sound job.
+func asShown(ctx context.Context, q *core.Queue, id core.JobID, state string) (core.Job, error) {
+	job, err := q.Inspect(ctx, id)
+	if job.Path == "" { // a damaged job has a path, and can be acted on
+		return job, err
+	} else if job.State.String() != state {
+		return job, fmt.Errorf("nothing was changed: the state of job %s is %s, not %s", shortID(id), job.State, state)
+	}
+	return job, nil
+}
+
+func removeAsShown(ctx context.Context, q *core.Queue, id core.JobID, state string) error {
+	job, err := asShown(ctx, q, id, state)
+	if err != nil {
+		return err
+	} else if job.State == core.Quarantine || job.Created.IsZero() {
+		return q.Remove(ctx, id) // which also finds the group that a damaged header does not name
+	}
+	results, _ := q.RemoveJobs(ctx, []core.Job{job}) // which fails if the job moves on even now
+	return results[0].Err
 }
 
 // resolve returns nil only if the change is now known to be durable.

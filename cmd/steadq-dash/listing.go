@@ -42,14 +42,11 @@ type row struct {
 	LastError string
 }
 
-type lister struct {
-	queue    *core.Queue
-	searches chan struct{}
-}
+type lister struct{ searches chan struct{} }
 
-func newLister(q *core.Queue) lister { return lister{q, make(chan struct{}, maxSearches)} }
+func newLister() lister { return lister{make(chan struct{}, maxSearches)} }
 
-func (l lister) list(ctx context.Context, q query) (found listing, err error) {
+func (l lister) list(ctx context.Context, queue *core.Queue, q query) (found listing, err error) {
 	filter := core.Filter{States: []core.State{q.state}, Preview: rowPreviewBytes}
 	if q.search != "" {
 		select {
@@ -63,7 +60,7 @@ func (l lister) list(ctx context.Context, q query) (found listing, err error) {
 		defer cancel()
 		filter.Preview = searchedBytes
 	}
-	for job, err := range l.queue.Jobs(ctx, &filter) {
+	for job, err := range queue.Jobs(ctx, &filter) {
 		if errors.Is(err, context.DeadlineExceeded) {
 			found.gaveUp = true
 			break
@@ -74,7 +71,7 @@ func (l lister) list(ctx context.Context, q query) (found listing, err error) {
 			continue
 		}
 		if q.skip--; q.skip < 0 {
-			found.rows = append(found.rows, l.rowOf(job))
+			found.rows = append(found.rows, rowOf(queue, job))
 		}
 		if len(found.rows) > pageSize*pagesPerScan {
 			break
@@ -98,12 +95,12 @@ func matches(job core.Job, search string) bool {
 	return len(search) >= minIDPart && strings.Contains(job.ID.String(), strings.ToLower(search))
 }
 
-func (l lister) rowOf(job core.Job) row {
+func rowOf(q *core.Queue, job core.Job) row {
 	// Rows are cached, so they keep nothing large.
 	job.Preview, job.Metadata, job.TraceContext = bytes.Clone(job.Preview[:min(len(job.Preview), rowPreviewBytes)]), nil, nil
 	r := row{Job: job}
 	if job.Attempt > 0 && job.State != core.Receipt {
-		if failures, _ := l.queue.Failures(job.ID); len(failures) > 0 { // the job's own page reports an error
+		if failures, _ := q.Failures(job.ID); len(failures) > 0 { // the job's own page reports an error
 			r.LastError = failureSummary(failures[len(failures)-1])
 		}
 	}

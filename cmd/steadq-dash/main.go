@@ -51,8 +51,8 @@ func serve(paths []string, options dashflags.Values, asJSON bool) error {
 		if err != nil {
 			return err
 		}
-		defer q.Close()
 		watched := watch(ctx, q)
+		defer watched.close()
 		d.queues = append(d.queues, watched)
 		go watched.keepSampling(ctx)
 	}

@@ -101,7 +101,7 @@ func (d *dashboard) gather(ctx context.Context, r route) *page {
 }
 
 func (w *watchedQueue) summarize(ctx context.Context, number int) summary {
-	s := summary{reading: w.stats.get(ctx, whole{}), Number: number, Dir: w.queue.Dir()}
+	s := summary{reading: w.stats.get(ctx, whole{}), Number: number, Dir: w.dir}
 	if s.Known() {
 		t := w.history.timeline()
 		s.Verdict = judge(s.Value, t)

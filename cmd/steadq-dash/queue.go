@@ -21,7 +21,7 @@ type whole struct{}
 
 // A watchedQueue has a cache in front of everything that pages read from a queue.
 type watchedQueue struct {
-	queue   *core.Queue
+	*handle
 	history history
 
 	stats    *cache[whole, core.Stats]
@@ -38,18 +38,22 @@ type jobDetail struct {
 }
 
 func watch(ctx context.Context, q *core.Queue) *watchedQueue {
-	w := &watchedQueue{queue: q}
-	w.stats = newCache(ctx, func(ctx context.Context, _ whole) (core.Stats, error) {
+	w := &watchedQueue{handle: newHandle(q)}
+	w.stats = cacheOf(ctx, w.handle, func(ctx context.Context, q *core.Queue, _ whole) (core.Stats, error) {
 		stats, err := q.Stats(ctx, nil)
 		if err == nil {
 			w.history.add(sampleOf(stats, time.Now()))
 		}
 		return stats, err
 	})
-	w.workers = newCache(ctx, func(context.Context, whole) ([]core.Worker, error) { return q.Workers() })
-	w.groups = newCache(ctx, func(ctx context.Context, _ whole) ([]core.GroupStatus, error) { return q.Groups(ctx) })
-	w.listings = newCache(ctx, newLister(q).list)
-	w.jobs = newCache(ctx, func(ctx context.Context, id core.JobID) (detail jobDetail, err error) {
+	w.workers = cacheOf(ctx, w.handle, func(_ context.Context, q *core.Queue, _ whole) ([]core.Worker, error) {
+		return q.Workers()
+	})
+	w.groups = cacheOf(ctx, w.handle, func(ctx context.Context, q *core.Queue, _ whole) ([]core.GroupStatus, error) {
+		return q.Groups(ctx)
+	})
+	w.listings = cacheOf(ctx, w.handle, newLister().list)
+	w.jobs = cacheOf(ctx, w.handle, func(ctx context.Context, q *core.Queue, id core.JobID) (detail jobDetail, err error) {
 		if detail.Job, err = q.Inspect(ctx, id); errors.Is(err, core.ErrCorrupt) {
 			detail.Damage = err
 		} else if err != nil {
@@ -83,7 +87,7 @@ func (w *watchedQueue) keepSampling(ctx context.Context) {
 // scrapedQueue lets Prometheus share the scans of the viewers.
 type scrapedQueue struct{ *watchedQueue }
 
-func (s scrapedQueue) Dir() string { return s.queue.Dir() }
+func (s scrapedQueue) Dir() string { return s.dir }
 
 func (s scrapedQueue) Stats(ctx context.Context, _ *core.StatsOptions) (core.Stats, error) {
 	ctx, cancel := context.WithTimeout(ctx, scrapeTimeout)

@@ -242,7 +242,7 @@ func TestAnUnknownOutcomeIsResolvedOrReportedAsSuch(t *testing.T) {
 	runNow := func(id core.JobID, failures int64) string {
 		disk.left.Store(failures)
 		defer disk.left.Store(0)
-		return s.send(action("do=requeue&job=" + id.String())).Body.String()
+		return s.send(action("do=requeue&state=delayed&job=" + id.String())).Body.String()
 	}
 	if reply := runNow(first, 1); !strings.Contains(reply, "is ready") {
 		t.Errorf("after one failed barrier: %s", reply)
