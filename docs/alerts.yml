@@ -6,6 +6,16 @@ groups:
         for: 10m
         annotations:
           summary: "{{ $labels.queue }} has ready jobs and no worker"
+      - alert: SteadQUnreadable
+        expr: steadq_up == 0
+        for: 5m
+        annotations:
+          summary: "{{ $labels.queue }} cannot be read"
+      - alert: SteadQStuck
+        expr: steadq_ready_objects > 0 and steadq_workers > 0 and steadq_paused == 0 and increase(steadq_claims_total[15m]) == 0
+        for: 5m
+        annotations:
+          summary: "The workers of {{ $labels.queue }} take no jobs"
       - alert: SteadQFallingBehind
         expr: steadq_queue_time_ewma_seconds > 900 and steadq_ready_objects > 0
         for: 15m

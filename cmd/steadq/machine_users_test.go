@@ -186,3 +186,12 @@ func TestAnUnreadableDirectoryIsNeverEmpty(t *testing.T) {
 	}
 	u.isSound()
 }
+
+func TestAClosedQueueInAFolderIsNotPassedOver(t *testing.T) {
+	root := newRoot(t)
+	root.do(`mkdir -m 777 all; mkdir -m 700 all/lost+found`)
+	alice := root.as(aliceID)
+	alice.do(`steadq init all/mine --allow-unsupported-fs; steadq stats all`)
+	root.do(`steadq init all/closed --allow-unsupported-fs`)
+	alice.expect(5, `steadq stats all`, "== all/mine ==", "all/closed")
+}

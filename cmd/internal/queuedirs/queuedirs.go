@@ -2,6 +2,8 @@
 package queuedirs
 
 import (
+	"errors"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -35,7 +37,7 @@ func queuesIn(path string) (dirs []string) {
 	if !IsQueue(path) {
 		entries, _ := os.ReadDir(path)
 		for _, entry := range entries {
-			if dir := filepath.Join(path, entry.Name()); IsQueue(dir) {
+			if dir := filepath.Join(path, entry.Name()); IsQueue(dir) || entry.Name() != "lost+found" && isClosed(dir) {
 				dirs = append(dirs, dir)
 			}
 		}
@@ -50,4 +52,10 @@ func queuesIn(path string) (dirs []string) {
 func IsQueue(dir string) bool {
 	_, err := os.Stat(dir + "/FORMAT")
 	return err == nil
+}
+
+// isClosed reports a directory that may be a queue, and so must not be passed over in silence.
+func isClosed(dir string) bool {
+	_, err := os.Stat(dir + "/FORMAT")
+	return errors.Is(err, fs.ErrPermission)
 }
