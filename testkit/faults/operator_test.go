@@ -227,6 +227,7 @@ func setting(name string, prepare func(*world), call func(*core.Queue) error, sh
 		},
 		resume: func(w *world) {
 			w.open()
+			w.told[name] = invariant.Unknown
 			must(errors.Join(w.q.Resume(ctx), w.q.Undrain(ctx)))
 		},
 	}

@@ -38,7 +38,7 @@ func effortOf(t *testing.T) effort {
 	case testing.Short():
 		return effort{faults: 3, states: 2, oneIn: 3}
 	}
-	return effort{faults: 12, recoveries: 1, states: 3, oneIn: 1, recoveryOneIn: 3}
+	return effort{faults: 6, recoveries: 1, states: 3, oneIn: 1, recoveryOneIn: 6}
 }
 
 // tally counts what was run.

@@ -16,7 +16,7 @@ type size uint8
 
 const (
 	small  size = iota // runs even with -short
-	medium             // runs by default
+	medium             // runs by default on the weak profile
 	large              // runs in a soak
 )
 

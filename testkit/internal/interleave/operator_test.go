@@ -18,7 +18,7 @@ var operating = []scenario{
 		s.open().goLease()
 	}, isStep: changesOrLooksInReady, outcomes: []string{"done, empty", "refused, leased"}},
 
-	{name: "release against ack", size: large, setup: func(s stage) {
+	{name: "release against ack", size: medium, setup: func(s stage) {
 		id := s.put("job", nil)
 		holder, operator := s.open(), s.open()
 		held := must(holder.lease(time.Minute))

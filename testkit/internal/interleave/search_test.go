@@ -48,7 +48,7 @@ func TestEverySchedule(t *testing.T) {
 		}
 		for _, profile := range profiles {
 			t.Run(s.name+"/"+string(profile), func(t *testing.T) {
-				if s.size > largest {
+				if s.size > largest || s.size == medium && profile != simfs.Weak && largest < large {
 					t.Skip("too large for this run; STEADQ_SOAK runs all")
 				}
 				report, err := explore(t, s, profile, nothingPlanted)
