@@ -68,6 +68,7 @@ func loseUnder(dir string) func(*world) { return func(w *world) { lose(w.filesUn
 
 var repairs = []scenario{
 	repairing("repair-layout", steps(put(later), lose("dead", "ready/0000", "control/recovery.lock", "control/wall-watermark")), nil),
+	repairing("inherit-repair", steps(lose("ready/0000"), killedAt("ready/0000", repair)), nil),
 	repairing("repair-control", steps(put(nil), zero("control/wall-watermark"), zero("ext/settings")), nil),
 	repairing("repair-corrupt", steps(putCorrupt, put(nil)), nil),
 	repairing("repair-twins", steps(lease, twins(ack)), nil),

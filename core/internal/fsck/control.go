@@ -64,6 +64,11 @@ func (c *checker) checkChildren(parent string, children []string) {
 	var err error
 	if c.Repair && len(lost) > 0 && !c.stopped() {
 		err = c.store.Disk.MakeDirs(parent, lost...)
+	} else if c.Repair && !c.reported[parent] && !c.stopped() {
+		// Everyone takes these directories for durable, but a repair that was killed may have made them.
+		if err := c.store.Disk.SyncDir(parent); err != nil {
+			c.unreadable(parent, err)
+		}
 	}
 	for _, child := range lost {
 		path := names.Path{Dir: parent, File: child}.String()
