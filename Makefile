@@ -22,12 +22,14 @@ demo: $(BIN)/steadq ## checksum a few hundred files, and kill the worker half wa
 test: ## every test that needs only Go and a C compiler, and the browser test if it can run
 	$(GO) test ./...
 
+# The sweeps and searches are left out: they take minutes under the detector, and run one actor at a time.
 race: ## the short tests, under the race detector
-	$(GO) test -race -short ./...
+	$(GO) test -race -short $$($(GO) list ./... | grep -Ev 'testkit/(faults|internal/(interleave|oracle))$$')
 
+# Only the root module has C of its own. The benchmark would spend a minute on compiling SQLite.
 lint: ## gofmt, go vet and golangci-lint, on every module
 	@unformatted=$$(gofmt -l .); [ -z "$$unformatted" ] || { echo "run gofmt on: $$unformatted"; exit 1; }
-	for module in $(MODULES); do (cd $$module && $(GO) vet ./... && golangci-lint run --allow-serial-runners ./...) || exit 1; done
+	for module in $(MODULES); do (cd $$module && { [ $$module = . ] || export CGO_ENABLED=0; } && $(GO) vet ./... && golangci-lint run --allow-serial-runners ./...) || exit 1; done
 
 help: ## this list
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' $(MAKEFILE_LIST) | expand -t 18

@@ -4,6 +4,7 @@ import (
 	"context"
 	"log/slog"
 	"path"
+	"sync/atomic"
 	"syscall"
 	"testing/synctest"
 
@@ -33,9 +34,9 @@ func diesAt(op hook.Op, pattern string) mishap {
 // The faults are not the worker's, whose settlements have scenarios of their own.
 func whileRunning(trouble mishap, do func(*world)) func(*world) {
 	return func(w *world) {
-		process, told := w.machine.Start(), false
+		process, told := w.machine.Start(), new(atomic.Bool)
 		q := value(core.Open(root, &core.OpenOptions{System: hook.Wrap(process, root, func(c *hook.Call) error {
-			if told {
+			if told.Load() {
 				return trouble(process, c)
 			}
 			return c.Run()
@@ -46,7 +47,7 @@ func whileRunning(trouble mishap, do func(*world)) func(*world) {
 			defer close(ended)
 			_ = q.Work(running, func(ctx context.Context, _ *core.Task) error {
 				<-ctx.Done()
-				told = true
+				told.Store(true)
 				return ctx.Err()
 			}, &core.WorkOptions{MaxJobs: 1, Logger: slog.New(slog.DiscardHandler)})
 		}()
