@@ -28,6 +28,7 @@ type dirCache struct {
 	all   map[fslinux.FD]*dir // also those that are forgotten but still in use
 	idle  list.List           // least recently used first
 	limit int
+	turns map[string]chan struct{} // closed when the goroutine that is making that path last is done
 }
 
 func (c *dirCache) count() int {
@@ -41,6 +42,32 @@ func (c *dirCache) find(path string, durable bool) *dir {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.use(path, durable)
+}
+
+// takeTurn lets one goroutine at a time make a path last, so that a crowd runs its barriers once.
+func (c *dirCache) takeTurn(path string) (end func()) {
+	mine := make(chan struct{})
+	for {
+		c.mu.Lock()
+		other := c.turns[path]
+		if other == nil {
+			c.turns[path] = mine
+		}
+		c.mu.Unlock()
+		if other == nil {
+			break
+		}
+		<-other
+		if d := c.find(path, true); d != nil {
+			return d.release // which keeps it for the caller to find
+		}
+	}
+	return func() {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		delete(c.turns, path)
+		close(mine)
+	}
 }
 
 func (c *dirCache) use(path string, durable bool) *dir {

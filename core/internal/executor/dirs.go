@@ -54,6 +54,12 @@ func (x *Executor) acquire(path string, n need) (*dir, error) {
 	if permanent(path) {
 		n = existing
 	}
+	if n == lasting {
+		defer x.dirs.takeTurn(path)()
+		if d := x.dirs.find(path, true); d != nil {
+			return d, nil
+		}
+	}
 	for races := 0; ; races++ {
 		fd, err := x.openDir(path, n)
 		if err == nil {

@@ -54,7 +54,7 @@ func Open(sys fslinux.System, root string) (*Executor, error) {
 	}
 	x := &Executor{Sys: sys, Root: root, Boot: boot, TempDir: names.TempDir(boot, 0), Access: Private, files: map[fslinux.FD]*File{}}
 	x.budget = min(sys.FileLimit()/2, 2048)
-	x.dirs = dirCache{open: map[string]*dir{}, all: map[fslinux.FD]*dir{}, limit: x.budget / 4}
+	x.dirs = dirCache{open: map[string]*dir{}, all: map[fslinux.FD]*dir{}, turns: map[string]chan struct{}{}, limit: x.budget / 4}
 	x.root = x.adopt("", fd, true)
 	x.unjournaled = sys.Unjournaled(fd)
 	if err := x.announce(); err != nil {

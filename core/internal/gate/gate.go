@@ -26,6 +26,16 @@ func (g Gate) Enter(ctx context.Context) error {
 	}
 }
 
+// TryEnter reports whether the gate was open.
+func (g Gate) TryEnter() bool {
+	select {
+	case g <- struct{}{}:
+		return true
+	default:
+		return false
+	}
+}
+
 // Hold waits for the gate for as long as it takes.
 func (g Gate) Hold() { g <- struct{}{} }
 

@@ -10,6 +10,7 @@ import (
 
 	"github.com/steadq-go/steadq/core/internal/errs"
 	"github.com/steadq-go/steadq/core/internal/executor"
+	"github.com/steadq-go/steadq/core/internal/gate"
 	"github.com/steadq-go/steadq/format"
 	"github.com/steadq-go/steadq/fslinux"
 	"github.com/steadq-go/steadq/names"
@@ -27,12 +28,13 @@ type Clock struct {
 	width uint64
 	mark  *executor.Followed[format.Watermark]
 	// durable is a bucket that this handle knows the watermark on disk to have reached.
-	durable atomic.Uint64
+	durable   atomic.Uint64
+	recording gate.Gate
 }
 
 // New takes the queue's delayed bucket width.
 func New(disk *executor.Executor, width uint64) *Clock {
-	return &Clock{disk: disk, width: width, mark: executor.Follow(disk, MarkPath, func(data []byte) (format.Watermark, error) {
+	return &Clock{disk: disk, width: width, recording: gate.New(), mark: executor.Follow(disk, MarkPath, func(data []byte) (format.Watermark, error) {
 		mark, err := format.DecodeWatermark(data)
 		if err != nil {
 			err = errs.New(errs.ErrCorrupt, "%s is damaged (%v); run `steadq fsck --repair`", disk.Abs(MarkPath.String()), err)
@@ -86,9 +88,20 @@ func (c *Clock) read() (floor uint64, mark format.Watermark, err error) {
 // Floor returns the floor, having first made its bucket durable if it is a new one.
 func (c *Clock) Floor(ctx context.Context) (uint64, error) {
 	floor, mark, err := c.read()
+	if err != nil || c.recorded(floor, mark) {
+		return floor, err
+	}
+	// One goroutine records the bucket for all. Otherwise each would poll for the lock, and sync.
+	if !c.recording.TryEnter() {
+		if err := c.recording.Enter(ctx); err != nil {
+			return floor, err
+		}
+		floor, mark, err = c.read()
+	}
+	defer c.recording.Leave()
 	bucket := floor / c.width
 	switch {
-	case err != nil || bucket == c.durable.Load() && names.Bucket(bucket) <= mark.Bucket: // an operator may have reset it
+	case err != nil || c.recorded(floor, mark):
 		return floor, err
 	case names.Bucket(bucket) > mark.Bucket:
 		err = c.advance(ctx, names.Bucket(bucket))
@@ -99,6 +112,12 @@ func (c *Clock) Floor(ctx context.Context) (uint64, error) {
 		c.durable.Store(bucket)
 	}
 	return floor, err
+}
+
+// recorded looks at the watermark too, because an operator may have reset it.
+func (c *Clock) recorded(floor uint64, mark format.Watermark) bool {
+	bucket := floor / c.width
+	return bucket == c.durable.Load() && names.Bucket(bucket) <= mark.Bucket
 }
 
 // advance looks again once it has the lock, so a crowd makes one write.
