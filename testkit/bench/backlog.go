@@ -53,7 +53,7 @@ func steadyCost(dir string) float64 {
 	q := must(core.Open(dir, nil))
 	defer q.Close()
 	check(must(q.Lease(ctx, 0)).Ack())
-	return seconds(func() { byHand(q, jobs) }) * 1e6 / float64(jobs)
+	return seconds(func() { byHand(q, 64, jobs) }) * 1e6 / float64(jobs)
 }
 
 // procField reads a number about a running process. Its rusage would include this one's memory.

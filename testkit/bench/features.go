@@ -31,6 +31,11 @@ func featureRows() (rows []row) {
 		}
 		rows = append(rows, row{fmt.Sprint("features, 1 × ", size), "jobs/s", func() []contender {
 			contenders := []contender{with("plain", plain), with("key", keyed), with("group", grouped), with("limit", limited),
+				{"volatile", func() float64 {
+					q := must(core.Init(scratch(), &core.InitOptions{Volatile: true}))
+					defer q.Close()
+					return rate(1, *sample, func() func() int { return cycleOf(q, size, plain) })
+				}},
 				cycling("atomic", func(q, _ *core.Queue) int { return batchCycle(q, q.Atomic(), size, plain) })}
 			if size == 1 {
 				contenders = append(contenders, cycling("pop", popCycle), cycling("move", moveCycle))

@@ -114,30 +114,33 @@ func throughputRows() (rows []row) {
 			contenders = append(contenders, contender{"Rust", func() float64 { return benchCommand(original, 9, 15) }})
 		}
 		return contenders
-	}, []target{{against: "serial", min: 1}}}, row{"drain, concurrency 64", "jobs/s", func() []contender {
-		return []contender{{"Work", func() float64 { return drain(byWork) }}, {"by hand", func() float64 { return drain(byHand) }}}
-	}, []target{{against: "by hand", min: 1.3}}}, row{"allocations", "per job", alone(allocations), nil})
+	}, []target{{against: "serial", min: 1}}}, drainRow(1, 1500, 0), drainRow(64, 15_000, 1.3), row{"allocations", "per job", alone(allocations), nil})
 }
 
-func drain(take func(q *core.Queue, jobs int)) float64 {
-	jobs := scaled(15_000)
-	q := must(core.Open(backlog(jobs, nil), nil))
-	defer q.Close()
-	begun := time.Now()
-	take(q, jobs)
-	return float64(jobs) / time.Since(begun).Seconds()
+func drainRow(callers, jobs int, overHand float64) row {
+	drain := func(take func(q *core.Queue, callers, jobs int)) func() float64 {
+		return func() float64 {
+			jobs := scaled(jobs)
+			q := must(core.Open(backlog(jobs, nil), nil))
+			defer q.Close()
+			return float64(jobs) / seconds(func() { take(q, callers, jobs) })
+		}
+	}
+	return row{fmt.Sprint("drain, concurrency ", callers), "jobs/s", func() []contender {
+		return []contender{{"Work", drain(byWork)}, {"by hand", drain(byHand)}}
+	}, []target{{against: "by hand", min: overHand}}}
 }
 
 func succeed(context.Context, *core.Task) error { return nil }
 
-func byWork(q *core.Queue, jobs int) {
-	check(q.Work(ctx, succeed, &core.WorkOptions{Concurrency: 64, MaxJobs: jobs}))
+func byWork(q *core.Queue, callers, jobs int) {
+	check(q.Work(ctx, succeed, &core.WorkOptions{Concurrency: callers, MaxJobs: jobs}))
 }
 
-func byHand(q *core.Queue, jobs int) {
+func byHand(q *core.Queue, callers, jobs int) {
 	var taken atomic.Int64
 	var all sync.WaitGroup
-	for range 64 {
+	for range callers {
 		all.Go(func() {
 			for taken.Add(1) <= int64(jobs) {
 				check(must(q.Lease(ctx, 0)).Ack())

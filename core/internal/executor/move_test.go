@@ -255,3 +255,30 @@ func TestEffaceWritesAnAbsentNameAgain(t *testing.T) {
 		s.is(x.Efface(at("dead/gone")), syscall.EIO)
 	}
 }
+
+func TestACrowdMakesANewDirectoryLastOnce(t *testing.T) {
+	for failure, want := range map[error]string{nil: "", syscall.EIO: "sync dead"} {
+		synctest.Test(t, func(t *testing.T) {
+			x, s := setup(t, "ready/0/a", "ready/0/b", "ready/0/c")
+			finish, done := make(chan error), make(chan error)
+			s.once("sync", func(func() error) error { return <-finish })
+			for _, file := range []string{"a", "b", "c"} {
+				go func() {
+					step, err := x.Begin(move("ready/0/"+file, "dead/new/"+file))
+					if err == nil {
+						defer x.Commit(step)
+					}
+					done <- err
+					<-finish
+				}()
+				synctest.Wait()
+			}
+			equal(t, s.saw("sync", "rename"), "sync dead") // nobody uses it before it is durable
+			finish <- failure
+			s.is(errors.Join(<-done, <-done, <-done), failure)
+			equal(t, s.saw("sync"), want)
+			close(finish)
+			synctest.Wait()
+		})
+	}
+}
