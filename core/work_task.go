@@ -43,7 +43,7 @@ const (
 	TaskDead     TaskOutcome = "dead"
 	TaskMoved    TaskOutcome = "moved"    // to the dead-letter queue
 	TaskReleased TaskOutcome = "released" // the attempt did not count
-	// TaskLost means that the lease was no longer held, so the attempt settled nothing.
+	// TaskLost means that the lease was not held any more, so the attempt settled nothing.
 	TaskLost TaskOutcome = "lost"
 	// TaskUnsettled means that the result could not be recorded, or is not known to be durable.
 	TaskUnsettled TaskOutcome = "unsettled"

@@ -13,7 +13,7 @@ import (
 )
 
 // A handle follows a path. An open queue follows its directory, so after a restore or a new init it
-// would show and steer a queue that is no longer there.
+// would show and steer a queue that has gone.
 type handle struct {
 	dir string
 

@@ -84,7 +84,7 @@ var putting = []scenario{
 	{name: "put-advancing-watermark", prepare: steps(warm, wait(time.Minute)), act: put(nil)},
 }
 
-// putCorrupt adds a job, unknown to the ledger, whose payload no longer matches its digest.
+// putCorrupt adds a job, unknown to the ledger, whose payload does not match its digest.
 func putCorrupt(w *world) {
 	w.damage(value(w.q.Inspect(ctx, value(w.q.Enqueue(ctx, w.payload(0), nil)))).Path)
 }
