@@ -118,16 +118,13 @@ func killInTurn(t *testing.T, seed uint64) (jobs int) {
 	for _, finding := range a.Findings {
 		t.Error(finding)
 	}
-	if a.Jobs == 0 {
-		t.Error("no job was put, so nothing was checked")
-	}
 	return a.Jobs
 }
 
 func TestKilledProcessesBreakNoPromise(t *testing.T) {
 	queues, seed := 8, uint64(1)
 	if testing.Short() {
-		queues = 1
+		queues = 2
 	}
 	var soakUntil time.Time
 	if text := os.Getenv("STEADQ_SOAK"); text != "" {
@@ -141,6 +138,10 @@ func TestKilledProcessesBreakNoPromise(t *testing.T) {
 	for ; !t.Failed() && (done < queues || time.Now().Before(soakUntil)); done++ {
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) { jobs += killInTurn(t, seed) })
 		seed++
+	}
+	// Not for each queue: now and then all of its processes die before their first put.
+	if jobs < done {
+		t.Errorf("only %d jobs were put on %d queues, so next to nothing was checked", jobs, done)
 	}
 	t.Logf("%d processes killed on %d queues, %d jobs checked", done*slots*livesPerSlot, done, jobs)
 }
