@@ -117,29 +117,35 @@ func (w *tiedWorld) judge() {
 func tiedProperty(profile simfs.Profile, count *tally) func(*rapid.T) {
 	return func(t *rapid.T) {
 		w := &tiedWorld{world: newWorld(t, profile, (*hook.Call).Run, count)}
-		steps := []func(){
+		repeat(t, count,
 			w.put, w.lease, w.settle, w.put, w.lease, w.settle, w.lease, w.settle, w.recover, w.judge, w.cutPower,
 			func() { w.machine.Advance(oneOf(t, "time", time.Second, time.Minute, 11*time.Minute)) },
-		}
-		actions := map[string]func(*rapid.T){"": func(*rapid.T) { count.steps++ }}
-		for i, step := range steps {
-			actions[fmt.Sprintf("step %02d", i)] = func(*rapid.T) { step() }
-		}
-		t.Repeat(actions)
+		)
 		w.judge()
 		count.runs++
 	}
 }
 
-func TestTiesHold(t *testing.T) {
+func TestTiesHold(t *testing.T) { checkOnBothProfiles(t, 25, tiedProperty) }
+
+// repeat runs the steps in random order. One that is given twice is twice as likely.
+func repeat(t *rapid.T, count *tally, steps ...func()) {
+	actions := map[string]func(*rapid.T){"": func(*rapid.T) { count.steps++ }}
+	for i, step := range steps {
+		actions[fmt.Sprintf("step %02d", i)] = func(*rapid.T) { step() }
+	}
+	t.Repeat(actions)
+}
+
+func checkOnBothProfiles(t *testing.T, steps uint64, property func(simfs.Profile, *tally) func(*rapid.T)) {
 	var count tally
 	for seed := range soak.Seeds(t, 1, 1) {
 		for _, profile := range []simfs.Profile{simfs.Ordered, simfs.Weak} {
 			t.Run(fmt.Sprint(profile, "-", seed), func(t *testing.T) {
-				setFlag(t, "rapid.steps", 25)
+				setFlag(t, "rapid.steps", steps)
 				setFlag(t, "rapid.checks", 50)
 				configure(t, seed)
-				rapid.Check(t, func(t *rapid.T) { rapid.SyncTest(t, tiedProperty(profile, &count)) })
+				rapid.Check(t, func(t *rapid.T) { rapid.SyncTest(t, property(profile, &count)) })
 			})
 		}
 	}

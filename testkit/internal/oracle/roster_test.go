@@ -19,7 +19,6 @@ import (
 	"github.com/steadq-go/steadq/testkit/internal/invariant"
 	"github.com/steadq-go/steadq/testkit/internal/oracle"
 	"github.com/steadq-go/steadq/testkit/internal/simfs"
-	"github.com/steadq-go/steadq/testkit/internal/soak"
 )
 
 const (
@@ -363,30 +362,13 @@ func rosterProperty(profile simfs.Profile, count *tally) func(*rapid.T) {
 			w.ok(q.Close())
 		}
 		w.boot()
-		actions := map[string]func(*rapid.T){"": func(*rapid.T) { count.steps++ }}
-		for i, step := range []func(){
+		repeat(t, count,
 			w.put, w.leaseMany, w.settle, w.passTime, w.put, w.pop, w.requeue, w.settle, w.move, w.remove, w.dismiss, w.put,
 			func() { w.recover(); w.adopt(w.roster) }, func() { w.reboot() },
-		} {
-			actions[fmt.Sprintf("step %02d", i)] = func(*rapid.T) { step() }
-		}
-		t.Repeat(actions)
+		)
 		w.reboot()
 		count.runs++
 	}
 }
 
-func TestCoreFollowsTheRoster(t *testing.T) {
-	var count tally
-	for seed := range soak.Seeds(t, 1, 1) {
-		for _, profile := range []simfs.Profile{simfs.Ordered, simfs.Weak} {
-			t.Run(fmt.Sprint(profile, "-", seed), func(t *testing.T) {
-				setFlag(t, "rapid.steps", 40)
-				setFlag(t, "rapid.checks", 50)
-				configure(t, seed)
-				rapid.Check(t, func(t *rapid.T) { rapid.SyncTest(t, rosterProperty(profile, &count)) })
-			})
-		}
-	}
-	t.Logf("%+v", count)
-}
+func TestCoreFollowsTheRoster(t *testing.T) { checkOnBothProfiles(t, 40, rosterProperty) }
