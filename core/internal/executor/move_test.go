@@ -260,7 +260,7 @@ func TestACrowdMakesANewDirectoryLastOnce(t *testing.T) {
 	for failure, want := range map[error]string{nil: "", syscall.EIO: "sync dead"} {
 		synctest.Test(t, func(t *testing.T) {
 			x, s := setup(t, "ready/0/a", "ready/0/b", "ready/0/c")
-			finish, done := make(chan error), make(chan error)
+			finish, done, over := make(chan error), make(chan error), make(chan struct{})
 			s.once("sync", func(func() error) error { return <-finish })
 			for _, file := range []string{"a", "b", "c"} {
 				go func() {
@@ -269,7 +269,7 @@ func TestACrowdMakesANewDirectoryLastOnce(t *testing.T) {
 						defer x.Commit(step)
 					}
 					done <- err
-					<-finish
+					<-over
 				}()
 				synctest.Wait()
 			}
@@ -278,6 +278,7 @@ func TestACrowdMakesANewDirectoryLastOnce(t *testing.T) {
 			s.is(errors.Join(<-done, <-done, <-done), failure)
 			equal(t, s.saw("sync"), want)
 			close(finish)
+			close(over)
 			synctest.Wait()
 		})
 	}
