@@ -167,10 +167,6 @@ func (kernel) Chown(fd FD, uid, gid int) error {
 	return uninterrupted(func() error { return unix.Fchown(int(fd), uid, gid) })
 }
 
-func (kernel) Sync(fd FD) error {
-	return uninterrupted(func() error { return unix.Fsync(int(fd)) })
-}
-
 func (kernel) StartWriteback(fd FD) error {
 	return unix.SyncFileRange(int(fd), 0, 0, unix.SYNC_FILE_RANGE_WRITE)
 }

@@ -23,6 +23,9 @@ type bare struct {
 	issued          atomic.Uint64
 }
 
+// fsync is the queue's own, or the Go scheduler would hold the baselines back.
+func fsync(fd int) error { return fslinux.Kernel().Sync(fslinux.FD(fd)) }
+
 type bareDir struct {
 	fd               int
 	mu               sync.Mutex
@@ -34,7 +37,7 @@ func newBareDir(path string) *bareDir {
 	check(unix.Mkdir(path, 0o700))
 	d := &bareDir{fd: must(unix.Open(path, unix.O_DIRECTORY|unix.O_CLOEXEC, 0))}
 	d.turn = sync.NewCond(&d.mu)
-	check(unix.Fsync(d.fd))
+	check(fsync(d.fd))
 	return d
 }
 
@@ -49,7 +52,7 @@ func (d *bareDir) share() {
 		}
 		d.started++
 		d.mu.Unlock()
-		err := unix.Fsync(d.fd)
+		err := fsync(d.fd)
 		d.mu.Lock()
 		d.covered = d.started
 		d.turn.Broadcast()
@@ -95,7 +98,7 @@ func (b *bare) serial(size int) {
 	last, shardOf, touched := b.issued.Add(uint64(size)), make([]int, size), map[int]bool{}
 	each := func(dirs *[shards]*bareDir) {
 		for shard := range touched {
-			check(unix.Fsync(dirs[shard].fd))
+			check(fsync(dirs[shard].fd))
 		}
 	}
 	for i := range shardOf {
@@ -103,7 +106,7 @@ func (b *bare) serial(size int) {
 		touched[shardOf[i]] = true
 		fd := must(unix.Openat(b.ready[shardOf[i]].fd, ".", unix.O_TMPFILE|unix.O_WRONLY|unix.O_CLOEXEC, 0o600))
 		write(fd)
-		check(unix.Fsync(fd))
+		check(fsync(fd))
 		check(unix.Linkat(unix.AT_FDCWD, "/proc/self/fd/"+strconv.Itoa(fd), b.ready[shardOf[i]].fd, readyName(last-uint64(i)), unix.AT_SYMLINK_FOLLOW))
 		check(unix.Close(fd))
 	}
@@ -132,7 +135,7 @@ func (b *bare) floor(size int) {
 		}
 	}
 	parallel(size, func(i int) {
-		check(unix.Fsync(fds[i]))
+		check(fsync(fds[i]))
 		check(unix.Close(fds[i]))
 	})
 	for i := range uint64(size) {
