@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"sync/atomic"
@@ -55,6 +56,27 @@ func TestFullDiskDoesNotPoison(t *testing.T) {
 		t.Error("an unknown outcome passes for a full disk")
 	}
 	r.drain("a")
+}
+
+// A long payload is synced as it is written, and only the first fsync to meet an error reports it.
+func TestAnEarlyBarrierOfALongPayloadCounts(t *testing.T) {
+	r := newRig(t)
+	payload := make([]byte, 33<<20)
+	must(rand.NewChaCha8([32]byte{}).Read(payload))
+	var spent atomic.Bool
+	r.hookSync(func(info fslinux.Info) error {
+		if info.Size > 1<<20 && !spent.Swap(true) {
+			return syscall.EIO
+		}
+		return nil
+	})
+	_, err := r.q.Enqueue(t.Context(), payload, nil)
+	r.fails(err, syscall.EIO)
+	if left := r.files("tmp/*/*/*"); len(left) > 0 {
+		t.Errorf("left %v", left)
+	}
+	r.put(string(payload), core.JobOptions{})
+	r.drain(string(payload))
 }
 
 func TestLeaseSurvivesUnknownOutcomes(t *testing.T) {

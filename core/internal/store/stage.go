@@ -37,7 +37,7 @@ type Staged struct {
 	PayloadDigest format.Digest
 }
 
-// Stage writes a job file in constant memory. It runs no barrier, and leaves nothing if it fails.
+// Stage writes a job file in constant memory. The file is not yet durable, and nothing is left if it fails.
 func (s *Store) Stage(ctx context.Context, draft Draft, payload io.Reader) (*Staged, error) {
 	extension, err := draft.Extension.Encode()
 	if err != nil {
@@ -90,30 +90,6 @@ func (s *Store) writeJob(ctx context.Context, file *executor.File, draft Draft, 
 	copy(first[:], sealed[:])
 	_, err = file.WriteAt(first[:start+len(head)], 0)
 	return header, err
-}
-
-// writeRest hashes each chunk while the next is read and written.
-func (s *Store) writeRest(file *executor.File, head []byte, source *payloadSource) (format.Digest, error) {
-	const chunksPerWriteback = 16
-	buffers := [2]*chunk{chunks.Get().(*chunk), chunks.Get().(*chunk)}
-	defer chunks.Put(buffers[0])
-	defer chunks.Put(buffers[1])
-	hash := sha256.New()
-	var err error
-	for i, unhashed := 1, head; len(unhashed) > 0 && err == nil; i++ {
-		var next []byte
-		s.Sys.Parallel(2, func(task int) {
-			if task == 1 {
-				hash.Write(unhashed)
-			} else if next, err = source.fill(buffers[i%2][:]); err == nil {
-				_, err = file.WriteAt(next, int64(i)*int64(len(chunk{})))
-			}
-		})
-		if unhashed = next; i%chunksPerWriteback == 0 {
-			file.StartWriteback()
-		}
-	}
-	return format.Digest(hash.Sum(nil)), err
 }
 
 type payloadSource struct {
