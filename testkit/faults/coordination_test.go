@@ -44,6 +44,16 @@ func repeatKeyed(w *world) {
 	}
 }
 
+// putUnique puts one payload each time. The judge does so once more, and allows it one job.
+func putUnique(w *world) {
+	w.next()
+	put := invariant.Put{Payload: []byte("unique"), Options: &core.JobOptions{Unique: true, KeyTTL: invariant.LastingKey}}
+	end := w.begin(core.JobID{}, "", w.ledger.BeginPuts(false, put)[0])
+	id, err := w.q.Enqueue(ctx, put.Payload, put.Options)
+	end(id, err)
+	w.report(err, nil)
+}
+
 func putKeyedOutsider(w *world) { w.putOutsider(core.JobOptions{Key: "key"}) }
 
 func ackOutsider(w *world) { must(w.leases[0].Lease.Ack()) }
@@ -55,6 +65,8 @@ var keys = []scenario{
 	{name: "key-duplicate-of-acked", prepare: steps(putKeyed, claim, ack), act: putKeyed, resume: repeatKeyed},
 	{name: "key-outlived", prepare: steps(putKeyedOutsider, leaseOutsider, ackOutsider, wait(10*time.Minute)), act: putKeyed, resume: repeatKeyed},
 	{name: "key-swept", chores: true, prepare: steps(putKeyedOutsider, leaseOutsider, ackOutsider, outliveReceipts), act: recoverAll, resume: repeatKeyed},
+	{name: "key-unique", act: putUnique},
+	{name: "key-duplicate-unique", prepare: steps(putUnique, claim), act: putUnique},
 	// Whoever uses the feature, a plain job makes the calls that it always does.
 	{name: "plain-beside-keys", prepare: steps(putKeyed, claim, ack, warm), act: plainLife},
 	{name: "plain", prepare: warm, act: plainLife},

@@ -153,12 +153,15 @@ func (a *Audit) inspect() snapshot {
 	return found
 }
 
-// Machine wakes late enough for every lease, delay and temporary file to be over, and early
-// enough for every receipt to be kept.
+// downtime is long enough for every lease, delay and temporary file to be over, and short enough for
+// every receipt to be kept.
+const downtime = 25 * time.Hour
+
+// Machine is the one that wakes after the crash.
 func (a *Audit) Machine(reboots int) workload.Machine {
 	woke := time.Now()
 	elapsed := func() time.Duration {
-		return a.crashed + 25*time.Hour + time.Since(woke) + time.Duration(a.skipped.Load())
+		return a.crashed + downtime + time.Since(woke) + time.Duration(a.skipped.Load())
 	}
 	return workload.Machine{System: unsynced{fslinux.Kernel()}, Elapsed: elapsed, Reboots: reboots}
 }

@@ -121,6 +121,28 @@ func (a *Audit) judgeDuplicates(found snapshot) {
 	}
 }
 
+// judgeKeyExpiry checks that no key was free before its time, nor held by an acked job after it.
+func (a *Audit) judgeKeyExpiry() {
+	for _, first := range a.puts(func(put ledger.Entry) bool { return put.Key != "" && put.Stage == ledger.Committed }) {
+		history := a.jobs[first.Job]
+		if history.Tried(ledger.Remove) || history.Tried(ledger.Move) || history.Tried(ledger.Requeue) {
+			continue
+		}
+		for _, put := range a.allPuts {
+			acked := func(e ledger.Entry) bool {
+				return e.Op == ledger.Ack && e.Stage == ledger.Committed && e.At < put.Began
+			}
+			switch {
+			case put.Key != first.Key || put.Began <= first.At:
+			case put.Stage == ledger.Committed && put.At < put.KeyUntil:
+				a.report(WrongKey, put.Job, "took %q from %s before it had expired", put.Key, first.Job)
+			case put.Original == first.ID && put.Began > put.KeyUntil && slices.ContainsFunc(history, acked):
+				a.report(WrongKey, put.Job, "called a duplicate of %s, whose key had expired", first.Job)
+			}
+		}
+	}
+}
+
 // judgeAtomic runs after recovery, which finishes a batch that had been committed.
 func (a *Audit) judgeAtomic(recovered snapshot) {
 	batched := a.puts(func(put ledger.Entry) bool { return put.Atomic != "" })
@@ -140,13 +162,13 @@ func (a *Audit) repeatKeyedPuts(ctx context.Context, q *core.Queue, recovered sn
 	b := q.Batch()
 	for _, put := range a.puts(func(put ledger.Entry) bool { return put.Key != "" }) {
 		if !slices.ContainsFunc(repeats, func(e ledger.Entry) bool { return e.Key == put.Key }) {
-			again := ledger.Entry{Job: "again " + put.Job, Ties: ledger.Ties{Key: put.Key, KeyEndsAtAck: put.KeyEndsAtAck}}
+			again := ledger.Entry{Job: "again " + put.Job, Ties: ledger.Ties{Key: put.Key, Unique: put.Unique, KeyUntil: put.KeyUntil}}
 			if _, err := b.Enqueue(ctx, workload.Payload(again.Job), workload.Options(again)); err != nil {
 				a.report(Unusable, again.Job, "%v", err)
 			}
 			repeats = append(repeats, again)
 		}
-		if files := recovered[put.Job]; files != nil && !files[0].moved && (!put.KeyEndsAtAck || !recovered.acked(put.Job)) {
+		if files := recovered[put.Job]; files != nil && !files[0].moved && (put.KeyUntil > a.crashed+downtime || !recovered.acked(put.Job)) {
 			if _, taken := holders[put.Key]; taken {
 				a.report(WrongKey, put.Job, "is a second job with %q", put.Key)
 			}

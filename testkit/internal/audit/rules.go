@@ -29,6 +29,7 @@ func (a *Audit) judgeLedger() {
 		a.judgePops(tag)
 	}
 	a.judgeLimits()
+	a.judgeKeyExpiry()
 }
 
 // judgeHandover checks a claim against a committed call by an earlier holder of the same job.

@@ -81,6 +81,7 @@ func TestEachCoordinationRuleCanFail(t *testing.T) {
 	duplicate := put("b", ledger.Duplicate, ledger.Ties{Key: "k"})
 	duplicate.Original = "job"
 	move := call("move", ledger.Move, ledger.Committed, 0, 0)
+	ack, lasting := call("ack", ledger.Ack, ledger.Committed, 2, 1), ledger.Ties{Key: "k", KeyUntil: time.Hour}
 	ready, leased, moved, popped := at(names.Ready, 0), at(names.Leased, 1), at(names.Ready, 1), at(names.Receipt, 3)
 	moved.moved, popped.moved = true, true
 	type entries = []ledger.Entry
@@ -99,10 +100,16 @@ func TestEachCoordinationRuleCanFail(t *testing.T) {
 		"half a batch":             {entries{put("a", ledger.Begun, batch), put("b", ledger.Begun, batch)}, snapshot{"a": {ready}}, Lost},
 		"duplicate of another key": {entries{plain, duplicate}, snapshot{"job": {ready}}, WrongKey},
 		"duplicate that was added": {entries{duplicate}, snapshot{"b": {ready}}, Phantom},
-		"move rolled back":         {entries{plain, move}, snapshot{"job": {ready}}, Undone},
-		"moved unasked":            {entries{plain}, snapshot{"job": {moved}}, Phantom},
-		"in both queues":           {entries{plain, move}, snapshot{"job": {ready, moved}}, TwoStates},
-		"popped unasked":           {entries{plain, move}, snapshot{"job": {popped}}, Phantom},
+		"key freed early": {
+			entries{put("job", ledger.Committed, lasting), claim("job"), ack, put("b", ledger.Committed, lasting)},
+			snapshot{"job": {at(names.Receipt, 2)}, "b": {ready}}, WrongKey},
+		"key held too long": {
+			entries{put("job", ledger.Committed, duplicate.Ties), claim("job"), ack, duplicate},
+			snapshot{"job": {at(names.Receipt, 2)}}, WrongKey},
+		"move rolled back": {entries{plain, move}, snapshot{"job": {ready}}, Undone},
+		"moved unasked":    {entries{plain}, snapshot{"job": {moved}}, Phantom},
+		"in both queues":   {entries{plain, move}, snapshot{"job": {ready, moved}}, TwoStates},
+		"popped unasked":   {entries{plain, move}, snapshot{"job": {popped}}, Phantom},
 		"popped twice": {
 			entries{plain, move, call("1", ledger.Pop, ledger.Committed, 3, 0), call("2", ledger.Pop, ledger.Committed, 3, 0)},
 			snapshot{"job": {popped}}, Revived},

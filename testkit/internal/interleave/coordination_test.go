@@ -25,6 +25,12 @@ var coordination = []scenario{
 		s.open().goPutWith("second", keyed)
 	}, outcomes: []string{"done, done"}},
 
+	{name: "unique against unique", size: large, setup: func(s stage) {
+		unique := &core.JobOptions{Unique: true, KeyTTL: invariant.LastingKey}
+		s.open().goPutWith("same", unique)
+		s.open().goPutWith("same", unique)
+	}, outcomes: []string{"done, done"}},
+
 	{name: "key against the ack that frees it", size: large, setup: func(s stage) {
 		brief := &core.JobOptions{Key: "key", KeyTTL: -1}
 		s.put("first", brief)

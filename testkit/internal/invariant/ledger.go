@@ -152,16 +152,18 @@ func (l *Ledger) BeginPut(payload []byte) (end func(core.JobID, error)) {
 
 func (l *Ledger) beginPut(payload []byte, t ties) (end func(core.JobID, error)) {
 	j := &job{ties: t, label: fmt.Sprintf("job %.24q", payload), digest: sha256.Sum256(payload), put: Unknown}
-	if l.byDigest[j.digest] != nil {
+	if first := l.byDigest[j.digest]; first != nil && t.options.Unique {
+		return l.repeatPut(first)
+	} else if first != nil {
 		l.breach("the test put %s twice; give each put its own payload", j.label)
 	}
 	l.add(j)
 	return func(id core.JobID, err error) {
 		l.mu.Lock()
 		defer l.mu.Unlock()
-		if j.put = OutcomeOf(err); j.put == Committed && j.options.Key != "" {
+		if j.put = max(j.repeats, OutcomeOf(err)); j.put == Committed && j.options.Key != "" {
 			j.put, j.answer = Unknown, id // it may have been a duplicate
-		} else if j.put == Committed {
+		} else if err == nil {
 			l.identify(j, id)
 		} else if j.put == NotCommitted && len(j.holders) > 0 {
 			l.breach("%s was delivered, but its put reported %v", j.label, err)

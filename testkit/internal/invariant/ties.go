@@ -21,6 +21,8 @@ type ties struct {
 	answer  core.JobID // what a committed put with a key returned: this job's id, or an earlier one's
 	awaits  []int      // the members of its After group that were committed before it was put
 	atomic  int        // the batch that it is all or nothing with, or 0
+	payload []byte     // of a unique job
+	repeats Outcome    // the most certain outcome of its further puts
 }
 
 // Put describes one job of [Ledger.BeginPuts].
@@ -39,6 +41,9 @@ func (l *Ledger) BeginPuts(atomic bool, puts ...Put) (ends []func(core.JobID, er
 		if put.Options != nil {
 			t.options = *put.Options
 		}
+		if t.options.Unique {
+			t.payload = put.Payload
+		}
 		if atomic {
 			t.atomic = batch
 		}
@@ -50,6 +55,20 @@ func (l *Ledger) BeginPuts(atomic bool, puts ...Put) (ends []func(core.JobID, er
 		ends = append(ends, l.beginPut(put.Payload, t))
 	}
 	return ends
+}
+
+// repeatPut enters another put of a unique job, which needs a [LastingKey]. Whichever try makes the
+// job, all must give one id.
+func (l *Ledger) repeatPut(j *job) (end func(core.JobID, error)) {
+	j.put, j.repeats = max(j.put, Unknown), max(j.repeats, Unknown)
+	return func(id core.JobID, err error) {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		if err == nil {
+			j.put, j.repeats = Committed, Committed
+			l.identify(j, id)
+		}
+	}
 }
 
 // checkRelease runs when j is delivered.
@@ -113,12 +132,15 @@ func (t *trial) heldBack(j *job, depth int) bool {
 func (t *trial) repeatKeys(q *core.Queue) error {
 	repeated := map[string]bool{"": true}
 	for _, j := range t.ledger.jobs {
-		if key := j.options.Key; !repeated[key] {
-			repeated[key] = true
-			options := &core.JobOptions{Key: key, KeyTTL: j.options.KeyTTL}
-			if _, err := t.ledger.Enqueue(context.Background(), q, []byte("repeat of "+key), options); err != nil {
-				return err
-			}
+		key, payload := j.options.Key, j.payload
+		if !repeated[key] {
+			repeated[key], payload = true, []byte("repeat of "+key)
+		} else if !j.options.Unique {
+			continue
+		}
+		options := &core.JobOptions{Key: key, Unique: j.options.Unique, KeyTTL: j.options.KeyTTL}
+		if _, err := t.ledger.Enqueue(context.Background(), q, payload, options); err != nil {
+			return err
 		}
 	}
 	return nil

@@ -21,7 +21,16 @@ func (t Tag) Copy() Tag { return t + copyMark }
 // Original undoes [Tag.Copy], and leaves any other tag as it is.
 func (t Tag) Original() Tag { return Tag(strings.TrimSuffix(string(t), copyMark)) }
 
-const copyMark = " requeued"
+// WithPayload returns a tag that dictates its job's payload, so that several jobs can have one.
+func (t Tag) WithPayload(text string) Tag { return t + payloadMark + Tag(text) }
+
+// Payload undoes [Tag.WithPayload].
+func (t Tag) Payload() (text string, dictated bool) {
+	_, text, dictated = strings.Cut(string(t.Original()), payloadMark)
+	return text, dictated
+}
+
+const copyMark, payloadMark = " requeued", " = "
 
 // Op is a kind of call.
 type Op string
@@ -57,13 +66,15 @@ const (
 
 // Ties are what a put asks for besides its job.
 type Ties struct {
-	Key          string `json:",omitzero"`
-	KeyEndsAtAck bool   `json:",omitzero"` // otherwise it outlasts the run
-	LimitKey     string `json:",omitzero"`
-	Limit        int    `json:",omitzero"`
-	Group        string `json:",omitzero"`
-	After        string `json:",omitzero"`
-	Atomic       string `json:",omitzero"` // names its all-or-nothing batch
+	Key    string `json:",omitzero"`
+	Unique bool   `json:",omitzero"` // the key is sent as the payload
+	// KeyUntil is the ledger's time from which an acked job's key is free.
+	KeyUntil time.Duration `json:",omitzero"`
+	LimitKey string        `json:",omitzero"`
+	Limit    int           `json:",omitzero"`
+	Group    string        `json:",omitzero"`
+	After    string        `json:",omitzero"`
+	Atomic   string        `json:",omitzero"` // names its all-or-nothing batch
 }
 
 // Entry is one stage of one call. A later entry for the same call replaces the earlier one.

@@ -80,6 +80,9 @@ func (a *actor) end(e ledger.Entry, outcome error) {
 // draft makes up a job, whose put is yet to be entered.
 func (a *actor) draft(ties ledger.Ties) (ledger.Entry, []byte, *core.JobOptions) {
 	e := ledger.Entry{Op: ledger.Put, Job: ledger.Tag(a.nextCall()), Ties: ties}
+	if ties.Unique {
+		e.Job = e.Job.WithPayload(ties.Key)
+	}
 	options := Options(e)
 	options.MaxAttempts, options.Priority = 1+a.random.Uint32N(4), int16(a.random.IntN(3))
 	if a.random.IntN(4) == 0 {

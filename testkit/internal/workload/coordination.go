@@ -1,6 +1,7 @@
 package workload
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -19,10 +20,11 @@ func Options(put ledger.Entry) *core.JobOptions {
 	options := &core.JobOptions{
 		ProducerID: string(put.Job), Key: put.Key, LimitKey: put.LimitKey, Limit: put.Limit, Group: put.Group, After: put.After,
 	}
-	if put.KeyEndsAtAck {
-		options.KeyTTL = -1
-	} else if put.Key != "" {
-		options.KeyTTL = 7 * 24 * time.Hour
+	if put.Key != "" {
+		options.KeyTTL = cmp.Or(put.KeyUntil, -1) // a Machine dates every ack to the start
+	}
+	if put.Unique {
+		options.Key, options.Unique = "", true
 	}
 	return options
 }
@@ -43,13 +45,25 @@ func (a *actor) ties() (t ledger.Ties) {
 	return t
 }
 
-// withKey is for puts in a batch, whose result tells a duplicate from a new job.
+// withKey is for puts in a batch, whose result tells a duplicate from a new job. Of an era's three
+// keys one ends at the ack, one expires in the middle of the era, and one outlasts the run.
 func (a *actor) withKey(t ledger.Ties) ledger.Ties {
-	if a.random.IntN(2) == 0 {
-		t.KeyEndsAtAck = a.random.IntN(2) == 0
-		t.Key = fmt.Sprint("key ", int(a.ledger.Elapsed()/era), t.KeyEndsAtAck)
-	}
+	now, kind := a.ledger.Elapsed()/era, a.random.IntN(3)
+	t.Key, t.Unique = fmt.Sprint("key ", int(now), kind), (int(now)+kind)%2 == 0
+	t.KeyUntil = [...]time.Duration{0, now*era + era/2, 7 * 24 * time.Hour}[kind]
 	return t
+}
+
+func (a *actor) putKeyed(ctx context.Context) {
+	b := a.q.Batch()
+	e, payload, options := a.draft(a.withKey(ledger.Ties{}))
+	e = a.begin(e)
+	_, err := b.Enqueue(ctx, payload, options)
+	a.check(err)
+	results, _ := b.Commit()
+	for _, r := range results {
+		a.endPut(e, r)
+	}
 }
 
 // putAtomically enters its puts only just before the commit, so an earlier delivery shows as a job

@@ -24,6 +24,7 @@ type step struct {
 
 var steps = []step{
 	{4, (*actor).put},
+	{2, (*actor).putKeyed},
 	{6, (*actor).claim},
 	{7, (*actor).settle},
 	{2, (*actor).renew},
@@ -132,7 +133,11 @@ func (a *actor) together(ctx context.Context, b *core.Batch) {
 	for range 2 + a.random.IntN(6) {
 		switch a.random.IntN(3) {
 		case 0:
-			e, payload, options := a.draft(a.withKey(a.ties()))
+			ties := a.ties()
+			if a.random.IntN(2) == 0 {
+				ties = a.withKey(ties)
+			}
+			e, payload, options := a.draft(ties)
 			e = a.begin(e)
 			pending, err := b.Enqueue(ctx, payload, options)
 			add(pending, err, func(r core.Result) { a.endPut(e, r) })

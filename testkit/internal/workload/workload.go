@@ -28,6 +28,9 @@ type Config struct {
 
 // Payload returns the bytes that are put as the job with this tag: from none to several blocks.
 func Payload(tag ledger.Tag) []byte {
+	if text, dictated := tag.Payload(); dictated {
+		return []byte(text)
+	}
 	source := rand.NewChaCha8(sha256.Sum256([]byte(tag.Original())))
 	random := rand.New(source)
 	limits := [...]int{1, 100, 100, 100, 4000, 4000, 9000, 40000}
