@@ -1,5 +1,3 @@
-STEADQ_SOAK ?= 5m
-
 .PHONY: soak-sim
 soak-sim: ## the model, the simulator's conformance and the largest interleavings, for longer
 	STEADQ_SOAK=$(STEADQ_SOAK) $(GO) test -count=1 -timeout 0 -v -run 'FollowsThe|TiesHold|RandomCalls|EverySchedule' \

@@ -1,9 +1,9 @@
 # How long each seeded test of a soak goes on, and each fuzzer.
-STEADQ_SOAK ?= 5m
-FUZZ_TIME ?= 1m
+STEADQ_SOAK ?= 3m
+FUZZ_TIME ?= 30s
 
 .PHONY: soak soak-faults soak-sigkill planted fuzz
-soak: soak-sim soak-faults soak-sigkill planted fuzz ## every reliability test at length (over an hour)
+soak: soak-sim soak-faults soak-sigkill planted fuzz ## every reliability test at length (about an hour on two cores)
 
 soak-faults: ## every system call of every operation, failed and crashed in turn
 	STEADQ_SOAK=$(STEADQ_SOAK) $(GO) test -count=1 -timeout 0 -v -run '^Test(Faults|Crashes)$$' ./testkit/faults

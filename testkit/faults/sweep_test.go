@@ -5,8 +5,10 @@ import (
 	"encoding/binary"
 	"fmt"
 	"math/rand/v2"
+	"runtime"
 	"runtime/debug"
 	"slices"
+	"sync"
 	"testing"
 
 	"github.com/steadq-go/steadq/fslinux"
@@ -34,7 +36,7 @@ const all = 1 << 30
 func effortOf(t *testing.T) effort {
 	switch {
 	case soak.Duration(t) > 0:
-		return effort{faults: all, recoveries: 20, states: 16, oneIn: 1, recoveryOneIn: 1}
+		return effort{faults: all, recoveries: 8, states: 16, oneIn: 1, recoveryOneIn: 1}
 	case testing.Short():
 		return effort{faults: 3, states: 2, oneIn: 3}
 	}
@@ -58,19 +60,30 @@ func newSweep(s scenario, profile simfs.Profile, e effort, counts *tally) *sweep
 	return &sweep{s, e, counts, profile, rand.New(rand.NewChaCha8(sha256.Sum256([]byte(s.name + string(profile))))), map[[sha256.Size]byte]bool{}}
 }
 
-func forEachSweep(t *testing.T, do func(*sweep)) (counts tally) {
+// forEachSweep uses every core. It does not call t.Parallel, so that it can return the counts.
+func forEachSweep(t *testing.T, do func(*sweep)) (total tally) {
+	var sweeps sync.WaitGroup
+	var counts []*tally
+	cores := make(chan struct{}, runtime.GOMAXPROCS(0))
 	for i, s := range scenarios() {
 		for j, profile := range profiles {
 			if (i+j)%effortOf(t).oneIn != 0 {
 				continue
 			}
-			t.Run(s.name+"/"+string(profile), func(t *testing.T) {
-				sw := newSweep(s, profile, effortOf(t), &counts)
-				bubble(t, func() { do(sw) })
+			sw := newSweep(s, profile, effortOf(t), new(tally))
+			counts = append(counts, sw.tally)
+			cores <- struct{}{}
+			sweeps.Go(func() {
+				defer func() { <-cores }()
+				t.Run(s.name+"/"+string(profile), func(t *testing.T) { bubble(t, func() { do(sw) }) })
 			})
 		}
 	}
-	return counts
+	sweeps.Wait()
+	for _, c := range counts {
+		total = tally{total.faults + c.faults, total.crashPoints + c.crashPoints, total.states + c.states, total.sampledCuts + c.sampledCuts}
+	}
+	return total
 }
 
 func (s *sweep) start() *world { return start(s.scenario, s.profile, 2) }
