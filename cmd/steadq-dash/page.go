@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/steadq-go/steadq/cmd/internal/holders"
 	"github.com/steadq-go/steadq/core"
 )
 
@@ -27,7 +28,7 @@ type page struct {
 	Groups  reading[[]core.GroupStatus]
 	Jobs    reading[jobPage]
 	Detail  reading[jobDetail]
-	holders map[core.JobID]holder
+	holders holders.Index
 }
 
 type summary struct {
@@ -44,11 +45,6 @@ type jobPage struct {
 	More, Capped bool  // there is a next page; there would be, but for maxPage
 	Examined     int64
 	GaveUp       bool
-}
-
-type holder struct {
-	Worker  core.Worker
-	Started time.Time
 }
 
 func (d *dashboard) servePage(w http.ResponseWriter, r *http.Request) {
@@ -87,7 +83,7 @@ func (d *dashboard) gather(ctx context.Context, r route) *page {
 	})
 	reads.Go(func() {
 		p.Workers = q.workers.get(ctx, whole{})
-		p.holders = holdersOf(p.Workers.Value)
+		p.holders = holders.New(p.Workers.Value)
 	})
 	switch {
 	case r.Job != nil:
@@ -123,18 +119,6 @@ func (w *watchedQueue) jobPage(ctx context.Context, r route) reading[jobPage] {
 	}}
 }
 
-func holdersOf(workers []core.Worker) map[core.JobID]holder {
-	holders := map[core.JobID]holder{}
-	for _, worker := range workers {
-		for _, job := range worker.Jobs {
-			if job.Started.After(holders[job.ID].Started) { // an earlier holder has lost its lease
-				holders[job.ID] = holder{worker, job.Started}
-			}
-		}
-	}
-	return holders
-}
-
 // This is the queue that the route names.
 func (p *page) This() summary { return p.Queues[0] }
 
@@ -156,12 +140,7 @@ func (p *page) ShownGroups() []core.GroupStatus {
 func (p *page) Gone() bool { return errors.Is(p.Detail.Err, core.ErrNotFound) }
 
 // Holder returns nil unless a live worker runs the job.
-func (p *page) Holder(job core.Job) *holder {
-	if h, held := p.holders[job.ID]; held && job.State == core.Leased {
-		return &h
-	}
-	return nil
-}
+func (p *page) Holder(job core.Job) *holders.Holder { return p.holders.Of(job) }
 
 // Known reports whether there are figures to show.
 func (s summary) Known() bool { return !s.Pending() && s.Err == nil }

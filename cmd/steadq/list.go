@@ -93,7 +93,7 @@ func (c *call) listJobs(q *core.Queue, filter core.Filter, limit uint64) error {
 		if listed++; listed == 1 && !c.json {
 			_ = c.printf(listRow, "ID", "STATE", "PRIORITY", "ATTEMPTS", "AGE", "SIZE", "PAYLOAD") // the next line reports a failure
 		}
-		holder, age := holders.of(job), "-"
+		holder, age := describeHolder(holders.Of(job)), "-"
 		if !job.Created.IsZero() {
 			age = display.Duration(max(time.Since(job.Created), 0))
 		}

@@ -3,6 +3,7 @@ package main
 import (
 	"time"
 
+	"github.com/steadq-go/steadq/cmd/internal/holders"
 	"github.com/steadq-go/steadq/core"
 )
 
@@ -14,31 +15,17 @@ type holderJSON struct {
 	Started time.Time     `json:"job_started"`
 }
 
-type heldAttempt struct {
-	job     core.JobID
-	attempt uint32
-}
-
-// holders says who holds each leased job. That is advisory, so a failure leaves it empty.
-type holders map[heldAttempt]*holderJSON
-
-func findHolders(q *core.Queue) holders {
-	found := holders{}
+// findHolders is advisory, so a failure leaves the index empty.
+func findHolders(q *core.Queue) holders.Index {
 	workers, _ := q.Workers()
-	for _, w := range workers {
-		for _, job := range w.Jobs {
-			found[heldAttempt{job.ID, job.Attempt}] = &holderJSON{w.ID, w.Host, w.PID, job.Started.UTC()}
-		}
-	}
-	return found
+	return holders.New(workers)
 }
 
-// of returns nil unless a live worker holds the job.
-func (h holders) of(job core.Job) *holderJSON {
-	if job.State != core.Leased {
+func describeHolder(h *holders.Holder) *holderJSON {
+	if h == nil {
 		return nil
 	}
-	return h[heldAttempt{job.ID, job.Attempt}]
+	return &holderJSON{h.Worker.ID, h.Worker.Host, h.Worker.PID, h.Started.UTC()}
 }
 
 type failureJSON struct {
@@ -59,7 +46,7 @@ type workJSON struct {
 }
 
 func (c *call) describeWork(q *core.Queue, job core.Job) workJSON {
-	j := workJSON{Worker: findHolders(q).of(job)}
+	j := workJSON{Worker: describeHolder(findHolders(q).Of(job))}
 	failures, err := q.Failures(job.ID)
 	if err != nil {
 		c.warn(err)
