@@ -96,7 +96,7 @@ func (q *Queue) claimOrTend(ctx context.Context, entry store.Entry, duration tim
 	}
 	tended, err := recovery.Tend(ctx, q.store, []names.Path{entry.Path})
 	if err == nil && len(tended.Left) > 0 {
-		err = errs.New(ErrEmpty, "job %s cannot be leased now: its state is %s", entry.Name.ID, entry.Name.State)
+		err = errs.New(ErrEmpty, "job %s cannot be leased now: its state is %s; `steadq inspect` says more", entry.Name.ID, entry.Name.State)
 	}
 	return operation{}, err
 }

@@ -10,8 +10,9 @@ import (
 )
 
 // Move sends a ready, delayed or dead job to another queue on the same filesystem, where it is ready,
-// with the same id and fresh attempts. It is never in both queues or in neither. Its key is freed, but
-// it has not succeeded: it holds its group back until its id is given to [Queue.Remove].
+// with the same id and fresh attempts. It is never in both queues or in neither. Its key is freed, and
+// it takes no key or group with it. It has not succeeded: it holds its group back until its id is given
+// to [Queue.Remove].
 func (q *Queue) Move(ctx context.Context, id JobID, to *Queue) error {
 	return q.moving(ctx, to, func() error {
 		return q.store.WithJob(ctx, id, func(entry store.Entry) error {
@@ -24,7 +25,7 @@ func (q *Queue) Move(ctx context.Context, id JobID, to *Queue) error {
 			}
 			o.Close()
 			if ties := coord.TiesOf(o.Extension.Metadata); ties.WaitsForGroup(entry.Name.NotBefore) {
-				return errs.New(ErrInvalid, "job %s waits for group %q, and moving it would run it early; let the group finish, or remove the job", id, ties.After)
+				return errs.New(ErrInvalid, "job %s waits for group %q, and only the first lease after that is complete can free it; `steadq group` shows what is left", id, ties.After)
 			}
 			return q.transfer(ctx, o, to)
 		})

@@ -22,13 +22,14 @@ func (kernel) Sync(fd FD) error {
 	return uninterrupted(func() error { return fsync(int(fd)) })
 }
 
-// The stack must not grow between the two runtime calls.
+// Between the two runtime calls the stack must not grow, and nothing may be instrumented. As in
+// syscall.Syscall, that rules out RawSyscall.
 //
 //go:nosplit
 //go:norace
 func fsyncYielding(fd int) error {
 	entersyscallblock()
-	_, _, errno := syscall.RawSyscall(syscall.SYS_FSYNC, uintptr(fd), 0, 0)
+	_, _, errno := syscall.RawSyscall6(syscall.SYS_FSYNC, uintptr(fd), 0, 0, 0, 0, 0)
 	exitsyscall()
 	if errno != 0 {
 		return errno

@@ -16,7 +16,8 @@ func init() {
 		summary: "Send a job to another queue on the same filesystem",
 		help: `A ready, delayed or dead job becomes ready in OTHER, with the same id and fresh
 attempts. It is never in both queues or in neither, even in a crash. It has not
-succeeded, so it holds back its group in QUEUE until you remove its id there.`,
+succeeded, so it holds back its group in QUEUE until you remove its id there.
+Its key is freed, and in OTHER it has neither key nor group; its limit applies.`,
 		examples: "steadq move jobs 3fa9c2 slow-jobs",
 		setup: func(flags *pflag.FlagSet) action {
 			ticketOutFlag(flags)

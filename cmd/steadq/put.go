@@ -36,9 +36,11 @@ object of strings, integers and booleans.
   {"payload": {"to": "ann"}, "meta": {"customer": "acme"}, "max_attempts": 10}
 
 A put whose --key is taken succeeds and adds nothing. It prints the job that has
-the key, with its state and "duplicate: true". Keys and group names are any text
-of up to 255 bytes. Put a group's members before, or together with, the job that
-waits for them, since an empty group is complete.`,
+the key, with its state and "duplicate: true", and its --group and other options
+have no effect. Keys and group names are any text of up to 255 bytes. Put a
+group's members before, or together with, the job that waits for them, since an
+empty group is complete. Each job is held to its own --limit, so give all jobs
+of one --limit-key the same.`,
 		examples: `steadq put jobs --data hello
 steadq put jobs *.pdf --priority -10 --meta customer=acme
 steadq put jobs --data reminder --delay 2h

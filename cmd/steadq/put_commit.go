@@ -43,6 +43,7 @@ func putAtomically(c *call, q *core.Queue, batches iter.Seq[[]newJob]) error {
 			all = append(all, newJob{origin: job.origin, options: &core.JobOptions{NotBefore: job.options.NotBefore}})
 		}
 	}
+	report.tally.together = true
 	report.commit(batch, all)
 	return report.tally.err()
 }

@@ -27,6 +27,7 @@ type putSpan struct {
 type putTally struct {
 	spans    []putSpan
 	failures []error
+	together bool // the jobs fail as one, so the first is not to blame
 }
 
 func (t *putTally) add(from origin, err error) {
@@ -36,7 +37,7 @@ func (t *putTally) add(from origin, err error) {
 		if core.Code(err) == core.CodeUnknownOutcome {
 			outcome = putUnknown
 		}
-		if from != (origin{}) {
+		if from != (origin{}) && !t.together {
 			err = fmt.Errorf("%s: %w", from, err)
 		}
 		t.failures = append(t.failures, err)

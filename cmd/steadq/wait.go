@@ -23,7 +23,9 @@ func init() {
 		summary: "Wait until some jobs, or all, are finished",
 		help: `With ids it prints "ID RESULT" for each, where RESULT is acked, dead, quarantine,
 unknown, or the state of a job that is not finished. With none it waits until no
-job is ready, leased or delayed; with --group, until no member is.
+job is ready, leased or delayed; with --group, until no member is. A job that
+waits for a group is delayed, even while a dead member holds it back, so wait for
+a pipeline's stages in turn with --group.
 
 It exits 0 if all were acked; 1 if one is dead or quarantined, which with no ids
 means any in the queue; 66 at once if an id is unknown; and 124 on a timeout.`,
@@ -63,9 +65,11 @@ func runWait(c *call, dir string, ids []string, group string, timeout time.Durat
 	}
 	switch {
 	case errors.Is(err, context.DeadlineExceeded):
-		return withExitCode(exitTimedOut, fmt.Errorf("not finished after %s; `steadq workers` shows who is working", display.Duration(timeout)))
-	case errors.Is(err, core.ErrNotFound), errors.Is(err, core.ErrInvalid):
+		return withExitCode(exitTimedOut, fmt.Errorf("not finished after %s; `steadq stats` shows what is left, and `steadq workers` who is working", display.Duration(timeout)))
+	case !byGroup && (errors.Is(err, core.ErrNotFound) || errors.Is(err, core.ErrInvalid)):
 		return withExitCode(exitNoSuchJob, err)
+	case err == nil && failed > 0 && byGroup:
+		return invalidf("%s did not succeed; `steadq group` shows what to do", display.Plural(failed, "job"))
 	case err == nil && failed > 0:
 		return invalidf("%s did not succeed; `steadq list` shows which, and `steadq inspect` why", display.Plural(failed, "job"))
 	}

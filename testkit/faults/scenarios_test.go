@@ -35,6 +35,9 @@ var (
 // large is beyond the size that is read in one call.
 const large = 9 << 10
 
+// long is beyond the size that is written in one call.
+const long = 513 << 10
+
 func put(options *core.JobOptions) func(*world) { return func(w *world) { w.put(options) } }
 func putLarge(w *world)                         { w.putSized(large, nil) }
 func claim(w *world)                            { w.claim() }
@@ -80,6 +83,7 @@ var putting = []scenario{
 	{name: "put-unjournaled", prepare: steps(unjournaled, warm, wait(time.Minute)), act: put(nil)},
 	{name: "put", prepare: warm, act: put(nil)},
 	{name: "put-first", prepare: steps(reboot, open), act: put(nil)},
+	{name: "put-long", prepare: warm, act: func(w *world) { w.putSized(long, nil) }},
 	{name: "put-delayed", act: put(later)},
 	{name: "put-advancing-watermark", prepare: steps(warm, wait(time.Minute)), act: put(nil)},
 }

@@ -54,16 +54,37 @@ func (a *actor) withKey(t ledger.Ties) ledger.Ties {
 	return t
 }
 
-func (a *actor) putKeyed(ctx context.Context) {
+// reuseKey puts a key, acks the job that has it, and puts it again.
+func (a *actor) reuseKey(ctx context.Context) {
+	ties := a.withKey(ledger.Ties{})
+	id := a.putKeyed(ctx, ties)
+	until := a.leaseEnd()
+	l, err := a.q.LeaseID(ctx, id, leaseTime)
+	if errors.Is(err, core.ErrNotFound) { // removed or moved
+		return
+	}
+	if a.claimed(l, until, err); err == nil {
+		h := a.held[len(a.held)-1]
+		a.held = a.held[:len(a.held)-1]
+		e := a.beginOn(h, ledger.Ack)
+		a.end(e, h.Ack())
+		a.check(h.Close())
+	}
+	a.putKeyed(ctx, ties)
+}
+
+func (a *actor) putKeyed(ctx context.Context, ties ledger.Ties) (holder core.JobID) {
 	b := a.q.Batch()
-	e, payload, options := a.draft(a.withKey(ledger.Ties{}))
-	e = a.begin(e)
+	e, payload, options := a.draft(ties)
+	e, options.Delay = a.begin(e), 0
 	_, err := b.Enqueue(ctx, payload, options)
 	a.check(err)
 	results, _ := b.Commit()
 	for _, r := range results {
 		a.endPut(e, r)
+		holder = r.ID
 	}
+	return holder
 }
 
 // putAtomically enters its puts only just before the commit, so an earlier delivery shows as a job

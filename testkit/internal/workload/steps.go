@@ -24,7 +24,7 @@ type step struct {
 
 var steps = []step{
 	{4, (*actor).put},
-	{2, (*actor).putKeyed},
+	{2, (*actor).reuseKey},
 	{6, (*actor).claim},
 	{7, (*actor).settle},
 	{2, (*actor).renew},
