@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"regexp"
 	"strconv"
 	"sync"
@@ -54,6 +55,16 @@ func steadyCost(dir string) float64 {
 	defer q.Close()
 	check(must(q.Lease(ctx, 0)).Ack())
 	return seconds(func() { byHand(q, 64, jobs) }) * 1e6 / float64(jobs)
+}
+
+// uncached drops the jobs from the page cache, as a reboot or a long wait does.
+func uncached(dir string) string {
+	for _, path := range must(filepath.Glob(filepath.Join(dir, "ready", "*", "*"))) {
+		job := must(os.Open(path))
+		check(unix.Fadvise(int(job.Fd()), 0, 0, unix.FADV_DONTNEED))
+		check(job.Close())
+	}
+	return dir
 }
 
 // procField reads a number about a running process. Its rusage would include this one's memory.
@@ -135,6 +146,12 @@ func backlogRows() []row {
 			return []contender{
 				{"1,000,000 ready", func() float64 { return steadyCost(million()) }},
 				{"10,000 ready", func() float64 { return steadyCost(backlog(scaled(10_000), nil)) }},
+			}
+		}, []target{{against: "10,000 ready", max: 1.5}}},
+		{"million, cost per uncached job", "µs", func() []contender {
+			return []contender{
+				{"1,000,000 ready", func() float64 { return steadyCost(uncached(million())) }},
+				{"10,000 ready", func() float64 { return steadyCost(uncached(backlog(scaled(10_000), nil))) }},
 			}
 		}, []target{{against: "10,000 ready", max: 1.5}}},
 		{"million, first job", "s", alone(func() float64 {
