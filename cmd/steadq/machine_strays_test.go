@@ -137,3 +137,14 @@ func TestAStrayUnderANameThatAJobNeedsIsSetAside(t *testing.T) {
 	u.do(`rmdir outside`) // it is still empty
 	u.expect(0, `steadq fsck q`, "WARN "+promoted.String()+".stray: ", "WARN "+bucket+".stray: ")
 }
+
+func TestAStrayWhereFollowersWaitedStopsNothing(t *testing.T) {
+	u := newTerminalUser(t)
+	u.do(`steadq init q --allow-unsupported-fs; steadq put q --data member --group parts`)
+	follower := strings.Fields(u.do(`steadq put q --data follower --after parts`))[1]
+	bucket := strings.TrimSpace(u.do(`echo q/delayed/*`))
+	u.do(`steadq remove q "$1" && rm -r "$2" && echo mine >"$2"`, follower, bucket)
+	u.drains("q", "member")
+	u.do(`steadq recover q --budget-ms 60000`)
+	u.expect(0, `cat "`+bucket+`"`, "mine")
+}

@@ -223,13 +223,14 @@ func (x *Executor) MakeDirs(parent string, children ...string) error {
 	return err
 }
 
-// RemoveDir removes a directory if it is empty, and reports whether it is gone. A crash may bring it back.
+// RemoveDir removes a directory if it is empty, and reports whether its name is free. A crash may
+// bring it back. A stray under the name is left alone.
 func (x *Executor) RemoveDir(path string) (gone bool, err error) {
 	split := names.SplitPath(path)
 	err = x.retire(split, func() error {
 		return x.in(split, existing, "rmdir", func(parent fslinux.FD) error { return x.Sys.Rmdir(parent, split.File) })
 	})
-	if errors.Is(err, syscall.ENOTEMPTY) || errors.Is(err, syscall.EEXIST) {
+	if errors.Is(err, syscall.ENOTEMPTY) || errors.Is(err, syscall.EEXIST) || errors.Is(err, syscall.ENOTDIR) {
 		return false, nil
 	}
 	if d := x.dirs.find(path, false); d != nil {

@@ -65,6 +65,14 @@ func TestStraysAreSetAside(t *testing.T) {
 	equal(t, s.listing("dead"), "b b.stray dir.stray")
 }
 
+func TestAStrayIsNotRemovedAsADirectory(t *testing.T) {
+	x, s := setup(t, "dead/b")
+	gone, err := x.RemoveDir("dead/b")
+	s.ok(err)
+	equal(t, gone, false)
+	equal(t, s.listing("dead"), "b")
+}
+
 func TestALinkIsNotFollowed(t *testing.T) {
 	x, s := setup(t, "control/a")
 	s.ok(os.Symlink(s.abs("control"), s.abs("dead/b")))

@@ -209,7 +209,7 @@ func (x *Executor) Efface(path names.Path) error {
 	if err != nil {
 		return errs.IgnoreAbsent(err)
 	}
-	if _, err := x.RemoveDir(path.String()); err != nil && !errors.Is(err, syscall.ENOTDIR) {
+	if _, err := x.RemoveDir(path.String()); err != nil {
 		return err
 	}
 	return errs.IgnoreAbsent(x.inDir(path, existing, "sync the directory of", func(d *dir) error { return d.await(d.next()) }))
