@@ -2,6 +2,7 @@ package interleave_test
 
 import (
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/steadq-go/steadq/core"
@@ -108,7 +109,7 @@ var scenarios = []scenario{
 		holder.goDo(held, invariant.Ack, held.Lease.Ack)
 		s.open().goRecover()
 		s.open().goLease()
-	}, outcomes: []string{"done, moved 0, empty", "lost, moved 0, leased", "lost, moved 1, empty", "lost, moved 1, leased"}},
+	}, isStep: changesOrLooksInReady, outcomes: []string{"done, moved 0, empty", "lost, moved 0, leased", "lost, moved 1, empty", "lost, moved 1, leased"}},
 
 	{name: "ack against its repeat", size: large, setup: func(s stage) {
 		holder, held := s.expiredLease(3)
@@ -185,6 +186,11 @@ var scenarios = []scenario{
 
 // renameOrBarrier suits goroutines of one process, whose schedules cannot be merged.
 func renameOrBarrier(c *hook.Call) bool { return c.Op == hook.Rename || c.Op == hook.Sync && c.OnDir }
+
+// changesOrLooksInReady leaves out most reads, where trying each order of them would take hours.
+func changesOrLooksInReady(c *hook.Call) bool {
+	return interleave.Interferes(c) && (c.Mutates() && c.Op != hook.Create || c.Op == hook.Lock || strings.HasPrefix(c.Path, "ready/"))
+}
 
 // watermarkCoversJobs demands that no job is from a later bucket than the watermark.
 func watermarkCoversJobs(crashed *simfs.Machine) error {

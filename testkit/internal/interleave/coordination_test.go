@@ -2,11 +2,9 @@ package interleave_test
 
 import (
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/steadq-go/steadq/core"
-	"github.com/steadq-go/steadq/testkit/internal/hook"
 	"github.com/steadq-go/steadq/testkit/internal/interleave"
 	"github.com/steadq-go/steadq/testkit/internal/invariant"
 	"github.com/steadq-go/steadq/testkit/internal/simfs"
@@ -114,11 +112,6 @@ var coordination = []scenario{
 		holder.goDo(held, invariant.Move, func() error { return held.Lease.Move(other) })
 		s.open().goLease()
 	}, isStep: changesOrLooksInReady, check: inExactlyOneQueue, outcomes: []string{"done, empty", "lost, leased"}},
-}
-
-// changesOrLooksInReady leaves out a move's many reads of settings and records.
-func changesOrLooksInReady(c *hook.Call) bool {
-	return interleave.Interferes(c) && (c.Mutates() && c.Op != hook.Create || c.Op == hook.Lock || strings.HasPrefix(c.Path, "ready/"))
 }
 
 // inExactlyOneQueue recovers both queues, in either order, and counts the one job's names.
