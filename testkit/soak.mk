@@ -3,13 +3,13 @@ STEADQ_SOAK ?= 3m
 FUZZ_TIME ?= 30s
 
 .PHONY: soak soak-faults soak-sigkill planted fuzz
-soak: soak-sim soak-faults soak-sigkill planted fuzz ## every reliability test at length (about an hour on two cores)
+soak: soak-sim soak-faults soak-sigkill planted fuzz ## every reliability test at length (about two hours on two cores)
 
 soak-faults: ## every system call of every operation, failed and crashed in turn
 	STEADQ_SOAK=$(STEADQ_SOAK) $(GO) test -count=1 -timeout 0 -v -run '^Test(Faults|Crashes)$$' ./testkit/faults
 
 soak-sigkill: ## real processes, killed at random
-	STEADQ_SOAK=$(STEADQ_SOAK) $(GO) test -count=1 -timeout 0 ./testkit/sigkill
+	STEADQ_SOAK=$(STEADQ_SOAK) $(GO) test -count=1 -timeout 0 -v ./testkit/sigkill
 
 planted: ## drop each barrier and patch faults into core, to show that the checks can fail
 	$(GO) test -count=1 -timeout 0 -v -run 'Dropped|Patched' ./testkit/faults -planted
