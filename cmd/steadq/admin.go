@@ -19,12 +19,15 @@ import (
 func init() {
 	register(&command{
 		name: "admin", section: sectionOperate, summary: "Handle dead and quarantined files, receipts and the clock",
-		help: "For dead and quarantined jobs, list, inspect, requeue and remove are shorter.\nThese forms keep scripts for the Rust SteadQ working, and can export a file.", examples: "steadq admin dead-list jobs",
+		help: "For dead and quarantined jobs, list, inspect, requeue and remove are shorter.\n" +
+			"These forms keep scripts for the Rust SteadQ working, and can export a file.",
+		examples: "steadq admin dead-list jobs",
 	})
 	for _, shelf := range []shelf{{"dead", "dead job", core.Dead}, {"quarantine", "quarantined file", core.Quarantine}} {
 		registerAdmin(shelf.name+"-list", "", "List every "+shelf.noun, shelf.list)
 		registerAdmin(shelf.name+"-inspect", " ID", "Show a "+shelf.noun, shelf.on(shelf.inspect))
-		registerAdmin(shelf.name+"-export", " ID OUT", "Copy the whole of a "+shelf.noun+" to a new file", shelf.on(exportJob))
+		registerAdmin(shelf.name+"-export", " ID OUT", "Copy the whole of a "+shelf.noun+" to a new file",
+			shelf.on(exportJob))
 		registerAdmin(shelf.name+"-remove", " ID", "Delete a "+shelf.noun, shelf.on(removeJob))
 	}
 	registerAdmin("compact-receipts", "", "Drop the payloads of all receipts, and delete the old ones", compactReceipts)
@@ -37,7 +40,8 @@ type adminAction func(c *call, q *core.Queue, args []string) error
 func registerAdmin(name, args, summary string, run adminAction) {
 	example := strings.NewReplacer("ID", "3fa9c2", "OUT", "job.sqj").Replace(args)
 	register(&command{
-		name: "admin " + name, args: "QUEUE" + args, section: sectionOperate, summary: summary, examples: "steadq admin " + name + " jobs" + example,
+		name: "admin " + name, args: "QUEUE" + args, section: sectionOperate, summary: summary,
+		examples: "steadq admin " + name + " jobs" + example,
 		setup: func(*pflag.FlagSet) action {
 			return func(c *call, args []string) error {
 				q, err := c.open(args[0])
@@ -103,7 +107,8 @@ func (s shelf) on(do func(c *call, q *core.Queue, job core.Job, args []string) e
 			}
 		}
 		if len(found) == 0 {
-			return invalidf("no %s has an id that begins or ends with %q; `steadq admin %s-list` lists them", s.noun, args[0], s.name)
+			return invalidf("no %s has an id that begins or ends with %q; `steadq admin %s-list` lists them",
+				s.noun, args[0], s.name)
 		} else if len(found) > 1 {
 			return invalidf("%q fits %s; give more digits", args[0], display.Plural(len(found), s.noun))
 		}
@@ -120,7 +125,8 @@ func (s shelf) inspect(c *call, q *core.Queue, job core.Job, _ []string) error {
 	if err != nil {
 		return err
 	}
-	return c.result(j, "quarantine_id=%s reason=0x%04x path=%s size=%d", j.QuarantineID, uint16(job.QuarantineReason), job.Path, info.Size())
+	return c.result(j, "quarantine_id=%s reason=0x%04x path=%s size=%d",
+		j.QuarantineID, uint16(job.QuarantineReason), job.Path, info.Size())
 }
 
 func exportJob(c *call, q *core.Queue, job core.Job, args []string) error {
@@ -155,7 +161,8 @@ type compaction struct {
 
 func compactReceipts(c *call, q *core.Queue, _ []string) error {
 	report, err := q.CompactReceipts(context.Background())
-	return errors.Join(err, c.report(compaction{report.Compacted, report.Expired}, "compacted: %d expired: %d", report.Compacted, report.Expired))
+	return errors.Join(err, c.report(compaction{report.Compacted, report.Expired},
+		"compacted: %d expired: %d", report.Compacted, report.Expired))
 }
 
 type clockReset struct {

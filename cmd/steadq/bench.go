@@ -53,8 +53,10 @@ type benchResult struct {
 }
 
 func (b *benchRun) run(c *call, args []string) error {
-	if max(b.producers, b.consumers) > maxBenchCallers || b.payloadSize > maxBenchPayload || min(b.seconds, b.leaseSeconds) == 0 {
-		return invalidf("bench takes up to %d producers and consumers, payloads up to 1 GiB, and times of at least 1 s", maxBenchCallers)
+	if max(b.producers, b.consumers) > maxBenchCallers || b.payloadSize > maxBenchPayload ||
+		min(b.seconds, b.leaseSeconds) == 0 {
+		return invalidf("bench takes up to %d producers and consumers, payloads up to 1 GiB, and times of at least 1 s",
+			maxBenchCallers)
 	}
 	q, err := c.open(args[0])
 	if err != nil {
@@ -70,7 +72,8 @@ func (b *benchRun) run(c *call, args []string) error {
 	err = b.load(q)
 	r := benchResult{b.enqueued.Load(), b.leased.Load(), b.acked.Load(), time.Since(begun).Seconds()}
 	return errors.Join(err, c.report(r, "enqueued: %d (%.0f/s)\nleased: %d (%.0f/s)\nacked: %d (%.0f/s)",
-		r.Enqueued, float64(r.Enqueued)/r.Seconds, r.Leased, float64(r.Leased)/r.Seconds, r.Acked, float64(r.Acked)/r.Seconds))
+		r.Enqueued, float64(r.Enqueued)/r.Seconds, r.Leased, float64(r.Leased)/r.Seconds,
+		r.Acked, float64(r.Acked)/r.Seconds))
 }
 
 func (b *benchRun) load(q *core.Queue) error {

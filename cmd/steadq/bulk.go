@@ -60,7 +60,8 @@ func (b *bulk) eachID(q *core.Queue, texts []string, do func(core.JobID) (change
 }
 
 // eachListed applies do to the jobs that filter and wanted select. One that moves on meanwhile is no failure.
-func (b *bulk) eachListed(q *core.Queue, filter core.Filter, wanted func(core.Job) bool, do func([]core.Job) []core.Result) error {
+func (b *bulk) eachListed(q *core.Queue, filter core.Filter, wanted func(core.Job) bool,
+	do func([]core.Job) []core.Result) error {
 	var jobs []core.Job
 	flush := func() {
 		for i, result := range do(jobs) {
@@ -100,7 +101,8 @@ func (b *bulk) outcome() error {
 	case len(b.unknown) > 0:
 		return withExitCode(exitUnknown, errors.Join(b.unknown...))
 	case b.failed > 0 && b.done > 0:
-		return withExitCode(exitUnknown, fmt.Errorf("%s %s, but not %d more", b.verb, display.Plural(b.done, "job"), b.failed))
+		return withExitCode(exitUnknown,
+			fmt.Errorf("%s %s, but not %d more", b.verb, display.Plural(b.done, "job"), b.failed))
 	case b.failed > 0:
 		return withExitCode(exitCode(b.first), nil)
 	}

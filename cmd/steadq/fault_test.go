@@ -18,7 +18,9 @@ func init() {
 	testPrograms["steadq-faulty"] = func() {
 		faults, count, _ := strings.Cut(os.Args[1], "=")
 		from, _ := strconv.Atoi(count)
-		openOptions.System = &faultySystem{System: fslinux.Kernel(), faults: strings.Split(faults, ","), from: int64(max(from, 1))}
+		openOptions.System = &faultySystem{
+			System: fslinux.Kernel(), faults: strings.Split(faults, ","), from: int64(max(from, 1)),
+		}
 		os.Args = os.Args[1:]
 		main()
 	}

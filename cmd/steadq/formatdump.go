@@ -86,9 +86,13 @@ func printRecord(c *call, record core.Record) bool {
 	case record.Job != nil:
 		_ = show(describeJobRecord(*record.Job, record.Extension))
 	case f != nil:
-		_ = show(formatRecord{"format", f.Queue, f.Shards, f.LeaseWidth, f.DelayedWidth, f.TerminalWidth, f.MaxPayload, f.Created})
+		_ = show(formatRecord{
+			"format", f.Queue, f.Shards, f.LeaseWidth, f.DelayedWidth, f.TerminalWidth, f.MaxPayload, f.Created,
+		})
 	case r != nil:
-		_ = show(receiptRecord{"receipt", r.ID, r.EnvelopeDigest, r.Attempt, r.Token.String(), r.BucketStart, r.PayloadLength})
+		_ = show(receiptRecord{
+			"receipt", r.ID, r.EnvelopeDigest, r.Attempt, r.Token.String(), r.BucketStart, r.PayloadLength,
+		})
 	case w != nil:
 		_ = show(watermarkRecord{"watermark", uint64(w.Bucket), w.Sequence})
 	default:

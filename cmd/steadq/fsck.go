@@ -47,7 +47,8 @@ type fsckSummary struct {
 func setupFsck(flags *pflag.FlagSet) action {
 	options := core.FsckOptions{System: openOptions.System}
 	flags.BoolVar(&options.Deep, "deep", false, "hash every payload too")
-	flags.BoolVar(&options.Repair, "repair", false, "quarantine corrupt files, merge a job's two names, and rebuild lost directories and control files")
+	flags.BoolVar(&options.Repair, "repair", false,
+		"quarantine corrupt files, merge a job's two names, and rebuild lost directories and control files")
 	return func(c *call, args []string) error {
 		progress := newProgressLine(c)
 		options.Progress = func(r core.FsckReport) {
@@ -65,7 +66,8 @@ func setupFsck(flags *pflag.FlagSet) action {
 		if progress.clear(); err != nil {
 			return err
 		}
-		_ = c.report(fsckSummary(r), "files: %d errors: %d warnings: %d repaired: %d", r.Files, r.Errors, r.Warnings, r.Repaired)
+		_ = c.report(fsckSummary(r), "files: %d errors: %d warnings: %d repaired: %d",
+			r.Files, r.Errors, r.Warnings, r.Repaired)
 		if r.Errors == 0 {
 			return nil
 		} else if mendable && !options.Repair {
@@ -81,5 +83,6 @@ func printFinding(c *call, f core.Finding) {
 	if f.Warning {
 		severity, label = "warning", "WARN"
 	}
-	_ = c.result(findingJSON{severity, f.Path, f.Kind, f.Detail, f.Repaired}, "%s %s: %s (%s)", label, display.Escape(f.Path), f.Kind, display.Escape(f.Detail))
+	_ = c.result(findingJSON{severity, f.Path, f.Kind, f.Detail, f.Repaired},
+		"%s %s: %s (%s)", label, display.Escape(f.Path), f.Kind, display.Escape(f.Detail))
 }

@@ -49,7 +49,9 @@ func runGroup(c *call, args []string) error {
 	if err != nil {
 		return err
 	}
-	group := groupJSON{status.Complete(), status.Pending, status.Dead, status.Waiting, append([]core.JobID{}, status.Missing...)}
+	group := groupJSON{
+		status.Complete(), status.Pending, status.Dead, status.Waiting, append([]core.JobID{}, status.Missing...),
+	}
 	if c.json {
 		return c.printJSON(group)
 	}
@@ -75,5 +77,6 @@ func waitingFor(q *core.Queue, job core.Job) string {
 	case status.Complete():
 		return fmt.Sprintf("the next consumer, since group %q is complete", job.After)
 	}
-	return fmt.Sprintf("group %q: %d pending, %d dead, %d missing", job.After, status.Pending, status.Dead, len(status.Missing))
+	return fmt.Sprintf("group %q: %d pending, %d dead, %d missing",
+		job.After, status.Pending, status.Dead, len(status.Missing))
 }

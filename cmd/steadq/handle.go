@@ -66,7 +66,8 @@ func (c *call) writeOut(name string, contents io.Reader) error {
 
 // leaseTimeFlag declares --duration-seconds. The function gives its value, or 0 for the default.
 func leaseTimeFlag(flags *pflag.FlagSet) func() (time.Duration, error) {
-	n := flags.Uint64("duration-seconds", 0, "the lease lasts `N` seconds, up to 7 days (default 30, or the queue's setting)")
+	n := flags.Uint64("duration-seconds", 0,
+		"the lease lasts `N` seconds, up to 7 days (default 30, or the queue's setting)")
 	return func() (time.Duration, error) {
 		if *n == 0 && flags.Changed("duration-seconds") {
 			return 0, invalidf("a lease lasts from 1 s to 7 days, not 0s")

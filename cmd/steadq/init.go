@@ -31,11 +31,14 @@ steadq init /dev/shm/jobs --volatile`,
 
 func setupInit(flags *pflag.FlagSet) action {
 	options := core.InitOptions{System: openOptions.System}
-	flags.BoolVar(&options.AllowUnsupportedFS, "allow-unsupported-fs", false, "accept any filesystem, though jobs may then not survive a crash; the queue remembers this")
-	flags.BoolVar(&options.Volatile, "volatile", false, "never fsync: jobs survive the death of a process but not of the machine; any local filesystem will do")
+	flags.BoolVar(&options.AllowUnsupportedFS, "allow-unsupported-fs", false,
+		"accept any filesystem, though jobs may then not survive a crash; the queue remembers this")
+	flags.BoolVar(&options.Volatile, "volatile", false,
+		"never fsync: jobs survive the death of a process but not of the machine; any local filesystem will do")
 	flags.BoolVar(&options.Shared, "shared", false, "let the directory's Unix group use the queue, under any umask")
 	flags.Uint32Var(&options.Shards, "shards", 64, "spread jobs over `N` directories: a power of two up to 4096")
-	width := flags.Uint64("terminal-bucket-width-ns", uint64(time.Hour), "one directory of receipts or dead jobs covers `NS`: a multiple of 10 s, from 1 minute to 24 hours")
+	width := flags.Uint64("terminal-bucket-width-ns", uint64(time.Hour),
+		"one directory of receipts or dead jobs covers `NS`: a multiple of 10 s, from 1 minute to 24 hours")
 	return func(c *call, args []string) error {
 		if options.Shards == 0 || *width == 0 {
 			return invalidf("--shards and --terminal-bucket-width-ns cannot be 0")

@@ -52,7 +52,8 @@ func describeJob(job core.Job) jobJSON {
 		PayloadLength: job.Size, PayloadDigest: job.PayloadDigest, EnvelopeDigest: job.EnvelopeDigest,
 		ProducerID: job.ProducerID, TraceContext: hex.EncodeToString(job.TraceContext), Metadata: job.Metadata,
 		RequeuedFrom: job.RequeuedFrom,
-		BlockedBy:    job.BlockedBy, Key: job.Key, Unique: job.Unique, LimitKey: job.LimitKey, Limit: job.Limit, Group: job.Group, After: job.After,
+		BlockedBy:    job.BlockedBy, Key: job.Key, Unique: job.Unique,
+		LimitKey: job.LimitKey, Limit: job.Limit, Group: job.Group, After: job.After,
 	}
 	if job.BlockedBy != "" {
 		j.NotBefore = time.Time{} // it is parked at a time that means nothing

@@ -69,7 +69,8 @@ func (l *leaseFlags) run(c *call, args []string) error {
 		return usageErrorf("the handle and the payload cannot both go to %s; give another --handle-file", l.payloadOut)
 	}
 	duration, err := l.duration()
-	if err = cmp.Or(c.atMostOne("id", "wait"), c.atMostOne("id", "count"), c.atMostOne("payload-out", "count"), err); err != nil {
+	err = cmp.Or(c.atMostOne("id", "wait"), c.atMostOne("id", "count"), c.atMostOne("payload-out", "count"), err)
+	if err != nil {
 		return err
 	}
 	q, err := c.open(args[0])
@@ -86,7 +87,8 @@ func (l *leaseFlags) run(c *call, args []string) error {
 	c.committed = true
 	for _, lease := range leases {
 		job := lease.Job()
-		summary := fmt.Sprintf("job_id: %s\ngeneration: %d\nattempt: %d/%d", job.ID, job.Generation, job.Attempt, job.MaxAttempts)
+		summary := fmt.Sprintf("job_id: %s\ngeneration: %d\nattempt: %d/%d",
+			job.ID, job.Generation, job.Attempt, job.MaxAttempts)
 		if l.handleFile == stdinName || l.payloadOut == stdinName {
 			c.remarkf("%s", summary)
 		} else {
@@ -161,5 +163,6 @@ func handBack(cause error, q *core.Queue, leases []*core.Lease) error {
 	case core.Code(err) == core.CodeUnknownOutcome:
 		return withExitCode(exitUnknown, fmt.Errorf("%w; in handing back %s: %w", cause, what, err))
 	}
-	return withExitCode(exitCode(cause), fmt.Errorf("%w; %s may stay leased until its lease runs out: %w", cause, what, err))
+	return withExitCode(exitCode(cause),
+		fmt.Errorf("%w; %s may stay leased until its lease runs out: %w", cause, what, err))
 }

@@ -27,8 +27,9 @@ func init() {
 		help: `Without --state it lists every job that is not acked: leased, ready in the order
 of delivery, delayed, dead and quarantined. The last column has what a job waits
 for, in brackets, and the start of its payload.`,
-		examples: "steadq list jobs\nsteadq list jobs --state dead --filter customer=42 --json\nsteadq list jobs --state ready --count",
-		setup:    setupList,
+		examples: "steadq list jobs\nsteadq list jobs --state dead --filter customer=42 --json\n" +
+			"steadq list jobs --state ready --count",
+		setup: setupList,
 	})
 }
 
@@ -91,7 +92,8 @@ func (c *call) listJobs(q *core.Queue, filter core.Filter, limit uint64) error {
 			return err
 		}
 		if listed++; listed == 1 && !c.json {
-			_ = c.printf(listRow, "ID", "STATE", "PRIORITY", "ATTEMPTS", "AGE", "SIZE", "PAYLOAD") // the next line reports a failure
+			// The next line reports a failure.
+			_ = c.printf(listRow, "ID", "STATE", "PRIORITY", "ATTEMPTS", "AGE", "SIZE", "PAYLOAD")
 		}
 		holder, age := describeHolder(holders.Of(job)), "-"
 		if !job.Created.IsZero() {
@@ -103,7 +105,8 @@ func (c *call) listJobs(q *core.Queue, filter core.Filter, limit uint64) error {
 		}
 		attempts := fmt.Sprintf("%d/%d", job.Attempt, job.MaxAttempts)
 		row := listedJob{describeJob(job), holder, string(job.Preview)}
-		if err := c.result(row, listRow, job.ID, job.State, job.Priority, attempts, age, job.Size, display.Escape(payload)); err != nil {
+		err = c.result(row, listRow, job.ID, job.State, job.Priority, attempts, age, job.Size, display.Escape(payload))
+		if err != nil {
 			return err
 		}
 	}

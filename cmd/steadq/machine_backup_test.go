@@ -53,7 +53,8 @@ func TestABackupThatLostItsEmptyDirectoriesIsToldSoAndMended(t *testing.T) {
 	u := newTerminalUser(t)
 	u.do(`steadq init q --allow-unsupported-fs --shards 8; seq 3 | steadq put q --lines; find q -type d -empty -delete`)
 	for _, command := range []string{"stats q", "put q --data lost", "lease q", "recover q"} {
-		if output, code := u.try("steadq " + command); code == 0 || !strings.Contains(output, "is missing") || !strings.Contains(output, "fsck --repair") {
+		if output, code := u.try("steadq " + command); code == 0 || !strings.Contains(output, "is missing") ||
+			!strings.Contains(output, "fsck --repair") {
 			t.Errorf("%s: exit code %d\n%s", command, code, output)
 		}
 	}

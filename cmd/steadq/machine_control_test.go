@@ -46,7 +46,9 @@ func TestADamagedFormatIsRefusedAndNeverOverwritten(t *testing.T) {
 			u.stock()
 			u.do(damage, "q/FORMAT")
 			before := u.snapshot("q")
-			for _, command := range []string{"init q --allow-unsupported-fs", "put q --data lost", "lease q", "recover q", "fsck q --repair", "doctor q"} {
+			for _, command := range []string{
+				"init q --allow-unsupported-fs", "put q --data lost", "lease q", "recover q", "fsck q --repair", "doctor q",
+			} {
 				u.expect(3, "steadq "+command, "q/FORMAT is damaged", "backup")
 			}
 			u.expect(3, "steadq-faulty tmpfs doctor q", "q/FORMAT is damaged")

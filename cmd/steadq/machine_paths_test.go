@@ -23,7 +23,8 @@ func TestAnySpellingOfAPathWorks(t *testing.T) {
 				steadq lease "$1" --handle-file h
 				steadq work "$1" --once -- true
 				steadq stats "$1"; steadq doctor "$1"; steadq recover "$1"; steadq fsck "$1" --deep; steadq verify "$1/FORMAT"
-				handle=$PWD/h; cd -P "$1"; steadq renew . --handle-file "$handle"; steadq ack "$PWD" --handle-file "$handle"`, test.path)
+				handle=$PWD/h; cd -P "$1"; steadq renew . --handle-file "$handle";
+					steadq ack "$PWD" --handle-file "$handle"`, test.path)
 			u.drains(test.path, "3 4")
 		})
 	}
@@ -53,7 +54,9 @@ func TestAClosedPipeIsNoError(t *testing.T) {
 	u := newTerminalUser(t)
 	u.stock()
 	u.prelude = `rm -f pipe; mkfifo pipe; exec 3<>pipe 4>pipe 3<&-`
-	for _, command := range []string{"stats q", "doctor q", "fsck q --json", "format-dump q/FORMAT", "put q --data x", "--help"} {
+	for _, command := range []string{
+		"stats q", "doctor q", "fsck q --json", "format-dump q/FORMAT", "put q --data x", "--help",
+	} {
 		u.do(`steadq ` + command + ` >&4 2>remarks; if grep . remarks; then exit 1; fi`)
 	}
 	u.drains("q", "4 5 6 x") // the put was committed all the same

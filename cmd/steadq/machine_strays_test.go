@@ -50,7 +50,8 @@ func (u terminalUser) plant(kinds map[string]string) (demand func()) {
 	return func() {
 		u.Helper()
 		u.expect(0, `steadq stats q`, "dead: 1 ", "delayed: 1 ", "leased: 1 ", "quarantine: 0", "ready: 3 ", "receipts: 1 ")
-		u.do(`steadq doctor q; steadq recover q; steadq put q --data 7; steadq renew q --handle-file held; steadq ack q --handle-file held`)
+		u.do(`steadq doctor q; steadq recover q; steadq put q --data 7;
+			steadq renew q --handle-file held; steadq ack q --handle-file held`)
 		u.expect(1, `steadq inspect q 00000000000000000000000000000001`)
 		u.do(`rm q/ext/merged`) // as after a reboot
 		u.drains("q", "4 5 6 7")
@@ -129,7 +130,8 @@ func TestAStrayUnderANameThatAJobNeedsIsSetAside(t *testing.T) {
 	u.check(err)
 	promoted := layout.Path(names.Name{State: names.Ready, ID: id, Generation: 1, MaxAttempts: 3})
 	u.do(`mkfifo "q/$1"; steadq-faulty year-ahead recover q --budget-ms 60000`, promoted.String())
-	watermark, err := strconv.ParseUint(strings.TrimSpace(u.do(`steadq format-dump q/control/wall-watermark | sed -n 's/^highest_observed_bucket: //p'`)), 10, 64)
+	watermark, err := strconv.ParseUint(strings.TrimSpace(
+		u.do(`steadq format-dump q/control/wall-watermark | sed -n 's/^highest_observed_bucket: //p'`)), 10, 64)
 	u.check(err)
 	bucket := "receipts/" + layout.TerminalBucket(watermark*layout.DelayedWidth).String()
 	u.do(`ln -s "$PWD/outside" "q/$1"`, bucket)

@@ -60,7 +60,8 @@ func (u terminalUser) do(line string, args ...string) string {
 func (u terminalUser) expect(want int, line string, phrases ...string) {
 	u.Helper()
 	output, code := u.try(line)
-	if code != want || slices.ContainsFunc(phrases, func(phrase string) bool { return !strings.Contains(output, phrase) }) {
+	if code != want ||
+		slices.ContainsFunc(phrases, func(phrase string) bool { return !strings.Contains(output, phrase) }) {
 		u.Fatalf("%s: exit code %d, want %d and %q\n%s", line, code, want, phrases, output)
 	}
 }
@@ -86,7 +87,8 @@ func (u terminalUser) stock(initFlags ...string) {
 // drains demands that a queue delivers exactly these payloads, in this order.
 func (u terminalUser) drains(queue, want string) {
 	u.Helper()
-	got := u.do(`while steadq lease "$1" --handle-file h >taken 2>why || { test $? = 1 || { cat why; exit 1; }; false; }; do
+	got := u.do(`while steadq lease "$1" --handle-file h >taken 2>why ||
+		{ test $? = 1 || { cat why; exit 1; }; false; }; do
 			steadq cat "$1" "$(sed -n 's/^job_id: //p' taken)"; echo
 			steadq ack "$1" --handle-file h 2>why || { cat why; exit 1; }
 		done`, queue)

@@ -27,7 +27,8 @@ func newRoot(t *testing.T) terminalUser {
 	root := newTerminalUser(t)
 	self, err := os.Executable()
 	root.check(err)
-	root.do(`chmod 755 ..; chmod 777 .; mkdir bin; ln "$1" bin/steadq || cp "$1" bin/steadq; ln bin/steadq bin/steadq-faulty; chmod -R a+rx bin`, self)
+	root.do(`chmod 755 ..; chmod 777 .; mkdir bin; ln "$1" bin/steadq || cp "$1" bin/steadq;
+		ln bin/steadq bin/steadq-faulty; chmod -R a+rx bin`, self)
 	root.path = filepath.Join(root.dir, "bin") + ":/usr/bin:/bin"
 	probe := exec.Command(filepath.Join(root.dir, "bin/steadq"), "--version")
 	probe.SysProcAttr = &syscall.SysProcAttr{Credential: root.as(aliceID).identity}
@@ -94,7 +95,8 @@ func forEveryQueueCommand(t *testing.T, test func(root terminalUser, line string
 			continue
 		}
 		required, _, _ := strings.Cut(cmd.args, "[")
-		arguments = cmp.Or(arguments, strings.NewReplacer("QUEUE...", "q", "QUEUE", "q", "ID...", "$ready", "ID", "$ready").Replace(required))
+		arguments = cmp.Or(arguments,
+			strings.NewReplacer("QUEUE...", "q", "QUEUE", "q", "ID...", "$ready", "ID", "$ready").Replace(required))
 		t.Run(cmd.name, func(t *testing.T) {
 			t.Parallel()
 			root := model
@@ -180,7 +182,8 @@ func TestAnUnreadableDirectoryIsNeverEmpty(t *testing.T) {
 		stats, statsCode := u.try(`steadq stats q`)
 		fsck, fsckCode := u.try(`steadq fsck q --repair`)
 		u.do(`chmod 700 "q/$1"`, dir)
-		if statsCode != 5 || fsckCode != 3 || !strings.Contains(fsck, "ERROR "+dir+": unreadable") || !strings.Contains(fsck, "errors: 1 ") {
+		if statsCode != 5 || fsckCode != 3 || !strings.Contains(fsck, "ERROR "+dir+": unreadable") ||
+			!strings.Contains(fsck, "errors: 1 ") {
 			t.Errorf("%s: stats exits %d and fsck %d\n%s%s", dir, statsCode, fsckCode, stats, fsck)
 		}
 	}

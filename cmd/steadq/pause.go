@@ -30,14 +30,16 @@ survives a restart.`,
 		},
 	})
 	registerSwitch("resume", "End a pause", "Workers take jobs again at once.", "resumed", (*core.Queue).Resume)
-	registerSwitch("drain", "Let no job be put", "Every put exits 1 until \"steadq undrain\", across restarts too. Workers go on.", "draining", (*core.Queue).Drain)
+	registerSwitch("drain", "Let no job be put",
+		"Every put exits 1 until \"steadq undrain\", across restarts too. Workers go on.", "draining", (*core.Queue).Drain)
 	registerSwitch("undrain", "Let jobs be put again", "It ends \"steadq drain\".", "undrained", (*core.Queue).Undrain)
 }
 
 func registerSwitch(name, summary, help, status string, set func(*core.Queue, context.Context) error) {
 	register(&command{
-		name: name, args: "QUEUE", section: sectionOperate, summary: summary, help: help, examples: "steadq " + name + " jobs",
-		setup: func(*pflag.FlagSet) action { return switchTo(status, set) },
+		name: name, args: "QUEUE", section: sectionOperate, summary: summary, help: help,
+		examples: "steadq " + name + " jobs",
+		setup:    func(*pflag.FlagSet) action { return switchTo(status, set) },
 	})
 }
 

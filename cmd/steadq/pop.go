@@ -55,7 +55,8 @@ func setupPop(flags *pflag.FlagSet) action {
 		}
 		if err := printPayload(c, got.job.ID, got.payload); err != nil && !isClosedPipe(err) {
 			return withExitCode(exitUnknown, fmt.Errorf(
-				"job %s was acked, but its payload was not delivered: %w; 'steadq cat' can still print it for a minute", got.job.ID, err))
+				"job %s was acked, but its payload was not delivered: %w; 'steadq cat' can still print it for a minute",
+				got.job.ID, err))
 		}
 		return nil
 	}

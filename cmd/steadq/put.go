@@ -89,8 +89,7 @@ func (p *putFlags) run(c *call, args []string) error {
 	if c.flags.Changed("key") && (len(files) > 1 || p.lines || p.nul || p.jsonl) {
 		return usageErrorf(`--key would drop every job but the first; use --unique, or a "key" on each line of --jsonl`)
 	}
-	err := cmp.Or(c.atMostOne("data", "lines", "jsonl"), c.atMostOne("data", "null", "jsonl"),
-		c.atMostOne(startFlags...), p.job.settle(c.flags.Changed))
+	err := cmp.Or(c.atMostOne("data", "lines", "jsonl"), c.atMostOne("data", "null", "jsonl"), p.job.check(c))
 	if err != nil {
 		return err
 	}
@@ -127,5 +126,6 @@ func (p *putFlags) batches(files []string) iter.Seq[[]newJob] {
 	case !p.lines:
 		return slices.Chunk(wholeFiles(files, &p.job.options), putBatchJobs)
 	}
-	return records.ReadAhead(format.jobs(files), func(job newJob) int { return len(job.payload) }, putBatchJobs, putBatchBytes)
+	return records.ReadAhead(format.jobs(files), func(job newJob) int { return len(job.payload) },
+		putBatchJobs, putBatchBytes)
 }

@@ -106,7 +106,9 @@ func (r *putReport) commit(batch *core.Batch, jobs []newJob) {
 func remarkOnStuckClock(c *call, q *core.Queue) {
 	const noticeable = 10 * time.Second
 	if now, err := q.Now(); err == nil && time.Until(now) > noticeable {
-		c.remarkf("steadq put: the queue's clock watermark is stuck at %s, %s ahead of this machine's clock, and delays count from it;\n"+
-			"if the machine's clock is right, run: steadq admin reset-clock %s", now.UTC().Format(time.RFC3339), display.Duration(time.Until(now)), q.Dir())
+		c.remarkf("steadq put: the queue's clock watermark is stuck at %s, "+
+			"%s ahead of this machine's clock, and delays count from it;\n"+
+			"if the machine's clock is right, run: steadq admin reset-clock %s",
+			now.UTC().Format(time.RFC3339), display.Duration(time.Until(now)), q.Dir())
 	}
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"encoding/hex"
 	"errors"
 	"maps"
@@ -41,7 +42,8 @@ func newJobFlags() *jobFlags {
 		o.NotBefore = time.Unix(int64(ns/1e9), int64(ns%1e9))
 		return nil
 	})
-	flags.Uint32Var(&o.MaxAttempts, "max-attempts", 0, "the job is dead after `N` failures (default 3, or the queue's setting)")
+	flags.Uint32Var(&o.MaxAttempts, "max-attempts", 0,
+		"the job is dead after `N` failures (default 3, or the queue's setting)")
 	durationVar(flags, &o.Timeout, "timeout", 0, "a worker stops an attempt at this job after this long")
 	flags.StringVar(&o.ContentType, "content-type", "", "the payload's media `TYPE` (default application/octet-stream)")
 	metaVar(flags, &o.Metadata, "label the job with `KEY=VALUE`; may be repeated")
@@ -59,6 +61,12 @@ func newJobFlags() *jobFlags {
 	flags.StringVar(&o.After, "after", "", "hold the job back until every member of `GROUP` is acked or removed")
 	useDecimals(flags)
 	return j
+}
+
+// check is for a command that added j.flags to its own to call once they are parsed. After it,
+// j.options is ready for core.
+func (j *jobFlags) check(c *call) error {
+	return cmp.Or(c.atMostOne(startFlags...), j.settle(c.flags.Changed))
 }
 
 // settle deals with zeros that were given on purpose, which core would take for "use the default".
@@ -97,5 +105,6 @@ func parseTime(text string) (time.Time, error) {
 			return t, nil
 		}
 	}
-	return time.Time{}, errors.New("want an RFC 3339 time with its zone, such as 2030-01-31T09:00:00Z or 2030-01-31T09:00:00+01:00")
+	return time.Time{}, errors.New("want an RFC 3339 time with its zone, " +
+		"such as 2030-01-31T09:00:00Z or 2030-01-31T09:00:00+01:00")
 }

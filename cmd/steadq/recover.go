@@ -87,7 +87,8 @@ func recoverOnce(c *call, q *core.Queue, budget *core.RecoverOptions) error {
 		exhausted = " (budget exhausted)"
 	}
 	_ = c.report(recoverResult{r.Reaped, r.Promoted, r.TempDeleted, r.Dead, r.Compacted, r.Expired, r.Ops, r.Exhausted},
-		"reaped:%d promoted:%d temp_deleted:%d dead:%d ops:%d%s", r.Reaped, r.Promoted, r.TempDeleted, r.Dead, r.Ops, exhausted)
+		"reaped:%d promoted:%d temp_deleted:%d dead:%d ops:%d%s",
+		r.Reaped, r.Promoted, r.TempDeleted, r.Dead, r.Ops, exhausted)
 	if err != nil {
 		return withExitCode(exitIO, err)
 	}

@@ -27,8 +27,9 @@ its place: behind the jobs that are put before its old time.
 An argument that has a slash or ends in .sqj is a job file, such as one in
 lost+found, which is copied and left where it is. It is safe to repeat after a
 crash. If only some are requeued it exits 2.`,
-		examples: "steadq requeue jobs 3fa9c2 --priority -5\nsteadq requeue jobs --all\nsteadq requeue jobs /lost+found/#1234",
-		setup:    setupRequeue,
+		examples: "steadq requeue jobs 3fa9c2 --priority -5\nsteadq requeue jobs --all\n" +
+			"steadq requeue jobs /lost+found/#1234",
+		setup: setupRequeue,
 	})
 	register(&command{
 		name:    "release",
@@ -140,7 +141,8 @@ func setupRelease(flags *pflag.FlagSet) action {
 			})
 		}
 		old := func(job core.Job) bool { return job.LeasedAt.Before(before) }
-		return b.eachListed(q, core.Filter{States: []core.State{core.Leased}}, old, func(jobs []core.Job) (results []core.Result) {
+		leased := core.Filter{States: []core.State{core.Leased}}
+		return b.eachListed(q, leased, old, func(jobs []core.Job) (results []core.Result) {
 			for _, job := range jobs {
 				err := q.Release(context.Background(), job.ID)
 				if errors.Is(err, core.ErrInvalid) {

@@ -39,7 +39,8 @@ const maxTicketsMiB = 128 // enough for the largest atomic put
 func setupResolve(flags *pflag.FlagSet) action {
 	var options core.ResolveOptions
 	file := flags.String("result-file", "", "read the tickets from `FILE`, or from stdin for -")
-	flags.BoolVar(&options.Stabilize, "stabilize", false, "also make what is found durable, so that a power cut cannot change the answer")
+	flags.BoolVar(&options.Stabilize, "stabilize", false,
+		"also make what is found durable, so that a power cut cannot change the answer")
 	return func(c *call, args []string) error {
 		if *file == "" {
 			return usageErrorf("missing --result-file")

@@ -125,8 +125,10 @@ func (r statsReport) printText(c *call) {
 	}
 
 	t := r.Totals
-	_ = c.printf("\ntotals: puts %d, claims %d, acks %d, retries %d, renewals %d", t.Puts, t.Claims, t.Acks, t.Retries, t.Renewals)
-	_ = c.printf("        lease timeouts %d, buries %d, removals %d, duplicates %d", t.LeaseTimeouts, t.Buries, t.Removals, t.Duplicates)
+	_ = c.printf("\ntotals: puts %d, claims %d, acks %d, retries %d, renewals %d",
+		t.Puts, t.Claims, t.Acks, t.Retries, t.Renewals)
+	_ = c.printf("        lease timeouts %d, buries %d, removals %d, duplicates %d",
+		t.LeaseTimeouts, t.Buries, t.Removals, t.Duplicates)
 	_ = c.printf("bury rate: %.1f%%", 100*t.BuryRate())
 	printTiming(c, "queue time", r.QueueTime)
 	printTiming(c, "processing time", r.Processing)
@@ -139,6 +141,7 @@ func (r statsReport) printText(c *call) {
 
 func printTiming(c *call, name string, t core.Timing) {
 	if t.Count > 0 {
-		_ = c.printf("%s: average %s, min %s, max %s, count %d", name, display.Duration(t.EWMA), display.Duration(t.Min), display.Duration(t.Max), t.Count)
+		_ = c.printf("%s: average %s, min %s, max %s, count %d",
+			name, display.Duration(t.EWMA), display.Duration(t.Min), display.Duration(t.Max), t.Count)
 	}
 }

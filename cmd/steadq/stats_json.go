@@ -88,7 +88,8 @@ func (r statsReport) asJSON() statsJSON {
 		Workers: r.Workers, IdleWorkers: r.IdleWorkers, FreeBytes: r.FreeBytes,
 		Totals: totalsJSON(r.Totals), BuryRate: r.Totals.BuryRate(), QueueTime: describeTiming(r.QueueTime),
 		Processing: processingJSON{
-			describeTiming(r.Processing), r.P50.Seconds(), r.P95.Seconds(), r.P99.Seconds(), describeTiming(r.Fast), describeTiming(r.Slow),
+			describeTiming(r.Processing), r.P50.Seconds(), r.P95.Seconds(), r.P99.Seconds(),
+			describeTiming(r.Fast), describeTiming(r.Slow),
 		},
 	}
 	if r.FreeInodes >= 0 {

@@ -26,7 +26,8 @@ func printStatsMetrics(c *call, reports []statsReport) {
 		if m.Counter {
 			kind = "counter"
 		}
-		_ = c.printf("# HELP %[1]s %[2]s\n# TYPE %[1]s %[3]s\n%[4]s", m.Name, m.Help, kind, strings.Join(samples[m.Name], "\n"))
+		_ = c.printf("# HELP %[1]s %[2]s\n# TYPE %[1]s %[3]s\n%[4]s",
+			m.Name, m.Help, kind, strings.Join(samples[m.Name], "\n"))
 	}
 }
 

@@ -36,7 +36,8 @@ func (c *call) handOverTickets(err error) {
 		}
 		c.warn(err)
 	}
-	c.remarkf("%sTo find out what happened, save the JSON above and run: steadq resolve QUEUE --stabilize --result-file FILE", &tickets)
+	c.remarkf("%sTo find out what happened, save the JSON above and run: "+
+		"steadq resolve QUEUE --stabilize --result-file FILE", &tickets)
 }
 
 func unknownOutcomes(err error) []*core.UnknownOutcomeError {

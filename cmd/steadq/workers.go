@@ -94,7 +94,9 @@ func runWorkers(c *call, args []string) error {
 		c.remarkf("no live workers")
 	}
 	for _, w := range workers {
-		j := workerJSON{w.ID, w.Host, w.PID, w.Started.UTC(), w.Concurrency, w.Contains, w.Metadata, w.StopAt.UTC(), []runningJSON{}}
+		j := workerJSON{
+			w.ID, w.Host, w.PID, w.Started.UTC(), w.Concurrency, w.Contains, w.Metadata, w.StopAt.UTC(), []runningJSON{},
+		}
 		for _, job := range w.Jobs {
 			j.Jobs = append(j.Jobs, runningJSON{job.ID, job.Attempt, job.Started.UTC()})
 		}
@@ -106,7 +108,8 @@ func runWorkers(c *call, args []string) error {
 }
 
 func workerLines(w core.Worker, now time.Time) string {
-	line := fmt.Sprintf("%s host=%s pid=%d age=%s jobs=%d/%d", w.ID, w.Host, w.PID, display.Duration(now.Sub(w.Started)), len(w.Jobs), w.Concurrency)
+	line := fmt.Sprintf("%s host=%s pid=%d age=%s jobs=%d/%d",
+		w.ID, w.Host, w.PID, display.Duration(now.Sub(w.Started)), len(w.Jobs), w.Concurrency)
 	if w.Contains != "" {
 		line += fmt.Sprintf(" filter=%q", w.Contains)
 	}
@@ -120,7 +123,8 @@ func workerLines(w core.Worker, now time.Time) string {
 	}
 	lines := []string{display.Escape(line)}
 	for _, job := range w.Jobs {
-		lines = append(lines, fmt.Sprintf("  %s attempt=%d running=%s", job.ID, job.Attempt, display.Duration(now.Sub(job.Started))))
+		lines = append(lines, fmt.Sprintf("  %s attempt=%d running=%s",
+			job.ID, job.Attempt, display.Duration(now.Sub(job.Started))))
 	}
 	return strings.Join(lines, "\n")
 }
@@ -136,9 +140,12 @@ func (c *call) openWorkers(dir string, which []string) (*core.Queue, []core.Work
 		return q, workers, err
 	}
 	prefix := strings.ToLower(strings.TrimSpace(which[0]))
-	workers = slices.DeleteFunc(workers, func(w core.Worker) bool { return prefix == "" || !strings.HasPrefix(string(w.ID), prefix) })
+	workers = slices.DeleteFunc(workers, func(w core.Worker) bool {
+		return prefix == "" || !strings.HasPrefix(string(w.ID), prefix)
+	})
 	if len(workers) == 0 {
-		return nil, nil, invalidf("no live worker of %s has an id that begins with %q; `steadq workers` lists them", dir, which[0])
+		return nil, nil, invalidf("no live worker of %s has an id that begins with %q; `steadq workers` lists them",
+			dir, which[0])
 	} else if len(workers) > 1 {
 		return nil, nil, invalidf("%q fits %d workers of %s; give more digits", which[0], len(workers), dir)
 	}
@@ -151,7 +158,8 @@ func tell(w core.Worker, send func(context.Context) error) error {
 	defer cancel()
 	err := send(ctx)
 	if errors.Is(err, context.DeadlineExceeded) {
-		return invalidf("worker %s (pid %d) did not answer within %s; it may be suspended", w.ID, w.PID, display.Duration(orderPatience))
+		return invalidf("worker %s (pid %d) did not answer within %s; it may be suspended",
+			w.ID, w.PID, display.Duration(orderPatience))
 	}
 	return err
 }

@@ -8,7 +8,8 @@ import (
 // Man returns the man page of the whole program, in roff.
 func Man(program Command) string {
 	var b strings.Builder
-	fmt.Fprintf(&b, ".TH STEADQ 1 \"\" SteadQ \"User Commands\"\n.nh\n.ad l\n.SH NAME\nsteadq \\- %s\n", roff(program.Summary))
+	fmt.Fprintf(&b, ".TH STEADQ 1 \"\" SteadQ \"User Commands\"\n.nh\n.ad l\n.SH NAME\nsteadq \\- %s\n",
+		roff(program.Summary))
 	fmt.Fprintf(&b, ".SH SYNOPSIS\n%s\n.SH DESCRIPTION\n", roff(program.Synopsis))
 	writeManBody(&b, program)
 	section := ""

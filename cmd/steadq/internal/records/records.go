@@ -35,7 +35,8 @@ const BOM = "\ufeff"
 func Lines(r io.Reader) iter.Seq2[Record, error] {
 	return split(r, '\n', func(line Record, last bool) ([]byte, error) {
 		if bytes.IndexByte(line.Data, 0) >= 0 {
-			return nil, malformed("has a NUL byte, so it is not a line of text; use -0 for 'find -print0', and convert UTF-16 to UTF-8")
+			return nil, malformed("has a NUL byte, so it is not a line of text; " +
+				"use -0 for 'find -print0', and convert UTF-16 to UTF-8")
 		}
 		if line.Number == 1 && last && bytes.ContainsRune(bytes.TrimSuffix(line.Data, []byte("\r")), '\r') {
 			return nil, malformed(`has CR where LF should end the lines; convert it with tr '\r' '\n'`)

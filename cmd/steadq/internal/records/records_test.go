@@ -75,7 +75,8 @@ func FuzzLines(f *testing.F) {
 		lines := bytes.Split(input, []byte("\n"))
 		for record, err := range Lines(bytes.NewReader(input)) {
 			line := lines[record.Number-1]
-			if err == nil && (len(record.Data) == 0 || !bytes.Contains(line, record.Data) || len(line)-len(record.Data) > len(BOM+"\r")) {
+			if err == nil && (len(record.Data) == 0 || !bytes.Contains(line, record.Data) ||
+				len(line)-len(record.Data) > len(BOM+"\r")) {
 				t.Errorf("line %q became %q", line, record.Data)
 			}
 		}
