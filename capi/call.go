@@ -104,7 +104,8 @@ func sized[T any](given unsafe.Pointer) (known T, err error) {
 	raw := unsafe.Slice((*byte)(given), size)
 	for _, b := range raw[copy(bytesOf(&known), raw):] {
 		if b != 0 {
-			return known, coded{core.CodeUnsupported, "the options set a field that this version of libsteadq does not have; upgrade it"}
+			return known, coded{core.CodeUnsupported,
+				"the options set a field that this version of libsteadq does not have; upgrade it"}
 		}
 	}
 	return known, nil

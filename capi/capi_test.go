@@ -51,7 +51,8 @@ var strict = []string{"-Wall", "-Wextra", "-Werror", "-pedantic"}
 func compile(t *testing.T, file, library string) string {
 	t.Helper()
 	dir := t.TempDir()
-	run(t, dir, append([]string{"cc", "-std=c99", "-pthread", "-I" + source, filepath.Join(source, file), "-o", "program", "-L" + built, "-l" + library}, strict...)...)
+	run(t, dir, append([]string{"cc", "-std=c99", "-pthread", "-I" + source, filepath.Join(source, file),
+		"-o", "program", "-L" + built, "-l" + library}, strict...)...)
 	return dir
 }
 
@@ -114,7 +115,8 @@ func TestHeaderIsValidCPlusPlus(t *testing.T) {
 // The signatures cannot drift, because entry.c defines the functions with the header included.
 func TestLibraryExportsWhatTheHeaderDeclares(t *testing.T) {
 	var declared, exported []string
-	for _, match := range regexp.MustCompile(`(?m)^\w[\w ]* \*?(steadq_\w+)\(`).FindAllStringSubmatch(string(must(os.ReadFile("steadq.h"))), -1) {
+	declaration := regexp.MustCompile(`(?m)^\w[\w ]* \*?(steadq_\w+)\(`)
+	for _, match := range declaration.FindAllStringSubmatch(string(must(os.ReadFile("steadq.h"))), -1) {
 		declared = append(declared, match[1])
 	}
 	library := must(elf.Open(built + "/libsteadq.so"))

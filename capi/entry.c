@@ -147,8 +147,12 @@ int steadq_retry(SteadqQueue *queue, SteadqLease *lease) { return steadq_retry_a
 int steadq_lease_verify(SteadqQueue *queue, SteadqLease *lease) { return GO(goVerify(H(queue), H(lease))); }
 int steadq_ack(SteadqQueue *queue, SteadqLease *lease) { return GO(goAck(H(queue), H(lease))); }
 int steadq_release(SteadqQueue *queue, SteadqLease *lease) { return GO(goRelease(H(queue), H(lease))); }
-int steadq_bury(SteadqQueue *queue, SteadqLease *lease, unsigned reason) { return GO(goBury(H(queue), H(lease), reason)); }
-int steadq_move(SteadqQueue *queue, SteadqLease *lease, SteadqQueue *to) { return GO(goMove(H(queue), H(lease), H(to))); }
+int steadq_bury(SteadqQueue *queue, SteadqLease *lease, unsigned reason) {
+    return GO(goBury(H(queue), H(lease), reason));
+}
+int steadq_move(SteadqQueue *queue, SteadqLease *lease, SteadqQueue *to) {
+    return GO(goMove(H(queue), H(lease), H(to)));
+}
 
 static LeaseFacts facts(const SteadqLease *lease) {
     LeaseFacts facts = {0};

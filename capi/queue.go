@@ -21,7 +21,8 @@ func checkOpening(path *C.char, flags, known C.uint64_t) error {
 	if path == nil {
 		return invalid("the path is NULL")
 	} else if flags&^known != 0 {
-		return coded{core.CodeUnsupported, "the options have a flag that this call, or this version of libsteadq, does not take"}
+		return coded{core.CodeUnsupported,
+			"the options have a flag that this call, or this version of libsteadq, does not take"}
 	}
 	return nil
 }
@@ -31,7 +32,8 @@ func goInit(path *C.char, options unsafe.Pointer, out *C.uintptr_t) C.int {
 	return query(func() error {
 		return hand(out, func() (io.Closer, error) {
 			o, err := sized[C.SteadqInitOptions](options)
-			if err = cmp.Or(err, checkOpening(path, o.flags, C.STEADQ_ALLOW_UNSUPPORTED_FS|C.STEADQ_VOLATILE|C.STEADQ_SHARED)); err != nil {
+			const flags = C.STEADQ_ALLOW_UNSUPPORTED_FS | C.STEADQ_VOLATILE | C.STEADQ_SHARED
+			if err = cmp.Or(err, checkOpening(path, o.flags, flags)); err != nil {
 				return nil, err
 			}
 			return core.Init(C.GoString(path), &core.InitOptions{

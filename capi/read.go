@@ -23,7 +23,8 @@ func withJob(handle C.uintptr_t, do func(core.Job) error) C.int {
 func goLeaseFacts(handle C.uintptr_t, out *C.LeaseFacts) C.int {
 	return withJob(handle, func(job core.Job) error {
 		setID(&out.id, job.ID)
-		out.generation, out.payload_length, out.attempt = C.uint64_t(job.Generation), C.uint64_t(job.Size), C.uint(job.Attempt)
+		out.generation, out.payload_length = C.uint64_t(job.Generation), C.uint64_t(job.Size)
+		out.attempt = C.uint(job.Attempt)
 		return nil
 	})
 }

@@ -88,7 +88,8 @@ func (e Extension) encode() ([]byte, error) {
 	}
 	b, err := w.marshal()
 	if err == nil && len(b) > MaxExtension {
-		err = fmt.Errorf("metadata: the job's fields take %d bytes together, and the limit is %d; put large data in the payload",
+		err = fmt.Errorf("metadata: the job's fields take %d bytes together, and the limit is %d; "+
+			"put large data in the payload",
 			len(b), MaxExtension)
 	}
 	return b, err
@@ -170,7 +171,8 @@ func (m Metadata) validate() error {
 	for _, key := range slices.Sorted(maps.Keys(m)) {
 		value := m[key]
 		if !validKey(key) {
-			return fmt.Errorf("metadata key %.80q: must be 1 to %d of a-z, 0-9, '.', '_' and '-', starting with a letter or digit",
+			return fmt.Errorf("metadata key %.80q: must be 1 to %d of a-z, 0-9, '.', '_' and '-', "+
+				"starting with a letter or digit",
 				key, maxKey)
 		}
 		if value.kind == noValue {

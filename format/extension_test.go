@@ -43,7 +43,8 @@ var zeroFields = []string{"a1026178", "a20100026178", "a20261780460", "a20261780
 
 func TestZeroFields(t *testing.T) {
 	for _, text := range zeroFields {
-		if got, err := DecodeExtension(must(hex.DecodeString(text))); !reflect.DeepEqual(got, Extension{ContentType: "x"}) || err != nil {
+		got, err := DecodeExtension(must(hex.DecodeString(text)))
+		if !reflect.DeepEqual(got, Extension{ContentType: "x"}) || err != nil {
 			t.Errorf("%s reads as %+v, %v", text, got, err)
 		}
 	}

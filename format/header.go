@@ -94,7 +94,8 @@ func DecodeEnvelope(headerAndExtension []byte) (Header, Extension, error) {
 	}
 	rest, length := headerAndExtension[HeaderSize:], be.Uint32(header[12:])
 	if uint64(len(rest)) < uint64(length) {
-		return Header{}, Extension{}, k.errorf(ErrCorrupt, "extension length is %d, but only %d bytes follow", length, len(rest))
+		return Header{}, Extension{}, k.errorf(ErrCorrupt,
+			"extension length is %d, but only %d bytes follow", length, len(rest))
 	}
 	if sumEnvelope(header, rest[:length]) != Digest(header[envelopeDigestAt:]) {
 		return Header{}, Extension{}, k.errorf(ErrCorrupt, "envelope digest does not match the header and extension")

@@ -42,7 +42,8 @@ func loadSample(t *testing.T) (m manifest, files map[string][]byte) {
 	if dir == "" {
 		t.Skip("STEADQ_INTEROP_DIR does not name a folder with the original's sample queue")
 	}
-	if err := json.Unmarshal(must(os.ReadFile(filepath.Join(dir, "manifest.json"))), &m); err != nil || len(m.Jobs) == 0 || len(m.Jitter) == 0 {
+	err := json.Unmarshal(must(os.ReadFile(filepath.Join(dir, "manifest.json"))), &m)
+	if err != nil || len(m.Jobs) == 0 || len(m.Jitter) == 0 {
 		t.Fatalf("no manifest: %v", err)
 	}
 	packed := must(os.ReadFile(filepath.Join(dir, "sample-queue.tar.gz")))
@@ -112,21 +113,25 @@ func TestInteropJobsMatchTheManifest(t *testing.T) {
 	}
 	for _, want := range m.Jobs {
 		o := found[want.ID]
-		if !strings.HasPrefix(want.State, o.State.String()) || o.State == names.Dead && !strings.Contains(want.State, o.Reason.String()) {
+		if !strings.HasPrefix(want.State, o.State.String()) ||
+			o.State == names.Dead && !strings.Contains(want.State, o.Reason.String()) {
 			t.Fatalf("got %+v, want %+v", o.Name, want)
 		}
 		if KindOf(o.data) == KindReceipt {
 			r := must(DecodeReceipt(o.data))
-			if r != (Receipt{want.ID, r.EnvelopeDigest, o.Attempt, o.Token, uint64(o.Bucket) * q.TerminalWidth, want.PayloadLength}) {
+			bucketStart := uint64(o.Bucket) * q.TerminalWidth
+			if r != (Receipt{want.ID, r.EnvelopeDigest, o.Attempt, o.Token, bucketStart, want.PayloadLength}) {
 				t.Errorf("got %+v under the name %+v", r, o.Name)
 			}
 			continue
 		}
 		h, e, err := DecodeEnvelope(o.data)
-		if err != nil || h.ID != want.ID || h.PayloadLength != want.PayloadLength || h.PayloadDigest != want.PayloadDigest || e.ContentType != want.ContentType {
+		if err != nil || h.ID != want.ID || h.PayloadLength != want.PayloadLength ||
+			h.PayloadDigest != want.PayloadDigest || e.ContentType != want.ContentType {
 			t.Fatalf("got %+v, %+v, %v, want %+v", h, e, err, want)
 		}
-		if intact := sha256.Sum256(o.data[HeaderSize+h.ExtensionLength:]) == h.PayloadDigest; intact == (o.State == names.Quarantine) {
+		intact := sha256.Sum256(o.data[HeaderSize+h.ExtensionLength:]) == h.PayloadDigest
+		if intact == (o.State == names.Quarantine) {
 			t.Errorf("%s is %s, and its payload is intact: %v", want.ID, o.State, intact)
 		}
 	}

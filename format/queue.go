@@ -51,7 +51,8 @@ func DecodeQueue(b []byte) (Queue, error) {
 			b[80], b[81], sha256ID, tagBits)
 	}
 	if required, optional := be.Uint64(b[88:]), be.Uint64(b[96:]); required != 0 || optional != 0 {
-		return Queue{}, k.errorf(ErrUnsupported, "feature bits %#x (required) and %#x (optional), and this program knows none",
+		return Queue{}, k.errorf(ErrUnsupported,
+			"feature bits %#x (required) and %#x (optional), and this program knows none",
 			required, optional)
 	}
 	if err := k.checkZero(b, gap{12, 16}, gap{44, 48}, gap{82, 88}, gap{104, 128}); err != nil {

@@ -8,7 +8,9 @@ const jitterDraws = 64
 // baseMillis, doubled for each attempt after the first, up to capMillis. With jitter it is spread
 // evenly over the upper half of that, by a hash, so every implementation gets the same delay.
 // Attempt 0 counts as 1.
-func RetryDelay(queue names.QueueID, job names.JobID, attempt uint32, baseMillis, capMillis uint64, jitter bool) uint64 {
+func RetryDelay(
+	queue names.QueueID, job names.JobID, attempt uint32, baseMillis, capMillis uint64, jitter bool,
+) uint64 {
 	attempt = max(attempt, 1)
 	top := capMillis
 	if doublings := attempt - 1; baseMillis <= capMillis>>doublings {

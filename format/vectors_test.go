@@ -78,7 +78,8 @@ func must[T any](value T, err error) T {
 
 func loadVectors(t testing.TB) (v vectors) {
 	t.Helper()
-	if err := json.Unmarshal(must(os.ReadFile("../spec/vectors.json")), &v); err != nil || len(v.Jobs) == 0 || len(v.RetryDelays) == 0 {
+	err := json.Unmarshal(must(os.ReadFile("../spec/vectors.json")), &v)
+	if err != nil || len(v.Jobs) == 0 || len(v.RetryDelays) == 0 {
 		t.Fatalf("no vectors: %v", err)
 	}
 	return v
@@ -88,7 +89,8 @@ func (v vectors) queue() Queue {
 	q := v.Queue
 	return Queue{
 		Layout: names.Layout{
-			Queue: q.ID, Shards: q.Shards, LeaseWidth: q.LeaseWidth, DelayedWidth: q.DelayedWidth, TerminalWidth: q.TerminalWidth,
+			Queue: q.ID, Shards: q.Shards,
+			LeaseWidth: q.LeaseWidth, DelayedWidth: q.DelayedWidth, TerminalWidth: q.TerminalWidth,
 		},
 		Created: q.Created, MaxPayload: q.MaxPayload,
 	}

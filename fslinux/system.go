@@ -45,7 +45,8 @@ type System interface {
 	// Unjournaled reports whether sysfs says that fd is on ext4 without a journal.
 	Unjournaled(fd FD) bool
 	// StaleBitmaps walks the tree at path, on ext4, and reports whether one of its newest files is
-	// in a block that is marked free, or the kernel calls one of its names corrupt. That proves a crash with no e2fsck since.
+	// in a block that is marked free, or the kernel calls one of its names corrupt. That proves a crash
+	// with no e2fsck since.
 	StaleBitmaps(path string) bool
 	// RealPath returns the absolute form of path, with no symbolic link in it.
 	RealPath(path string) (string, error)

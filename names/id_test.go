@@ -42,7 +42,8 @@ func TestIDText(t *testing.T) {
 			}
 		}
 		for _, bad := range []string{"", c.text[1:], c.text + "0", "g" + c.text[1:], c.text[:8] + "_" + c.text[9:]} {
-			if err := c.id.UnmarshalText([]byte(bad)); err == nil || !strings.Contains(err.Error(), fmt.Sprintf("%s %q", c.what, bad)) {
+			err := c.id.UnmarshalText([]byte(bad))
+			if err == nil || !strings.Contains(err.Error(), fmt.Sprintf("%s %q", c.what, bad)) {
 				t.Errorf("%s %q: %v", c.what, bad, err)
 			}
 		}

@@ -64,7 +64,8 @@ func TestPathRoundTrip(t *testing.T) {
 
 // grammar restates spec/names.md, as a second opinion on the scanner.
 var grammar = regexp.MustCompile(strings.ReplaceAll(
-	`^H{32}\.gH{16}\.aH{8}\.mH{8}(((\.oH{32})?\.bH{16}\.wH{16}\.tH{32}|\.dH{16}|\.xH{4})?\.kH{16}\.sqj|\.tH{32}\.kH{16}\.rct)$`,
+	`^H{32}\.gH{16}\.aH{8}\.mH{8}(((\.oH{32})?\.bH{16}\.wH{16}\.tH{32}|\.dH{16}|\.xH{4})?\.kH{16}\.sqj|`+
+		`\.tH{32}\.kH{16}\.rct)$`,
 	"H", "[0-9a-f]"))
 
 // edits returns text with each byte in turn dropped, doubled, replaced, or made the end.
@@ -154,7 +155,8 @@ func TestBucketRounding(t *testing.T) {
 		{0, 0, 0}, {1, 1, 0}, {10, 1, 0}, {11, 2, 0}, {19, 2, 0}, {20, 2, 1}, {21, 3, 1},
 		{math.MaxUint64, 1844674407370955162, 922337203685477580},
 	} {
-		if delayed, terminal := layout.DelayedBucket(c.time), layout.TerminalBucket(c.time); delayed != c.delayed || terminal != c.terminal {
+		delayed, terminal := layout.DelayedBucket(c.time), layout.TerminalBucket(c.time)
+		if delayed != c.delayed || terminal != c.terminal {
 			t.Errorf("buckets of %d = %d and %d, want %d and %d", c.time, delayed, terminal, c.delayed, c.terminal)
 		}
 	}

@@ -12,7 +12,9 @@ const (
 )
 
 func TestSplitPath(t *testing.T) {
-	for text, want := range map[string]Path{"": {}, "FORMAT": {"", "FORMAT"}, "a/b": {"a", "b"}, "a/b/c": {"a/b", "c"}, "a/": {"a", ""}} {
+	for text, want := range map[string]Path{
+		"": {}, "FORMAT": {"", "FORMAT"}, "a/b": {"a", "b"}, "a/b/c": {"a/b", "c"}, "a/": {"a", ""},
+	} {
 		if got := SplitPath(text); got != want || got.String() != text {
 			t.Errorf("SplitPath(%q) = %#v, which joins as %q", text, got, got)
 		}
@@ -45,7 +47,8 @@ func TestOtherNamesRoundTrip(t *testing.T) {
 		if time, random, ok := ParseTempFile(TempFile(n, id)); time != n || random != id || !ok {
 			t.Fatalf("ParseTempFile = %d, %x, %v", time, random, ok)
 		}
-		if got, reason, ok := ParseQuarantineFile(QuarantinePath(id, QuarantineReason(n)).File); got != id || reason != QuarantineReason(n) || !ok {
+		got, reason, ok := ParseQuarantineFile(QuarantinePath(id, QuarantineReason(n)).File)
+		if got != id || reason != QuarantineReason(n) || !ok {
 			t.Fatalf("ParseQuarantineFile = %s, %s, %v", got, reason, ok)
 		}
 	})

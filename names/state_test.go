@@ -67,7 +67,8 @@ func TestReasonsWithoutAName(t *testing.T) {
 
 func TestParseDeadReason(t *testing.T) {
 	for text, want := range map[string]DeadReason{
-		"0": Unspecified, "4": AttemptsExhausted, "consumer_rejected": ConsumerRejected, "Administrative_Bury": AdministrativeBury,
+		"0": Unspecified, "4": AttemptsExhausted,
+		"consumer_rejected": ConsumerRejected, "Administrative_Bury": AdministrativeBury,
 	} {
 		if got, err := ParseDeadReason(text); got != want || err != nil {
 			t.Errorf("ParseDeadReason(%q) = %s, %v", text, got, err)

@@ -32,10 +32,11 @@ int main(int argc, char **argv) {
         steadq_lease_free(lease);
     }
     Use end = use();
-    printf("resident %ld to %ld, heap %ld to %ld, descriptors %ld to %ld\n", warm.resident, end.resident, warm.heap, end.heap,
-           warm.descriptors, end.descriptors);
+    printf("resident %ld to %ld, heap %ld to %ld, descriptors %ld to %ld\n",
+           warm.resident, end.resident, warm.heap, end.heap, warm.descriptors, end.descriptors);
     fflush(stdout);
     /* The hour may turn, which opens a new directory of receipts. */
-    CHECK(end.resident - warm.resident < 16 << 20 && end.heap - warm.heap < 64 << 10 && end.descriptors - warm.descriptors <= 4);
+    CHECK(end.resident - warm.resident < 16 << 20 && end.heap - warm.heap < 64 << 10 &&
+          end.descriptors - warm.descriptors <= 4);
     return 0;
 }

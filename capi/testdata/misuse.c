@@ -41,12 +41,14 @@ int main(void) {
     char text[64];
     size_t count;
     every_call_refuses(NULL, NULL);
-    CHECK(!steadq_open(NULL) && !steadq_init(NULL, 1) && !steadq_open("absent") && strstr(last_error(), "does not exist"));
+    CHECK(!steadq_open(NULL) && !steadq_init(NULL, 1));
+    CHECK(!steadq_open("absent") && strstr(last_error(), "does not exist"));
     CHECK(!steadq_lease_attempt(NULL) && !steadq_lease_generation(NULL) && !steadq_reader_payload_len(NULL));
     REFUSED(steadq_lease_boot_id(NULL, text, sizeof text));
     REFUSED(steadq_reader_read(NULL, (uint8_t *)text, 1, 0, &count));
     REFUSED(steadq_batch_commit(NULL));
-    steadq_lease_job_id(NULL, NULL), steadq_close(NULL), steadq_lease_free(NULL), steadq_reader_free(NULL), steadq_batch_free(NULL);
+    steadq_lease_job_id(NULL, NULL), steadq_close(NULL);
+    steadq_lease_free(NULL), steadq_reader_free(NULL), steadq_batch_free(NULL);
 
     SteadqQueue *q = make_queue("q", 0);
     SteadqLease *lease;
@@ -64,7 +66,8 @@ int main(void) {
     uint8_t *memory = mmap(NULL, size, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     CHECK(mprotect(memory + size / 2, size / 2, PROT_NONE) == 0);
     FAILS(steadq_enqueue(q, memory + size / 2, 10, NULL, 1, NULL), STEADQ_INDETERMINATE, "internal error");
-    for (int i = 0; i < 20; i++) FAILS(steadq_enqueue(q, memory, size, NULL, 1, NULL), STEADQ_INDETERMINATE, "internal error");
+    for (int i = 0; i < 20; i++)
+        FAILS(steadq_enqueue(q, memory, size, NULL, 1, NULL), STEADQ_INDETERMINATE, "internal error");
 
     OK(steadq_enqueue(q, BYTES("a"), NULL, 3, NULL));
     REFUSED(steadq_lease(q, MINUTE, NULL));

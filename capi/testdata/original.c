@@ -51,7 +51,8 @@ int main(void) {
     OK(steadq_enqueue(q, BYTES("hello"), "text/plain", 2, &put));
     OK(steadq_lease(q, MINUTE, &lease));
     steadq_lease_job_id(lease, &leased);
-    CHECK(!memcmp(put.bytes, leased.bytes, 16) && steadq_lease_attempt(lease) == 1 && steadq_lease_payload_length(lease) == 5);
+    CHECK(!memcmp(put.bytes, leased.bytes, 16) && steadq_lease_attempt(lease) == 1);
+    CHECK(steadq_lease_payload_length(lease) == 5);
     OK(steadq_renew(q, lease, MINUTE));
     CHECK(steadq_lease_generation(lease) == 2);
     OK(steadq_lease_verify(q, lease));

@@ -50,7 +50,8 @@ int main(void) {
 
     pthread_t other;
     void *others_ticket;
-    CHECK(pthread_create(&other, NULL, ticket_of_this_thread, NULL) == 0 && pthread_join(other, &others_ticket) == 0 && !others_ticket);
+    CHECK(pthread_create(&other, NULL, ticket_of_this_thread, NULL) == 0);
+    CHECK(pthread_join(other, &others_ticket) == 0 && !others_ticket);
     const char *ticket = steadq_last_ticket_json();
     bool happened;
     OK(steadq_resolve(q, BYTES(ticket), 0));

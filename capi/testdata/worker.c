@@ -17,7 +17,8 @@ int main(void) {
     OK(steadq_enqueue_fd(q, ends[0], NULL, NULL));
     CHECK(close(ends[0]) == 0);
     SteadqMetadata metadata[] = {{"user", "ann"}, {"a", ""}};
-    SteadqJobOptions urgent = {.size = sizeof urgent, .priority = -5, .metadata = metadata, .metadata_count = 2, .max_attempts = 2};
+    SteadqJobOptions urgent = {
+        .size = sizeof urgent, .priority = -5, .metadata = metadata, .metadata_count = 2, .max_attempts = 2};
     SteadqJobOptions later = {.size = sizeof later, .delay_ns = 60 * MINUTE};
     OK(steadq_enqueue_with(q, BYTES("urgent"), &urgent, NULL));
     OK(steadq_enqueue_with(q, BYTES("later"), &later, NULL));
@@ -42,7 +43,8 @@ int main(void) {
 
     SteadqBatch *batch;
     SteadqJobOptions member = {.size = sizeof member, .key = "k", .group = "g", .limit_key = "l"};
-    SteadqJobOptions follower = {.size = sizeof follower, .after = "g", .priority = -1}, bad = {.size = sizeof bad, .priority = 40000};
+    SteadqJobOptions follower = {.size = sizeof follower, .after = "g", .priority = -1};
+    SteadqJobOptions bad = {.size = sizeof bad, .priority = 40000};
     OK(steadq_batch_new(other, true, &batch));
     OK(steadq_batch_enqueue(batch, BYTES("dropped"), NULL));
     FAILS(steadq_batch_enqueue(batch, BYTES("bad"), &bad), STEADQ_NOT_COMMITTED, "priority");
@@ -55,7 +57,8 @@ int main(void) {
     SteadqJobId first, second;
     bool duplicate;
     CHECK(steadq_batch_result(batch, 0, &first, &duplicate) == 0 && !duplicate);
-    CHECK(steadq_batch_result(batch, 1, &second, &duplicate) == 0 && duplicate && !memcmp(&first, &second, sizeof first));
+    CHECK(steadq_batch_result(batch, 1, &second, &duplicate) == 0 && duplicate);
+    CHECK(!memcmp(&first, &second, sizeof first));
     FAILS(steadq_batch_result(batch, 3, NULL, NULL), STEADQ_NOT_COMMITTED, "has 3");
     OK(steadq_ack(other, expect(other, "member")));
     OK(steadq_ack(other, expect(other, "follower")));

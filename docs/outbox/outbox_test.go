@@ -77,10 +77,12 @@ func TestEachJobReachesTheStreamExactlyOnce(t *testing.T) {
 	}
 
 	stopServer := startServer()
-	conn := must(nats.Connect(url, nats.RetryOnFailedConnect(true), nats.MaxReconnects(-1), nats.ReconnectWait(20*time.Millisecond)))
+	conn := must(nats.Connect(url, nats.RetryOnFailedConnect(true), nats.MaxReconnects(-1),
+		nats.ReconnectWait(20*time.Millisecond)))
 	defer conn.Close()
 	until(ctx, t, "the server is up", conn.IsConnected)
-	stream := must(must(jetstream.New(conn)).CreateStream(ctx, jetstream.StreamConfig{Name: "EVENTS", Subjects: []string{"events"}, Duplicates: time.Hour}))
+	config := jetstream.StreamConfig{Name: "EVENTS", Subjects: []string{"events"}, Duplicates: time.Hour}
+	stream := must(must(jetstream.New(conn)).CreateStream(ctx, config))
 
 	q := must(core.Init(filepath.Join(dir, "q"), &core.InitOptions{AllowUnsupportedFS: true}))
 	defer q.Close()

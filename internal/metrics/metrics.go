@@ -63,7 +63,8 @@ func Of(s core.Stats, now time.Time) []Metric {
 			age = max(0, now.Sub(count.Oldest)).Truncate(time.Second)
 		}
 		gauge(StateName(state)+"_objects", "Jobs in the "+state.String()+" state.", float64(count.Jobs))
-		gauge(StateName(state)+"_oldest_age_seconds", "Time since the put of the oldest job in the "+state.String()+" state, or 0 if there is none.", age.Seconds())
+		gauge(StateName(state)+"_oldest_age_seconds",
+			"Time since the put of the oldest job in the "+state.String()+" state, or 0 if there is none.", age.Seconds())
 	}
 	gauge("urgent_jobs", "Ready jobs with a priority below 0.", float64(s.Urgent))
 	gauge("blocked_by_limit_jobs", "Delayed jobs that wait for a slot.", float64(s.BlockedByLimit))

@@ -107,7 +107,8 @@ func (b *bare) serial(size int) {
 		fd := must(unix.Openat(b.ready[shardOf[i]].fd, ".", unix.O_TMPFILE|unix.O_WRONLY|unix.O_CLOEXEC, 0o600))
 		write(fd)
 		check(fsync(fd))
-		check(unix.Linkat(unix.AT_FDCWD, "/proc/self/fd/"+strconv.Itoa(fd), b.ready[shardOf[i]].fd, readyName(last-uint64(i)), unix.AT_SYMLINK_FOLLOW))
+		check(unix.Linkat(unix.AT_FDCWD, "/proc/self/fd/"+strconv.Itoa(fd),
+			b.ready[shardOf[i]].fd, readyName(last-uint64(i)), unix.AT_SYMLINK_FOLLOW))
 		check(unix.Close(fd))
 	}
 	each(&b.ready)
@@ -129,7 +130,8 @@ func (b *bare) floor(size int) {
 	ready, receipts := b.ready[last/256%shards], b.receipts[last/256%shards]
 	fds := make([]int, size)
 	for i := range fds {
-		fds[i] = must(unix.Openat(b.tmp.fd, readyName(last-uint64(i)), unix.O_CREAT|unix.O_EXCL|unix.O_WRONLY|unix.O_CLOEXEC, 0o600))
+		fds[i] = must(unix.Openat(b.tmp.fd, readyName(last-uint64(i)),
+			unix.O_CREAT|unix.O_EXCL|unix.O_WRONLY|unix.O_CLOEXEC, 0o600))
 		if write(fds[i]); size > 1 {
 			check(unix.SyncFileRange(fds[i], 0, 0, unix.SYNC_FILE_RANGE_WRITE))
 		}

@@ -46,7 +46,8 @@ func commandRows() []row {
 		jobs := scaled(2000)
 		return []contender{
 			{"ours", func() float64 {
-				return perSecond(jobs, "", steadq, "work", backlog(jobs, nil), "--concurrency", "4", "--quiet", "--max-jobs", strconv.Itoa(jobs), "--", "true")
+				return perSecond(jobs, "", steadq, "work", backlog(jobs, nil),
+					"--concurrency", "4", "--quiet", "--max-jobs", strconv.Itoa(jobs), "--", "true")
 			}},
 			{"xargs", func() float64 { return perSecond(jobs, strings.Repeat("x\n", jobs), "xargs", "-P4", "-n1", "true") }},
 		}

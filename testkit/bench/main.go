@@ -89,7 +89,8 @@ func (r row) run() {
 	for _, c := range contenders {
 		s := slices.Sorted(slices.Values(samples[c.name]))
 		medians[c.name] = s[len(s)/2]
-		figures = append(figures, fmt.Sprintf("%s %s ±%.0f%%", c.name, number(s[len(s)/2]), 50*(s[len(s)-1]-s[0])/max(s[len(s)/2], 1e-9)))
+		figures = append(figures, fmt.Sprintf("%s %s ±%.0f%%",
+			c.name, number(s[len(s)/2]), 50*(s[len(s)-1]-s[0])/max(s[len(s)/2], 1e-9)))
 	}
 	for _, t := range r.targets {
 		ratio, against := medians[contenders[0].name], ""
@@ -154,7 +155,14 @@ func main() {
 		defer pprof.StopCPUProfile()
 	}
 	fmt.Println("| Row | Unit | Median ± half the range | Ratio |\n| --- | --- | --- | --- |")
-	for _, r := range slices.Concat(throughputRows(), featureRows(), commandRows(), backlogRows(), dashboardRows(), []row{capRow()}) {
+	for _, r := range slices.Concat(
+		throughputRows(),
+		featureRows(),
+		commandRows(),
+		backlogRows(),
+		dashboardRows(),
+		[]row{capRow()},
+	) {
 		if pattern.MatchString(r.name) {
 			r.run()
 		}

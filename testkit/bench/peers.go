@@ -27,7 +27,8 @@ func peers(callers, size int) []contender {
 			return []string{"beanstalkd", "-l", "127.0.0.1", "-p", port, "-b", dir, "-f", "0"}
 		}, beanstalkCycle},
 		{"Redis", func(dir, port string) []string {
-			return []string{"redis-server", "--bind", "127.0.0.1", "--port", port, "--dir", dir, "--appendonly", "yes", "--appendfsync", "always", "--save", ""}
+			return []string{"redis-server", "--bind", "127.0.0.1", "--port", port, "--dir", dir,
+				"--appendonly", "yes", "--appendfsync", "always", "--save", ""}
 		}, redisCycle},
 	} {
 		if _, err := exec.LookPath(s.command("", "")[0]); err != nil {
@@ -49,7 +50,8 @@ func openSQLite(schema string) *sql.DB {
 
 func goqiteRate(callers int) float64 {
 	const now = `(strftime('%Y-%m-%dT%H:%M:%fZ'))`
-	db := openSQLite(`create table goqite (id text primary key default (hex(randomblob(16))), created text not null default ` + now +
+	db := openSQLite(`create table goqite (id text primary key default (hex(randomblob(16))),
+		created text not null default ` + now +
 		`, queue text not null, body blob not null, timeout text not null default ` + now +
 		`, received integer not null default 0, priority integer not null default 0);
 		create index due on goqite (queue, priority desc, created)`)
@@ -69,7 +71,8 @@ func goqiteRate(callers int) float64 {
 }
 
 func sqliteRate(callers, size int) float64 {
-	db := openSQLite(`create table jobs (id integer primary key, body blob, leased integer default 0); create index ready on jobs (leased, id)`)
+	db := openSQLite(`create table jobs (id integer primary key, body blob, leased integer default 0);
+		create index ready on jobs (leased, id)`)
 	defer db.Close()
 	inOneTransaction := func(statement string, each func(*sql.Stmt, int)) {
 		tx := must(db.Begin())
@@ -83,7 +86,8 @@ func sqliteRate(callers, size int) float64 {
 		ids, body := make([]int64, size), []byte(nil)
 		return func() int {
 			inOneTransaction(`insert into jobs (body) values (?)`, func(s *sql.Stmt, _ int) { must(s.Exec(payload)) })
-			inOneTransaction(`update jobs set leased = 1 where id = (select min(id) from jobs where leased = 0) returning id, body`,
+			inOneTransaction(`update jobs set leased = 1 where id = (select min(id) from jobs where leased = 0)
+		returning id, body`,
 				func(s *sql.Stmt, i int) { check(s.QueryRow().Scan(&ids[i], &body)) })
 			inOneTransaction(`delete from jobs where id = ?`, func(s *sql.Stmt, i int) { must(s.Exec(ids[i])) })
 			return size

@@ -114,7 +114,8 @@ func throughputRows() (rows []row) {
 			contenders = append(contenders, contender{"Rust", func() float64 { return benchCommand(original, 9, 15) }})
 		}
 		return contenders
-	}, []target{{against: "serial", min: 1}}}, drainRow(1, 1500, 0), drainRow(64, 15_000, 1.3), row{"allocations", "per job", alone(allocations), nil})
+	}, []target{{against: "serial", min: 1}}}, drainRow(1, 1500, 0), drainRow(64, 15_000, 1.3),
+		row{"allocations", "per job", alone(allocations), nil})
 }
 
 func drainRow(callers, jobs int, overHand float64) row {
