@@ -103,7 +103,8 @@ func (d *dashboard) act(r *http.Request) (reply, int) {
 	case err == nil:
 		return answer, http.StatusOK
 	case errors.Is(err, context.DeadlineExceeded):
-		return reply{Message: "There is no answer yet, and it may still happen. Watch the page before you try again."}, http.StatusGatewayTimeout
+		const late = "There is no answer yet, and it may still happen. Watch the page before you try again."
+		return reply{Message: late}, http.StatusGatewayTimeout
 	}
 	return reply{Message: display.Escape(err.Error())}, http.StatusConflict
 }
@@ -119,7 +120,8 @@ func perform(ctx context.Context, q *core.Queue, job *core.JobID, form url.Value
 		id, err := q.Requeue(ctx, *job, nil)
 		return reply{fmt.Sprintf("Job %s is ready.", shortID(id)), &id}, err
 	case action == remove && job != nil:
-		return reply{Message: fmt.Sprintf("Job %s is removed.", shortID(*job))}, removeAsShown(ctx, q, *job, form.Get("state"))
+		err := removeAsShown(ctx, q, *job, form.Get("state"))
+		return reply{Message: fmt.Sprintf("Job %s is removed.", shortID(*job))}, err
 	case action == cancelJob && job != nil:
 		return reply{Message: fmt.Sprintf("Job %s is cancelled and buried.", shortID(*job))}, q.Cancel(ctx, *job)
 	case action == pause:

@@ -17,10 +17,12 @@ func TestAJobThatRanMeanwhileIsNotReportedAsRemoved(t *testing.T) {
 	if err := must(s.q.TryLease(t.Context(), 0)).Ack(); err != nil {
 		t.Fatal(err)
 	}
-	if w := s.send(action("do=remove&state=ready&job=" + ran.String())); w.Code != http.StatusConflict || !strings.Contains(w.Body.String(), "nothing was changed") {
+	w := s.send(action("do=remove&state=ready&job=" + ran.String()))
+	if w.Code != http.StatusConflict || !strings.Contains(w.Body.String(), "nothing was changed") {
 		t.Errorf("got %d %s", w.Code, w.Body)
 	}
-	if w := s.send(action("do=remove&state=ready&job=" + s.put("b", nil).String())); w.Code != http.StatusOK || len(s.rows("")) > 0 {
+	w = s.send(action("do=remove&state=ready&job=" + s.put("b", nil).String()))
+	if w.Code != http.StatusOK || len(s.rows("")) > 0 {
 		t.Errorf("a job that is still ready: %d %s", w.Code, w.Body)
 	}
 }

@@ -69,7 +69,8 @@ func (t timeline) chart(title string, minTop float64, format func(float64) strin
 			points = append(points, fmt.Sprintf("%.0f %.0f", x(s), chartSize*(1-m.of(s)/top)))
 		}
 		path := "M" + strings.Join(points, "L")
-		c.Series = append(c.Series, line{m.name, m.color, format(m.of(last)), path + "h0", fmt.Sprintf("%sV%dH%.0fZ", path, chartSize, x(t[0]))})
+		area := fmt.Sprintf("%sV%dH%.0fZ", path, chartSize, x(t[0]))
+		c.Series = append(c.Series, line{m.name, m.color, format(m.of(last)), path + "h0", area})
 	}
 	return c
 }

@@ -73,7 +73,9 @@ func (h *handle) close() {
 }
 
 // cacheOf returns a cache whose every load reads the current queue.
-func cacheOf[K comparable, V any](ctx context.Context, h *handle, load func(context.Context, *core.Queue, K) (V, error)) *cache[K, V] {
+func cacheOf[K comparable, V any](
+	ctx context.Context, h *handle, load func(context.Context, *core.Queue, K) (V, error),
+) *cache[K, V] {
 	return newCache(ctx, func(ctx context.Context, key K) (none V, _ error) {
 		q, err := h.current()
 		if err != nil {

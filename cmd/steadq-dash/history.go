@@ -25,7 +25,9 @@ type sample struct {
 
 func sampleOf(s core.Stats, now time.Time) sample {
 	ready := s.Counts[core.Ready]
-	taken := sample{now, ready.Jobs, s.Counts[core.Leased].Jobs, s.Counts[core.Delayed].Jobs, s.Totals, s.QueueTime.EWMA, 0}
+	taken := sample{
+		now, ready.Jobs, s.Counts[core.Leased].Jobs, s.Counts[core.Delayed].Jobs, s.Totals, s.QueueTime.EWMA, 0,
+	}
 	if ready.Jobs > 0 {
 		taken.oldest = max(0, now.Sub(ready.Oldest))
 	}

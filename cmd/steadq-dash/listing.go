@@ -84,7 +84,7 @@ func matches(job core.Job, search string) bool {
 	// A shorter text would be found in many ids by chance.
 	const minIDPart = 6
 	holds := func(text string) bool { return strings.Contains(text, search) }
-	if bytes.Contains(job.Preview, []byte(search)) || slices.ContainsFunc([]string{job.Key, job.Group, job.After, job.LimitKey}, holds) {
+	if slices.ContainsFunc([]string{string(job.Preview), job.Key, job.Group, job.After, job.LimitKey}, holds) {
 		return true
 	}
 	for key, value := range job.Metadata {
@@ -97,7 +97,8 @@ func matches(job core.Job, search string) bool {
 
 func rowOf(q *core.Queue, job core.Job) row {
 	// Rows are cached, so they keep nothing large.
-	job.Preview, job.Metadata, job.TraceContext = bytes.Clone(job.Preview[:min(len(job.Preview), rowPreviewBytes)]), nil, nil
+	job.Preview = bytes.Clone(job.Preview[:min(len(job.Preview), rowPreviewBytes)])
+	job.Metadata, job.TraceContext = nil, nil
 	r := row{Job: job}
 	if job.Attempt > 0 && job.State != core.Receipt {
 		if failures, _ := q.Failures(job.ID); len(failures) > 0 { // the job's own page reports an error

@@ -81,7 +81,8 @@ func serve(paths []string, options dashflags.Values, asJSON bool) error {
 
 func announce(address *net.TCPAddr, token string, asJSON bool) error {
 	if !address.IP.IsLoopback() {
-		log.Print("other machines can reach this address, and the token crosses the network unencrypted; prefer an SSH tunnel")
+		log.Print("other machines can reach this address, and the token crosses the network unencrypted; " +
+			"prefer an SSH tunnel")
 	}
 	host := address.String()
 	if address.IP.IsUnspecified() {

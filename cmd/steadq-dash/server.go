@@ -72,5 +72,6 @@ func (d *dashboard) metrics() http.Handler {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collector.New(sources...))
 	// One unreadable queue must not hide the others.
-	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{ErrorHandling: promhttp.ContinueOnError, ErrorLog: log.Default()})
+	options := promhttp.HandlerOpts{ErrorHandling: promhttp.ContinueOnError, ErrorLog: log.Default()}
+	return promhttp.HandlerFor(registry, options)
 }

@@ -99,7 +99,8 @@ func TestOnlyMetricsNeedNoToken(t *testing.T) {
 	s := newSite(t, "q")
 	s.put("secret", nil)
 	for _, path := range []string{"/", "/assets/app.js", "/action", "/TOKE/", "/TOKENS/", "/token/", "/metrics/"} {
-		if w := s.send(httptest.NewRequest("GET", path, nil)); w.Code != http.StatusForbidden || strings.Contains(w.Body.String(), testToken) {
+		w := s.send(httptest.NewRequest("GET", path, nil))
+		if w.Code != http.StatusForbidden || strings.Contains(w.Body.String(), testToken) {
 			t.Errorf("%s: %d %s", path, w.Code, w.Body)
 		}
 	}
@@ -148,7 +149,10 @@ func TestRefusedWritesChangeNothing(t *testing.T) {
 
 func TestBadLinksAreRefused(t *testing.T) {
 	s := newSite(t, "q")
-	for _, query := range []string{"queue=2", "queue=-1", "queue=x", "page=0", "page=201", "tab=x", "job=1", "search=" + strings.Repeat("x", maxSearchBytes+1)} {
+	for _, query := range []string{
+		"queue=2", "queue=-1", "queue=x", "page=0", "page=201", "tab=x", "job=1",
+		"search=" + strings.Repeat("x", maxSearchBytes+1),
+	} {
 		if w := s.send(httptest.NewRequest("GET", "/TOKEN/?"+query, nil)); w.Code != http.StatusBadRequest {
 			t.Errorf("%.20s: %d", query, w.Code)
 		}
@@ -159,7 +163,9 @@ func TestUsersTextStaysText(t *testing.T) {
 	const text, shown = "<i>\"\x1b\u202e", `&lt;i&gt;&#34;\x1b\u202e`
 	s := newSite(t, text)
 	s.queues = append(s.queues, s.queues[0])
-	id := s.put(text, &core.JobOptions{MaxAttempts: 1, Key: text, Group: text, ProducerID: text, Metadata: core.Metadata{"m": core.Text(text)}})
+	id := s.put(text, &core.JobOptions{
+		MaxAttempts: 1, Key: text, Group: text, ProducerID: text, Metadata: core.Metadata{"m": core.Text(text)},
+	})
 	s.put("", &core.JobOptions{After: text})
 	err := s.q.Work(t.Context(), func(_ context.Context, task *core.Task) error {
 		task.KeepOutput([]byte(text))

@@ -41,7 +41,8 @@ func judge(s core.Stats, t timeline) verdict {
 	case s.Workers == 0 && now.leased == 0 && !claiming:
 		return verdict{warning, "Nobody is working", "Jobs are ready, and there is no worker."}
 	case s.Workers == 0 && !claiming && now.totals.Renewals <= then.totals.Renewals:
-		return verdict{warning, "No live worker", "Jobs are held by a worker that has died, or by a program that only leases."}
+		return verdict{warning, "No live worker",
+			"Jobs are held by a worker that has died, or by a program that only leases."}
 	case now.oldest < shortWait:
 		return verdict{good, "Keeping up", "Jobs start soon after they are put."}
 	case span < rateSpan:

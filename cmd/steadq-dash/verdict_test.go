@@ -22,7 +22,8 @@ func TestVerdict(t *testing.T) {
 		"Nobody is working: Jobs are ready, and there is no worker.": judge(core.Stats{}, after(100, 0, 0, time.Hour)),
 		"Keeping up: Jobs start soon after they are put.":            judge(core.Stats{}, after(3, 0, 9, time.Second)),
 
-		"No live worker: Jobs are held by a worker that has died, or by a program that only leases.": judge(core.Stats{}, after(0, 2, 0, 0)),
+		"No live worker: Jobs are held by a worker that has died, or by a program that only leases.": judge(
+			core.Stats{}, after(0, 2, 0, 0)),
 
 		"Working: The trend shows in a few seconds.":             judge(working, after(3, 1, 9, time.Hour)[1:]),
 		"Falling behind: The backlog grows by 1,200 a minute.":   judge(working, after(1300, 1, 9, time.Hour)),

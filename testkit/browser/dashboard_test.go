@@ -64,7 +64,8 @@ func TestPauseRequeueAndRemove(t *testing.T) {
 
 func TestCancelFilterAndStop(t *testing.T) {
 	r := newRig(t)
-	worker := r.start(r.command("work", "jobs", "--filter", "slow", "--arg", "--", "sh", "-c", `[ "$0" = quick ] || exec tail -f /dev/null`))
+	worker := r.start(r.command("work", "jobs", "--filter", "slow", "--arg", "--",
+		"sh", "-c", `[ "$0" = quick ] || exec tail -f /dev/null`))
 	slow, quick := r.put("slow"), r.put("quick")
 	r.open("jobs")
 	r.click("#tab-leased")
@@ -111,7 +112,8 @@ func TestBrowsingByKeyboardKeepsItsPlace(t *testing.T) {
 	r.lacks("#next")
 
 	// As one event, since press sends the character even when the page has taken the key.
-	_, err := chromedp.Call(r.tab, input.DispatchKeyEvent, input.DispatchKeyEventParams{Type: "keyDown", Key: "/", Text: "/"})
+	_, err := chromedp.Call(r.tab, input.DispatchKeyEvent,
+		input.DispatchKeyEventParams{Type: "keyDown", Key: "/", Text: "/"})
 	r.ok(err)
 	r.press("line 0")
 	r.until("(scrollTo(0, 300), scrollY === 300)")

@@ -143,7 +143,8 @@ func (r *rig) do(steps ...chromedp.Action[chromedp.Void]) {
 func (r *rig) until(condition string) {
 	r.Helper()
 	for tick := time.Tick(50 * time.Millisecond); ; <-tick {
-		holds, err := chromedp.Run(r.tab, chromedp.Evaluate[bool](`document.readyState === "complete" && Boolean(`+condition+")"))
+		script := `document.readyState === "complete" && Boolean(` + condition + ")"
+		holds, err := chromedp.Run(r.tab, chromedp.Evaluate[bool](script))
 		if holds {
 			return
 		} else if r.tab.Err() != nil {
