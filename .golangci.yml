@@ -1,7 +1,11 @@
 version: "2"
 linters:
   default: standard
-  enable: [errorlint, misspell, unconvert, unparam, nolintlint]
+  enable: [errorlint, misspell, unconvert, unparam, nolintlint, lll]
+  settings:
+    lll:
+      line-length: 120
+      tab-width: 1
   exclusions:
     presets: [std-error-handling]
 formatters:

@@ -8,19 +8,25 @@ COMMIT ?= $(shell git rev-parse --short=12 HEAD 2>/dev/null)
 COMMANDS := $(patsubst cmd/%/main.go,%,$(wildcard cmd/*/main.go))
 MODULES := $(patsubst %/go.mod,%,$(wildcard ./go.mod */*/go.mod))
 
-.PHONY: build demo test race lint help clean
+.PHONY: build demo test test-all race lint cross generate help clean
 
 build: $(COMMANDS:%=$(BIN)/%) ## the commands, in bin/
 
 # Go knows what is out of date.
 $(BIN)/%: FORCE
-	CGO_ENABLED=0 $(GO) build -trimpath -buildvcs=false -ldflags '-s -X main.version=$(VERSION) -X main.commit=$(COMMIT)' -o $@ ./cmd/$*
+	CGO_ENABLED=0 $(GO) build -trimpath -buildvcs=false \
+		-ldflags '-s -X main.version=$(VERSION) -X main.commit=$(COMMIT)' -o $@ ./cmd/$*
 
 demo: $(BIN)/steadq ## checksum a few hundred files, and kill the worker half way
 	@docs/demo.sh $<
 
-test: ## every test that needs only Go and a C compiler, and the browser test if it can run
-	$(GO) test ./...
+test: ## the short tests, which need only Go and a C compiler
+	$(GO) test -short ./...
+
+# Other modules and languages add theirs, from the *.mk file beside them.
+test-all: ## every test in full, and the browser test if it can run
+	$(GO) test -timeout 30m ./...
+	$(GO) test -tags steadq_nolinkname ./fslinux
 
 # The sweeps and searches are left out: they take minutes under the detector, and run one actor at a time.
 race: ## the short tests, under the race detector
@@ -29,7 +35,20 @@ race: ## the short tests, under the race detector
 # Only the root module has C of its own. The benchmark would spend a minute on compiling SQLite.
 lint: ## gofmt, go vet and golangci-lint, on every module
 	@unformatted=$$(gofmt -l .); [ -z "$$unformatted" ] || { echo "run gofmt on: $$unformatted"; exit 1; }
-	for module in $(MODULES); do (cd $$module && { [ $$module = . ] || export CGO_ENABLED=0; } && $(GO) vet ./... && golangci-lint run --allow-serial-runners ./...) || exit 1; done
+	for module in $(MODULES); do ( \
+		cd $$module && { [ $$module = . ] || export CGO_ENABLED=0; } && \
+		$(GO) vet ./... && golangci-lint run --allow-serial-runners ./... \
+	) || exit; done
+
+# The C library is left out, since it needs a C compiler for the target.
+CROSS ?= arm 386 riscv64
+cross: ## go vet for 32-bit and RISC-V machines
+	for arch in $(CROSS); do \
+		CGO_ENABLED=0 GOARCH=$$arch $(GO) vet $$($(GO) list ./... | grep -v '/capi$$') || exit; \
+	done
+
+generate: ## the command's copy of the table of metrics
+	$(GO) test ./core/collector/internal/metrics -count=1 -update
 
 help: ## this list
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' $(MAKEFILE_LIST) | expand -t 18

@@ -84,7 +84,7 @@ func (kernel) Stat(dir FD, name string) (Info, error) {
 	return Info{
 		Device:   st.Dev,
 		Inode:    st.Ino,
-		Links:    uint64(st.Nlink), //nolint:unconvert // 32 bits wide on arm64
+		Links:    uint64(st.Nlink), //nolint:unconvert // 32 bits wide on all but amd64
 		Size:     st.Size,
 		Type:     fileType(st.Mode),
 		Perm:     Perm(st.Mode &^ unix.S_IFMT),
@@ -112,7 +112,7 @@ func (kernel) Filesystem(fd FD) (Filesystem, error) {
 	}
 	return Filesystem{
 		Magic:      uint32(st.Type),
-		BlockSize:  st.Bsize,
+		BlockSize:  int64(st.Bsize), //nolint:unconvert // 32 bits wide on arm and 386
 		Bytes:      st.Blocks * uint64(st.Frsize),
 		FreeBytes:  st.Bavail * uint64(st.Frsize),
 		Inodes:     st.Files,

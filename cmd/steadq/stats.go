@@ -11,8 +11,8 @@ import (
 
 	"github.com/steadq-go/steadq/cmd/internal/display"
 	"github.com/steadq-go/steadq/cmd/internal/queuedirs"
+	"github.com/steadq-go/steadq/cmd/steadq/internal/metrics"
 	"github.com/steadq-go/steadq/core"
-	"github.com/steadq-go/steadq/internal/metrics"
 )
 
 func init() {

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/steadq-go/steadq/internal/metrics"
+	"github.com/steadq-go/steadq/cmd/steadq/internal/metrics"
 )
 
 // printStatsMetrics writes the text format itself, since linking client_golang would double the time

@@ -10,7 +10,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/steadq-go/steadq/core"
-	"github.com/steadq-go/steadq/internal/metrics"
+	"github.com/steadq-go/steadq/core/collector/internal/metrics"
 )
 
 // Source is a [core.Queue], or a cache in front of one.

@@ -1,5 +1,5 @@
 .PHONY: test-browser
-test: test-browser
+test-all: test-browser
 
 # The test is a module of its own, so that only those who run it fetch its browser driver.
 test-browser: ## click through the dashboard; needs chromium on PATH
