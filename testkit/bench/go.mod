@@ -13,5 +13,6 @@ require (
 
 require (
 	github.com/fxamacker/cbor/v2 v2.10.0 // indirect
+	github.com/netresearch/go-cron v0.19.0 // indirect
 	github.com/x448/float16 v0.8.4 // indirect
 )
