@@ -108,7 +108,7 @@ func FuzzText(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string) {
 		word := fold(text)
 		for _, v := range []textual{new(JobID), new(QueueID), new(Token), new(QuarantineID), new(BootID), new(State)} {
-			if v.UnmarshalText([]byte(text)) == nil && v.String() != word && word != "receipts" {
+			if v.UnmarshalText([]byte(text)) == nil && v.String() != word && word != "receipts" && word != "acked" {
 				t.Fatalf("read as the %T %s", v, v)
 			}
 		}

@@ -54,9 +54,12 @@ func (s State) MarshalText() ([]byte, error) {
 	return []byte(s.String()), nil
 }
 
-// UnmarshalText accepts what String returns, and "receipts", in either case.
+// UnmarshalText accepts what String returns, and "receipts" and "acked", in either case.
 func (s *State) UnmarshalText(text []byte) error {
 	word := fold(string(text))
+	if word == "acked" {
+		word = Receipt.String()
+	}
 	// Ready comes first, so it wins the directory that it shares with Leased.
 	for state := Ready; state.valid(); state++ {
 		if word == state.String() || word == state.Dir() {

@@ -161,6 +161,9 @@ type compaction struct {
 
 func compactReceipts(c *call, q *core.Queue, _ []string) error {
 	report, err := q.CompactReceipts(context.Background())
+	if err != nil {
+		err = withExitCode(exitIO, fmt.Errorf("recovery errors: %w", err)) // as recover does
+	}
 	return errors.Join(err, c.report(compaction{report.Compacted, report.Expired},
 		"compacted: %d expired: %d", report.Compacted, report.Expired))
 }

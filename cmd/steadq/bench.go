@@ -53,9 +53,8 @@ type benchResult struct {
 }
 
 func (b *benchRun) run(c *call, args []string) error {
-	if max(b.producers, b.consumers) > maxBenchCallers || b.payloadSize > maxBenchPayload ||
-		min(b.seconds, b.leaseSeconds) == 0 {
-		return invalidf("bench takes up to %d producers and consumers, payloads up to 1 GiB, and times of at least 1 s",
+	if max(b.producers, b.consumers) > maxBenchCallers || b.payloadSize > maxBenchPayload || b.leaseSeconds == 0 {
+		return invalidf("bench takes up to %d producers and consumers, payloads up to 1 GiB, and leases of at least 1 s",
 			maxBenchCallers)
 	}
 	q, err := c.open(args[0])

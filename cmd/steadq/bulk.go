@@ -33,15 +33,25 @@ func (b *bulk) note(job changedJob, err error) {
 	case core.Code(err) == core.CodeUnknownOutcome:
 		b.unknown = append(b.unknown, err)
 	case err != nil:
-		if b.failed++; !errors.Is(err, core.ErrPoisoned) {
+		b.failed++
+		b.first = cmp.Or(b.first, err)
+		if !errors.Is(err, core.ErrPoisoned) {
 			b.c.warn(err)
 		}
-		b.first = cmp.Or(b.first, err)
 	default:
-		if b.done, b.c.committed = b.done+1, true; !b.quiet {
-			_ = b.c.result(job, "job_id: %s", job.JobID) // finish reports a failure
+		b.done++
+		b.c.committed = true
+		if !b.quiet {
+			_ = b.c.result(job, "%s", job) // finish reports a failure
 		}
 	}
+}
+
+func (j changedJob) String() string {
+	if j.Was == "" || j.Was == j.JobID.String() {
+		return "job_id: " + j.JobID.String()
+	}
+	return fmt.Sprintf("job_id: %s\nwas: %s", j.JobID, display.Escape(j.Was))
 }
 
 // eachID looks all the ids up first, so that a mistyped one changes nothing.
@@ -59,39 +69,43 @@ func (b *bulk) eachID(q *core.Queue, texts []string, do func(core.JobID) (change
 	return b.outcome()
 }
 
-// eachListed applies do to the jobs that filter and wanted select. One that moves on meanwhile is no failure.
-func (b *bulk) eachListed(q *core.Queue, filter core.Filter, wanted func(core.Job) bool,
-	do func([]core.Job) []core.Result) error {
-	var jobs []core.Job
-	flush := func() {
-		for i, result := range do(jobs) {
-			job := changedJob{JobID: result.ID}
-			if result.ID != jobs[i].ID {
-				job.Was = jobs[i].ID.String()
-			}
-			if !errors.Is(result.Err, core.ErrNotFound) {
-				b.note(job, result.Err)
-			}
-		}
-		jobs = jobs[:0]
-	}
-	for job, err := range q.Jobs(context.Background(), &filter) {
+// eachListed applies do to jobs, a page at a time, and prints the total.
+func (b *bulk) eachListed(jobs jobList, do func([]core.Job) []core.Result) error {
+	var page []core.Job
+	for job, err := range jobs {
 		if err != nil {
 			b.note(changedJob{}, err)
-		} else if wanted == nil || wanted(job) {
-			jobs = append(jobs, job)
+			break
 		}
-		if len(jobs) == jobsAtOnce {
-			flush()
+		page = append(page, job)
+		if len(page) == jobsAtOnce {
+			b.noteAll(page, do(page))
+			page = page[:0]
 		}
 		if len(b.unknown) > 0 {
 			break
 		}
 	}
-	if flush(); b.quiet {
-		_ = b.c.report(jobCount{uint64(b.done)}, "%s %s", b.verb, display.Plural(b.done, "job")) // finish reports a failure
-	} else if !b.c.json {
-		b.c.remarkf("%s %s", b.verb, display.Plural(b.done, "job"))
+	b.noteAll(page, do(page))
+	return b.total()
+}
+
+// noteAll takes a job that has moved on since it was listed for no failure.
+func (b *bulk) noteAll(jobs []core.Job, results []core.Result) {
+	for i, result := range results {
+		job := changedJob{JobID: result.ID}
+		if result.ID != jobs[i].ID {
+			job.Was = jobs[i].ID.String()
+		}
+		if !errors.Is(result.Err, core.ErrNotFound) {
+			b.note(job, result.Err)
+		}
+	}
+}
+
+func (b *bulk) total() error {
+	if b.quiet || !b.c.json {
+		_ = b.c.report(jobCount{uint64(b.done)}, "%s %s", b.verb, display.Plural(b.done, "job")) // as in note
 	}
 	return b.outcome()
 }

@@ -53,7 +53,7 @@ func (s *faultySystem) Rename(fromDir fslinux.FD, from string, toDir fslinux.FD,
 }
 
 func (s *faultySystem) Sync(fd fslinux.FD) error {
-	if s.has("barrier") && s.renames.Load() >= s.from {
+	if s.has("every-barrier") || s.has("barrier") && s.renames.Load() >= s.from {
 		return syscall.EIO
 	}
 	return s.System.Sync(fd)

@@ -2,8 +2,10 @@ package main
 
 import (
 	"bytes"
+	"encoding/json"
 	"fmt"
 	"io"
+	"os"
 	"time"
 
 	"github.com/spf13/pflag"
@@ -30,14 +32,30 @@ func (c *call) attach(dir, handleFile string) (*core.Lease, error) {
 	if err != nil {
 		return nil, err
 	}
+	if root, elsewhere := issuedElsewhere(handle, dir); elsewhere {
+		return nil, invalidf("the handle in %s was issued for the queue at %s, and %s is another queue or a copy",
+			handleFile, root, dir)
+	}
 	lease, err := q.Attach(handle)
 	if err != nil && bytes.Contains(handle, []byte("}\n{")) {
 		return nil, invalidf("%s holds several handles; pass one line at a time to --handle-file -", handleFile)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", handleFile, err)
+		return nil, fmt.Errorf("invalid handle file %s: %w", handleFile, err)
 	}
 	return lease, nil
+}
+
+// issuedElsewhere reports whether a handle names a directory that is not dir. One that is gone does
+// not count, since the queue may have been renamed, or be mounted somewhere else in a container.
+func issuedElsewhere(handle []byte, dir string) (root string, elsewhere bool) {
+	var issued struct {
+		Root string `json:"queue_root"`
+	}
+	_ = json.Unmarshal(handle, &issued) // Attach says what is wrong with it
+	theirs, theirErr := os.Stat(issued.Root)
+	ours, ourErr := os.Stat(dir)
+	return issued.Root, theirErr == nil && ourErr == nil && !os.SameFile(theirs, ours)
 }
 
 // writeHandles writes a line for each lease.

@@ -79,7 +79,7 @@ func (l *leaseFlags) run(c *call, args []string) error {
 	}
 	leases, err := l.take(c, q, duration)
 	if len(leases) == 0 {
-		return err
+		return noJobs(err)
 	}
 	if deliverErr := l.deliver(c, leases); deliverErr != nil {
 		return errors.Join(handBack(deliverErr, q, leases), err)
@@ -114,6 +114,14 @@ func (l *leaseFlags) take(c *call, q *core.Queue, duration time.Duration) ([]*co
 		return nil, err
 	}
 	return []*core.Lease{lease}, nil
+}
+
+// noJobs adds the words by which scripts for the Rust SteadQ know an empty queue.
+func noJobs(err error) error {
+	if errors.Is(err, core.ErrEmpty) {
+		return fmt.Errorf("no jobs available: %w", err)
+	}
+	return err
 }
 
 // waitFor tries first with no deadline, so that a short wait cannot miss a job that is there.

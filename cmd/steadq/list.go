@@ -1,10 +1,8 @@
 package main
 
 import (
-	"context"
 	"fmt"
 	"math"
-	"strings"
 	"time"
 
 	"github.com/spf13/pflag"
@@ -33,32 +31,8 @@ for, in brackets, and the start of its payload.`,
 	})
 }
 
-// statesVar declares --state.
-func statesVar(flags *pflag.FlagSet, states *[]core.State, usage string) {
-	flags.Func("state", usage, func(text string) error {
-		for name := range strings.SplitSeq(strings.ToLower(text), ",") {
-			var state core.State
-			if name == "acked" { // as work and wait say
-				state = core.Receipt
-			} else if err := state.UnmarshalText([]byte(name)); err != nil {
-				return err
-			}
-			*states = append(*states, state)
-		}
-		return nil
-	})
-	completeWith(flags, "state", "ready", "leased", "delayed", "dead", "quarantine", "receipt")
-}
-
-func filterVars(flags *pflag.FlagSet, filter *core.Filter) {
-	flags.StringVar(&filter.Contains, "filter", "", "only jobs with `TEXT` in the payload's first 4 KiB")
-	metaVar(flags, &filter.Metadata, "only jobs with this metadata, `KEY=VALUE`; may be repeated")
-}
-
 func setupList(flags *pflag.FlagSet) action {
-	filter := core.Filter{Preview: previewBytes}
-	statesVar(flags, &filter.States, "only jobs in this `STATE`; may be repeated")
-	filterVars(flags, &filter)
+	selected := newSelector(flags, core.Leased, core.Ready, core.Delayed, core.Dead, core.Quarantine)
 	limit := flags.Uint64("limit", 0, "stop after `N` jobs")
 	count := flags.Bool("count", false, "print only how many there are")
 	return func(c *call, args []string) error {
@@ -66,16 +40,18 @@ func setupList(flags *pflag.FlagSet) action {
 		if err != nil {
 			return err
 		}
-		if len(filter.States) == 0 {
-			filter.States = []core.State{core.Leased, core.Ready, core.Delayed, core.Dead, core.Quarantine}
-		}
 		if !flags.Changed("limit") {
 			*limit = math.MaxUint64
 		}
-		if *count {
-			return c.countJobs(q, filter, *limit)
+		if !*count {
+			selected.filter.Preview = previewBytes
+			return c.listJobs(q, selected.jobs(q, selected.states()...), *limit)
 		}
-		return c.listJobs(q, filter, *limit)
+		n, err := selected.count(q, *limit)
+		if err != nil {
+			return err
+		}
+		return c.result(jobCount{n}, "%d", n)
 	}
 }
 
@@ -85,13 +61,14 @@ type listedJob struct {
 	Preview string      `json:"preview"`
 }
 
-func (c *call) listJobs(q *core.Queue, filter core.Filter, limit uint64) error {
+func (c *call) listJobs(q *core.Queue, jobs jobList, limit uint64) error {
 	holders, listed := findHolders(q), uint64(0)
-	for job, err := range q.Jobs(context.Background(), &filter) {
+	for job, err := range jobs {
 		if err != nil || listed == limit {
 			return err
 		}
-		if listed++; listed == 1 && !c.json {
+		listed++
+		if listed == 1 && !c.json {
 			// The next line reports a failure.
 			_ = c.printf(listRow, "ID", "STATE", "PRIORITY", "ATTEMPTS", "AGE", "SIZE", "PAYLOAD")
 		}
@@ -144,28 +121,4 @@ func jobNote(job core.Job, holder *holderJSON) string {
 
 type jobCount struct {
 	Count uint64 `json:"count"`
-}
-
-func (c *call) countJobs(q *core.Queue, filter core.Filter, limit uint64) error {
-	var n uint64
-	if filter.Contains == "" && len(filter.Metadata) == 0 { // the names are enough
-		counts, err := q.Counts(context.Background())
-		if err != nil {
-			return err
-		}
-		for _, state := range filter.States {
-			n += uint64(counts[state].Jobs)
-		}
-		n = min(n, limit)
-		return c.result(jobCount{n}, "%d", n)
-	}
-	for _, err := range q.Jobs(context.Background(), &filter) {
-		if err != nil {
-			return err
-		} else if n == limit {
-			break
-		}
-		n++
-	}
-	return c.result(jobCount{n}, "%d", n)
 }

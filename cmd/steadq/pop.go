@@ -47,7 +47,7 @@ func setupPop(flags *pflag.FlagSet) action {
 			func(ctx context.Context) (popped, error) { return asPopped(q.TryPop(ctx)) },
 			func(ctx context.Context) (popped, error) { return asPopped(q.Pop(ctx)) })
 		if err != nil {
-			return err
+			return noJobs(err)
 		}
 		defer got.payload.Close()
 		if !c.json {

@@ -69,6 +69,7 @@ type putReport struct {
 	q            *core.Queue
 	tally        putTally
 	checkedClock bool
+	warnedOfUnit bool
 }
 
 type putResult struct {
@@ -94,6 +95,10 @@ func (r *putReport) commit(batch *core.Batch, jobs []newJob) {
 		}
 		_ = r.c.result(putResult{result.ID, result.State, result.Path, result.Duplicate, job.origin},
 			"job_id: %s\npath: %s%s", result.ID, result.Path, duplicate)
+		if warning, mistaken := unitWarning(job.options.NotBefore); mistaken && !r.warnedOfUnit {
+			r.warnedOfUnit = true
+			r.c.remarkf("steadq put: %s", warning)
+		}
 		if !r.checkedClock && (result.State == core.Delayed || !job.options.NotBefore.IsZero()) {
 			r.checkedClock = true
 			remarkOnStuckClock(r.c, r.q)

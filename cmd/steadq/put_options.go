@@ -7,7 +7,6 @@ import (
 	"maps"
 	"math"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/spf13/pflag"
@@ -30,7 +29,7 @@ func newJobFlags() *jobFlags {
 	flags, o := j.flags, &j.options
 	flags.Int16Var(&o.Priority, "priority", 0, "lower `N` runs first, from -32768 to 32767")
 	durationVar(flags, &o.Delay, "delay", 0, "hold the job back for this long")
-	flags.Func("at", "hold the job back until `TIME`, such as 2030-01-31T09:00:00Z", func(text string) (err error) {
+	flags.Func("at", "hold the job back until `TIME`: 03:00, 2030-01-31 or RFC 3339", func(text string) (err error) {
 		o.NotBefore, err = parseTime(text)
 		return err
 	})
@@ -96,15 +95,4 @@ func (j *jobFlags) settle(given func(name string) bool) error {
 func (j *jobFlags) reset(base *jobFlags) {
 	j.options = base.options
 	j.options.Metadata = maps.Clone(base.options.Metadata)
-}
-
-// parseTime also takes what date -u '+%F %T%z' prints. It never guesses a zone.
-func parseTime(text string) (time.Time, error) {
-	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05Z0700"} {
-		if t, err := time.Parse(layout, strings.Replace(strings.ToUpper(text), " ", "T", 1)); err == nil {
-			return t, nil
-		}
-	}
-	return time.Time{}, errors.New("want an RFC 3339 time with its zone, " +
-		"such as 2030-01-31T09:00:00Z or 2030-01-31T09:00:00+01:00")
 }

@@ -22,12 +22,16 @@ func init() {
 		summary: "Run dead, quarantined, delayed or found jobs",
 		help: `A dead job, or a quarantined one that verifies, gives way to a ready copy with a
 new id and fresh attempts. A delayed job becomes ready, but keeps its id and so
-its place: behind the jobs that are put before its old time.
+its place: behind the jobs that are put before its old time. Each new id is
+printed as "job_id: ID", followed by "was: OLD".
+
+In place of ids, the selectors choose jobs as in "steadq list".
 
 An argument that has a slash or ends in .sqj is a job file, such as one in
 lost+found, which is copied and left where it is. It is safe to repeat after a
 crash. If only some are requeued it exits 2.`,
 		examples: "steadq requeue jobs 3fa9c2 --priority -5\nsteadq requeue jobs --all\n" +
+			"steadq requeue jobs --meta customer=acme\n" +
 			"steadq requeue jobs /lost+found/#1234",
 		setup: setupRequeue,
 	})
@@ -49,11 +53,16 @@ func isFileArgument(text string) bool {
 
 func setupRequeue(flags *pflag.FlagSet) action {
 	all := flags.Bool("all", false, "every dead job")
+	selected := newSelector(flags, core.Dead)
 	priority := flags.Int16("priority", 0, "give the new jobs priority `N` in place of their own")
 	ticketOutFlag(flags)
 	return func(c *call, args []string) error {
-		if *all == (len(args) > 1) {
-			return usageErrorf("give either ids or --all")
+		listed := *all || selected.given()
+		if listed == (len(args) > 1) {
+			return usageErrorf("give either ids, or --all or selectors such as --filter and --meta")
+		}
+		if err := selected.checkForChange(); err != nil {
+			return err
 		}
 		q, err := c.open(args[0])
 		if err != nil {
@@ -63,13 +72,8 @@ func setupRequeue(flags *pflag.FlagSet) action {
 		if flags.Changed("priority") {
 			options.Priority = priority
 		}
-		if *all {
-			begun := time.Now() // a copy that dies while this runs is not requeued again
-			before := func(job core.Job) bool { return !isCopyMadeSince(job, begun) }
-			return b.eachListed(q, core.Filter{States: []core.State{core.Dead}}, before, func(jobs []core.Job) []core.Result {
-				results, _ := q.RequeueJobs(context.Background(), jobs, options)
-				return results
-			})
+		if listed {
+			return b.requeueSelected(q, selected, options)
 		}
 		for _, name := range args[1:] {
 			if isFileArgument(name) {
@@ -85,6 +89,17 @@ func setupRequeue(flags *pflag.FlagSet) action {
 			return changedJob{id, old.String()}, err
 		})
 	}
+}
+
+func (b *bulk) requeueSelected(q *core.Queue, selected *selector, options *core.RequeueOptions) error {
+	// A copy that ends while this runs is not requeued again.
+	jobs := only(selected.jobs(q, selected.states()...), func(job core.Job) bool {
+		return !isCopyMadeSince(job, selected.begun)
+	})
+	return b.eachListed(jobs, func(jobs []core.Job) []core.Result {
+		results, _ := q.RequeueJobs(context.Background(), jobs, options)
+		return results
+	})
 }
 
 func isCopyMadeSince(job core.Job, t time.Time) bool {
@@ -141,8 +156,8 @@ func setupRelease(flags *pflag.FlagSet) action {
 			})
 		}
 		old := func(job core.Job) bool { return job.LeasedAt.Before(before) }
-		leased := core.Filter{States: []core.State{core.Leased}}
-		return b.eachListed(q, leased, old, func(jobs []core.Job) (results []core.Result) {
+		leased := q.Jobs(context.Background(), &core.Filter{States: []core.State{core.Leased}})
+		return b.eachListed(only(leased, old), func(jobs []core.Job) (results []core.Result) {
 			for _, job := range jobs {
 				err := q.Release(context.Background(), job.ID)
 				if errors.Is(err, core.ErrInvalid) {

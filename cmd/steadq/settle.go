@@ -46,7 +46,13 @@ the lease was lost, in which case the job may run again.`,
 
 func setupRetry(flags *pflag.FlagSet) action {
 	after := flags.Uint64("after-seconds", 0, "hold the job back for `N` seconds")
-	return settleAction(flags, func(lease *core.Lease) error { return lease.RetryAfter(seconds(*after)) })
+	retry := settleAction(flags, func(lease *core.Lease) error { return lease.RetryAfter(seconds(*after)) })
+	return func(c *call, args []string) error {
+		if *after > maxSeconds {
+			return invalidf("--after-seconds %d is too far off; the most is %d, some 290 years", *after, maxSeconds)
+		}
+		return retry(c, args)
+	}
 }
 
 func setupBury(flags *pflag.FlagSet) action {
@@ -56,13 +62,14 @@ func setupBury(flags *pflag.FlagSet) action {
 		reasons = append(reasons, reason.String())
 	}
 	completeWith(flags, "reason", reasons...)
-	return settleAction(flags, func(lease *core.Lease) error {
-		reason, err := names.ParseDeadReason(*text)
-		if err != nil {
+	var reason core.DeadReason
+	bury := settleAction(flags, func(lease *core.Lease) error { return lease.Bury(reason) })
+	return func(c *call, args []string) (err error) {
+		if reason, err = names.ParseDeadReason(*text); err != nil {
 			return invalidf("%w", err)
 		}
-		return lease.Bury(reason)
-	})
+		return bury(c, args)
+	}
 }
 
 type settled struct {
@@ -82,7 +89,8 @@ func settleAction(flags *pflag.FlagSet, settle func(*core.Lease) error) action {
 		if err := settle(lease); err != nil {
 			return err
 		}
-		if c.committed = true; c.json {
+		c.committed = true
+		if c.json {
 			return c.printJSON(settled{lease.Job().ID, c.command.name})
 		}
 		return nil
