@@ -6,6 +6,9 @@
 void bridge_set_error(char *text);
 void bridge_set_ticket(char *json);
 
+/* Go calls this once, when its packages are initialized. */
+void bridge_started(void);
+
 typedef struct {
     SteadqJobId id;
     uint64_t generation, payload_length;

@@ -17,6 +17,8 @@ import (
 
 func main() {}
 
+func init() { C.bridge_started() }
+
 // coded is an error of this layer, with the result code that it gives.
 type coded struct {
 	code    core.ResultCode
