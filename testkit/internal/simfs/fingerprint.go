@@ -3,6 +3,7 @@ package simfs
 import (
 	"crypto/sha256"
 	"encoding/binary"
+	"hash/crc32"
 	"slices"
 )
 
@@ -76,9 +77,18 @@ func (e *encoder) numbers(values ...int) {
 
 func (e *encoder) text(s string) { *e = append(append(*e, s...), 0) }
 
+var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+
+// bytes stands two checksums in for long contents. Every queue holds a large reserve, and SHA-256 of
+// that would take most of a sweep's time.
 func (e *encoder) bytes(b []byte) {
 	e.numbers(len(b))
-	*e = append(*e, b...)
+	if len(b) < blockSize {
+		*e = append(*e, b...)
+		return
+	}
+	*e = binary.BigEndian.AppendUint32(*e, crc32.ChecksumIEEE(b))
+	*e = binary.BigEndian.AppendUint32(*e, crc32.Checksum(b, castagnoli))
 }
 
 func (e *encoder) attributes(a attributes) { e.numbers(int(a.perm), a.uid, a.gid) }
