@@ -21,7 +21,8 @@ install-lib: lib
 	install -D -m 755 -t '$(DESTDIR)$(LIBDIR)' $(BIN)/libsteadq.so.1
 	for link in $(LIBRARY_LINKS); do ln -sf libsteadq.so.1 '$(DESTDIR)$(LIBDIR)'/$$link || exit; done
 	install -D -m 644 -t '$(DESTDIR)$(PREFIX)/include' capi/steadq.h
-	sed -e 's|@VERSION@|$(VERSION)|' -e "s|@INCLUDEDIR@|$$(realpath -ms --relative-to='$(LIBDIR)/pkgconfig' '$(PREFIX)/include')|" \
+	sed -e 's|@VERSION@|$(VERSION)|' \
+		-e "s|@INCLUDEDIR@|$$(realpath -ms --relative-to='$(LIBDIR)/pkgconfig' '$(PREFIX)/include')|" \
 		capi/steadq.pc.in > $(BIN)/steadq.pc
 	install -D -m 644 -t '$(DESTDIR)$(LIBDIR)/pkgconfig' $(BIN)/steadq.pc
 	@[ -n '$(DESTDIR)' ] || echo 'If $(LIBDIR) is a system directory, run ldconfig. If not, add it to LD_LIBRARY_PATH.'
@@ -44,7 +45,8 @@ pack = cp LICENSE NOTICE README.md $(DIST)/$1 && \
 dist: $(BIN)/steadq ## reproducible archives and their checksums, in dist/
 	rm -f $(DIST)/steadq-*.tar.gz $(DIST)/libsteadq-*.tar.gz
 	for arch in amd64 arm64; do \
-		GOARCH=$$arch $(MAKE) install-commands BIN=$(BIN)/$$arch HOST_STEADQ=$< PREFIX=/ DESTDIR=$(DIST)/steadq-$(VERSION)-linux-$$arch && \
+		GOARCH=$$arch $(MAKE) install-commands BIN=$(BIN)/$$arch HOST_STEADQ=$< \
+			PREFIX=/ DESTDIR=$(DIST)/steadq-$(VERSION)-linux-$$arch && \
 		$(call pack,steadq-$(VERSION)-linux-$$arch) || exit; \
 	done
 	$(MAKE) install-lib PREFIX=/ DESTDIR=$(DIST)/libsteadq-$(VERSION)-linux-$(HOST_ARCH)
