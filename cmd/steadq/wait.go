@@ -65,13 +65,16 @@ func runWait(c *call, dir string, ids []string, group string, timeout time.Durat
 	}
 	switch {
 	case errors.Is(err, context.DeadlineExceeded):
-		return withExitCode(exitTimedOut, fmt.Errorf("not finished after %s; `steadq stats` shows what is left, and `steadq workers` who is working", display.Duration(timeout)))
+		return withExitCode(exitTimedOut, fmt.Errorf(
+			"not finished after %s; `steadq stats` shows what is left, and `steadq workers` who is working",
+			display.Duration(timeout)))
 	case !byGroup && (errors.Is(err, core.ErrNotFound) || errors.Is(err, core.ErrInvalid)):
 		return withExitCode(exitNoSuchJob, err)
 	case err == nil && failed > 0 && byGroup:
 		return invalidf("%s did not succeed; `steadq group` shows what to do", display.Plural(failed, "job"))
 	case err == nil && failed > 0:
-		return invalidf("%s did not succeed; `steadq list` shows which, and `steadq inspect` why", display.Plural(failed, "job"))
+		return invalidf("%s did not succeed; `steadq list` shows which, and `steadq inspect` why",
+			display.Plural(failed, "job"))
 	}
 	return err
 }

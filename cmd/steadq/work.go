@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"os"
 	"os/exec"
@@ -81,11 +80,13 @@ func setupWork(flags *pflag.FlagSet) action {
 	flags.IntVar(&o.MaxJobs, "max-jobs", 0, "exit after `N` attempts")
 	durationVar(flags, &o.Timeout, "timeout", 0, "stop and fail an attempt after this long, unless its job has a timeout")
 	durationVar(flags, &f.grace, "grace", 30*time.Second, "time between SIGTERM and SIGKILL")
-	durationVar(flags, &o.Backoff.Base, "backoff", 0, "first wait before a retry, which then doubles; 0 for none (default: the queue's, or 1s)")
+	durationVar(flags, &o.Backoff.Base, "backoff", 0,
+		"first wait before a retry, which then doubles; 0 for none (default: the queue's, or 1s)")
 	durationVar(flags, &o.Backoff.Max, "backoff-max", 0, "longest wait before a retry (default: the queue's, or 5m)")
 	flags.IntSliceVar(&f.buryOn, "bury-on", nil, "exit `CODES` that mean \"do not retry\", such as 65,78")
 	flags.StringVar(&f.deadLetter, "dead-letter", "", "move a job that fails its last attempt to this `QUEUE`")
-	flags.Uint64Var(&f.leaseSeconds, "lease-seconds", 0, "a dead worker's jobs return after `N` seconds (default: the queue's, or 60)")
+	flags.Uint64Var(&f.leaseSeconds, "lease-seconds", 0,
+		"a dead worker's jobs return after `N` seconds (default: the queue's, or 60)")
 	flags.IntSliceVar(&o.Weights, "weights", nil, "the queues' `SHARES` of the jobs, such as 3,1")
 	flags.StringVar(&o.Contains, "filter", "", "take only jobs with `TEXT` in the payload's first 4 KiB")
 	metaVar(flags, &o.Metadata, "take only jobs with this `KEY=VALUE`; may be repeated")
@@ -116,7 +117,8 @@ func (f *workFlags) check(c *call, dirs []string) error {
 		return invalidf("--bury-on takes exit codes from 1 to 255")
 	}
 	o.Lease = seconds(f.leaseSeconds)
-	if given("backoff") && o.Backoff.Base == 0 || given("backoff-max") && o.Backoff.Max == 0 || f.once && !given("backoff") {
+	zeroBackoff := given("backoff") && o.Backoff.Base == 0 || given("backoff-max") && o.Backoff.Max == 0
+	if zeroBackoff || f.once && !given("backoff") {
 		o.Backoff.Base = -1
 	}
 	if f.once {
@@ -168,7 +170,7 @@ func (f *workFlags) run(c *call, dirs []string) error {
 	case f.once:
 		return report.onceStatus()
 	case f.failOnDead && dead > 0:
-		return withExitCode(exitNotCommitted, fmt.Errorf("%s died; see why with: steadq inspect %s", display.Plural(dead, "job"), report.lastDead))
+		return invalidf("%s died; see why with: steadq inspect %s", display.Plural(dead, "job"), report.lastDead)
 	}
 	return nil
 }

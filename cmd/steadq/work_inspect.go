@@ -53,7 +53,9 @@ func (c *call) describeWork(q *core.Queue, job core.Job) workJSON {
 	}
 	for _, f := range failures {
 		seconds := f.Elapsed.Round(time.Millisecond).Seconds()
-		j.Failures = append(j.Failures, failureJSON{f.Attempt, f.Kind, f.Ended.UTC(), seconds, f.Worker, f.Error, f.ExitCode, string(f.Output)})
+		j.Failures = append(j.Failures, failureJSON{
+			f.Attempt, f.Kind, f.Ended.UTC(), seconds, f.Worker, f.Error, f.ExitCode, string(f.Output),
+		})
 	}
 	return j
 }

@@ -41,7 +41,8 @@ type jobRunner struct {
 }
 
 func newJobRunner(f *workFlags, program []string, report *workReport, stop shutdown) (r *jobRunner, err error) {
-	r = &jobRunner{workFlags: f, report: report, stop: stop, args: slices.Clip(program), queueVar: map[*core.Queue]string{}}
+	r = &jobRunner{workFlags: f, report: report, stop: stop, args: slices.Clip(program)}
+	r.queueVar = map[*core.Queue]string{}
 	if r.path, err = proc.Find(program[0]); err != nil {
 		return nil, withStartCode(err)
 	}
@@ -49,7 +50,8 @@ func newJobRunner(f *workFlags, program []string, report *workReport, stop shutd
 	r.env = slices.Clip(slices.DeleteFunc(os.Environ(), func(variable string) bool {
 		name, _, _ := strings.Cut(variable, "=")
 		name, ours := strings.CutPrefix(name, "STEADQ_")
-		return ours && (strings.HasPrefix(name, "META_") || slices.Contains([]string{"QUEUE", "JOB_ID", "ATTEMPT", "MAX_ATTEMPTS", "CONTENT_TYPE"}, name))
+		return ours && (strings.HasPrefix(name, "META_") ||
+			slices.Contains([]string{"QUEUE", "JOB_ID", "ATTEMPT", "MAX_ATTEMPTS", "CONTENT_TYPE"}, name))
 	}))
 	for _, q := range report.queues {
 		dir, err := filepath.Abs(q.Dir())
@@ -93,7 +95,8 @@ func (e *jobFailure) Error() string {
 }
 
 func (r *jobRunner) handle(ctx context.Context, task *core.Task) error {
-	spec := &proc.Spec{Path: r.path, Args: r.args, Env: r.environment(task), Stdin: task.Payload(), Stdout: r.report.jobStdout, Stderr: r.report.jobStderr}
+	spec := &proc.Spec{Path: r.path, Args: r.args, Env: r.environment(task), Stdin: task.Payload()}
+	spec.Stdout, spec.Stderr = r.report.jobStdout, r.report.jobStderr
 	if r.arg {
 		argument, err := payloadArgument(task)
 		if err != nil {
@@ -147,7 +150,8 @@ func (r *jobRunner) environment(task *core.Task) []string {
 
 func payloadArgument(task *core.Task) (string, error) {
 	if size := task.Job.Size; size > maxArgument {
-		return "", core.Permanent(fmt.Errorf("the payload cannot be an argument: it has %d bytes, and the limit is %d", size, maxArgument))
+		return "", core.Permanent(
+			fmt.Errorf("the payload cannot be an argument: it has %d bytes, and the limit is %d", size, maxArgument))
 	}
 	payload, err := io.ReadAll(task.Payload())
 	if bytes.IndexByte(payload, 0) >= 0 {
@@ -211,7 +215,8 @@ func (r *jobRunner) judge(ctx context.Context, result proc.Result, stopped error
 		return failure
 	case r.logDir == "" && r.report.jobStdout == os.Stdout && hasNoReader(os.Stdout):
 		// As in "steadq work ... | head", where the whole backlog would otherwise die.
-		return core.Abort(withExitCode(128+int(syscall.SIGPIPE), errors.New("stopping, because nothing reads the jobs' stdout any more")))
+		return core.Abort(withExitCode(128+int(syscall.SIGPIPE),
+			errors.New("stopping, because nothing reads the jobs' stdout any more")))
 	case slices.Contains(r.buryOn, code):
 		return core.Permanent(failure)
 	case code == 128+int(syscall.SIGTERM):

@@ -130,8 +130,9 @@ func (r *workReport) result(result core.TaskResult) {
 	case r.flags.quiet && result.Outcome != core.TaskLost && result.Outcome != core.TaskUnsettled:
 	case r.c.json:
 		event := jobEvent{
-			Event: "job", Time: time.Now().UTC(), Queue: result.Queue.Dir(), JobID: result.Job.ID, Attempt: result.Job.Attempt,
-			MaxAttempts: result.Job.MaxAttempts, Result: result.Outcome, Seconds: result.Elapsed.Seconds(), RetryAt: result.RetryAt.UTC(),
+			Event: "job", Time: time.Now().UTC(), Queue: result.Queue.Dir(), JobID: result.Job.ID,
+			Attempt: result.Job.Attempt, MaxAttempts: result.Job.MaxAttempts, Result: result.Outcome,
+			Seconds: result.Elapsed.Seconds(), RetryAt: result.RetryAt.UTC(),
 		}
 		if result.Err != nil {
 			event.Error, event.ExitCode = result.Err.Error(), jobExitCode(result)
@@ -152,7 +153,8 @@ func jobExitCode(result core.TaskResult) int {
 
 func jobLine(result core.TaskResult, withQueue bool, now time.Time) string {
 	job := result.Job
-	line := fmt.Sprintf("%s attempt=%d/%d %s in %s", job.ID, job.Attempt, job.MaxAttempts, result.Outcome, display.Duration(result.Elapsed))
+	line := fmt.Sprintf("%s attempt=%d/%d %s in %s",
+		job.ID, job.Attempt, job.MaxAttempts, result.Outcome, display.Duration(result.Elapsed))
 	if withQueue {
 		line = result.Queue.Dir() + ": " + line
 	}
@@ -175,7 +177,8 @@ func (r *workReport) summarize(stopped bool) {
 	if stopped {
 		ending = "stopped after"
 	}
-	line := fmt.Sprintf("%s %s: %d acked, %d dead, %d retried", ending, display.Duration(elapsed), t.Acked, t.Dead, t.Retried)
+	line := fmt.Sprintf("%s %s: %d acked, %d dead, %d retried",
+		ending, display.Duration(elapsed), t.Acked, t.Dead, t.Retried)
 	if other := t.Released + t.Lost + t.Unsettled; other > 0 {
 		line += fmt.Sprintf(", %d interrupted", other)
 	}

@@ -43,7 +43,8 @@ func newLiveWorker(t *testing.T, payload []byte, script string, flags ...string)
 	w.check(err)
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	t.Cleanup(cancel)
-	w.cmd = exec.CommandContext(ctx, "steadq", append(append([]string{"work", w.q.Dir()}, flags...), "--", "sh", "-c", script)...)
+	args := append([]string{"work", w.q.Dir()}, flags...)
+	w.cmd = exec.CommandContext(ctx, "steadq", append(args, "--", "sh", "-c", script)...)
 	w.cmd.Env, w.cmd.Stderr = append(os.Environ(), "GORACE=atexit_sleep_ms=0"), &w.stderr
 	w.stdout, err = w.cmd.StdoutPipe()
 	w.check(err)
@@ -79,7 +80,8 @@ func (w *liveWorker) wantEnd(code int, state core.State, attempt uint32) {
 	_ = w.cmd.Wait()
 	job, err := w.q.Inspect(w.Context(), w.job)
 	if got := w.cmd.ProcessState.ExitCode(); got != code || job.State != state || job.Attempt != attempt {
-		w.Errorf("exit %d, job %v at attempt %d (%v); want %d, %v at %d\n%s", got, job.State, job.Attempt, err, code, state, attempt, &w.stderr)
+		w.Errorf("exit %d, job %v at attempt %d (%v); want %d, %v at %d\n%s",
+			got, job.State, job.Attempt, err, code, state, attempt, &w.stderr)
 	}
 }
 
@@ -175,7 +177,8 @@ func TestWorkSettlesAJobThatIgnoresItsPayloadAndLeavesAChild(t *testing.T) {
 	child := w.number()
 	w.wantEnd(0, core.Receipt, 1)
 	w.awaitDeath(child)
-	if fds := w.stderr.String(); !strings.Contains(fds, "pipe:") || strings.Contains(fds, w.q.Dir()) || strings.Contains(fds, "inotify") {
+	fds := w.stderr.String()
+	if !strings.Contains(fds, "pipe:") || strings.Contains(fds, w.q.Dir()) || strings.Contains(fds, "inotify") {
 		t.Errorf("the job's descriptors:\n%s", fds)
 	}
 }
@@ -188,7 +191,8 @@ func TestWorkStopsWhenItsOutputHasNoReader(t *testing.T) {
 }
 
 func TestWorkReapsOrphansAsPID1(t *testing.T) {
-	w := newLiveWorker(t, nil, `orphan=$(sleep 0.01 & echo $!); while kill -0 $orphan; do sleep 0.01; done; echo $PPID`, "--once")
+	const script = `orphan=$(sleep 0.01 & echo $!); while kill -0 $orphan; do sleep 0.01; done; echo $PPID`
+	w := newLiveWorker(t, nil, script, "--once")
 	w.cmd.SysProcAttr = &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWPID}
 	if err := w.cmd.Start(); err != nil {
 		t.Skipf("cannot make a PID namespace: %v", err)

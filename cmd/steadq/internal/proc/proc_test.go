@@ -170,7 +170,8 @@ func TestTerminateLetsTheWholeGroupTidyUp(t *testing.T) {
 	script := `sh -c 'trap "sleep 0.05; echo tidied >&2; exit" TERM; echo $$; while :; do :; done'; true`
 	p, child := startAndRead(t, newRunner(t), script)
 	p.Terminate(time.Minute)
-	if result := p.Wait(); result.Status.Signal() != syscall.SIGTERM || string(result.Stderr) != "tidied\n" || exists(child) {
+	result := p.Wait()
+	if result.Status.Signal() != syscall.SIGTERM || string(result.Stderr) != "tidied\n" || exists(child) {
 		t.Errorf("%v, stderr %q, child exists: %v", result.Status, result.Stderr, exists(child))
 	}
 }
@@ -242,7 +243,9 @@ func TestGuardianKillsJobsOfAKilledWorker(t *testing.T) {
 		grandchild, guardian := readNumber(t, stdout), readNumber(t, stderr)
 		if guardianFirst {
 			_ = syscall.Kill(guardian, syscall.SIGKILL)
-			eventually(t, "the guardian is replaced", func() bool { return !exists(guardian) && hasGuardian(worker.Process.Pid) })
+			eventually(t, "the guardian is replaced", func() bool {
+				return !exists(guardian) && hasGuardian(worker.Process.Pid)
+			})
 		}
 		_ = syscall.Kill(-worker.Process.Pid, syscall.SIGKILL)
 		_ = worker.Wait()
