@@ -56,7 +56,7 @@ Results go to stdout and remarks to stderr. Exit codes:
 	examples: `# Compress every log, four at a time, and carry on after a crash
 steadq init jobs
 find . -name '*.log' | steadq put jobs --lines
-steadq work jobs --concurrency 4 --until-empty --arg -- gzip --`,
+steadq work jobs --concurrency 4 --until-empty --fail-on-dead --arg -- gzip -kf --`,
 }
 
 func writeHelp(w io.Writer, cmd *command) error {

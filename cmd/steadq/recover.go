@@ -53,6 +53,7 @@ func setupRecover(flags *pflag.FlagSet) action {
 
 func recoverForever(c *call, q *core.Queue, budget *core.RecoverOptions) error {
 	stopping, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM)
+	takeOverSignals()
 	defer stop()
 	for {
 		if err := recoverOnce(c, q, budget); err != nil {

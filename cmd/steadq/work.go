@@ -1,20 +1,15 @@
 package main
 
 import (
-	"context"
-	"errors"
-	"log/slog"
 	"os"
 	"os/exec"
-	"os/signal"
 	"path/filepath"
 	"slices"
-	"syscall"
 	"time"
 
 	"github.com/spf13/pflag"
 
-	"github.com/steadq-go/steadq/cmd/internal/display"
+	"github.com/steadq-go/steadq/cmd/steadq/internal/relay"
 	"github.com/steadq-go/steadq/core"
 )
 
@@ -28,7 +23,7 @@ func init() {
 STEADQ_MAX_ATTEMPTS, STEADQ_QUEUE, STEADQ_CONTENT_TYPE and STEADQ_META_<KEY> in
 its environment. Exit 0 acks the job. Anything else retries it after a backoff,
 until its attempts are used up; "steadq inspect" then shows why it died. Nothing
-in the command's process group outlives the attempt.
+that the command starts outlives the attempt, unless it calls setsid.
 
 SIGTERM or SIGINT stops the running jobs, hands them back at no cost in attempts
 and exits 0. A second signal kills them and exits 128 + N. A command that is
@@ -36,7 +31,7 @@ missing exits 127, and one that cannot be run 126.`,
 		examples: `steadq work jobs --concurrency 4 -- ./handle.sh
 # A crash-safe xargs -P
 find . -name '*.log' | steadq put jobs - --lines
-steadq work jobs --arg --until-empty --concurrency 8 -- gzip --
+steadq work jobs --arg --until-empty --fail-on-dead --concurrency 8 -- gzip -kf --
 # Three urgent jobs for each bulk one
 steadq work urgent bulk --weights 3,1 --timeout 5m -- ./handle.sh`,
 		setup:         setupWork,
@@ -66,7 +61,9 @@ type workFlags struct {
 	grace                        time.Duration
 	buryOn                       []int
 	logDir, deadLetter           string
+	unit                         relay.Unit
 	once, arg, quiet, failOnDead bool
+	noStdin, tag                 bool
 }
 
 func setupWork(flags *pflag.FlagSet) action {
@@ -74,6 +71,7 @@ func setupWork(flags *pflag.FlagSet) action {
 	o := &f.options
 	flags.IntVar(&o.Concurrency, "concurrency", 1, "run `N` jobs at once")
 	flags.BoolVar(&f.arg, "arg", false, "pass the payload as the last argument too")
+	flags.BoolVar(&f.noStdin, "no-stdin", false, "give the command an empty stdin")
 	flags.BoolVar(&o.UntilEmpty, "until-empty", false, "exit once no job is ready, leased or waiting for a retry")
 	flags.BoolVar(&f.failOnDead, "fail-on-dead", false, "exit 1 if a job that this worker ran died")
 	flags.BoolVar(&f.once, "once", false, "run one job if one is ready, and exit with its code")
@@ -93,6 +91,10 @@ func setupWork(flags *pflag.FlagSet) action {
 	flags.BoolVar(&o.Reverse, "reverse", false, "take the newest jobs first, within each priority")
 	durationVar(flags, &o.DelayStart, "delay-start", 0, "wait before the first job")
 	durationVar(flags, &o.DelayBetween, "delay-between", 0, "wait after each job, before its slot takes another")
+	flags.StringVar((*string)(&f.unit), "output", "",
+		"keep jobs' output apart by writing each `UNIT` whole: lines, or job (default: as it comes)")
+	completeWith(flags, "output", string(relay.Lines), string(relay.Job))
+	flags.BoolVar(&f.tag, "tag", false, "put the job's id, or with --arg its argument, and a tab before each line")
 	flags.StringVar(&f.logDir, "log-dir", "", "write each attempt's output to `DIR`/ID.ATTEMPT.log")
 	flags.BoolVarP(&f.quiet, "quiet", "q", false, "print nothing but trouble and the jobs' own output")
 	ticketOutFlag(flags)
@@ -115,6 +117,13 @@ func (f *workFlags) check(c *call, dirs []string) error {
 		return invalidf("--lease-seconds must be at least 1")
 	case slices.ContainsFunc(f.buryOn, func(code int) bool { return code < 1 || code > 255 }):
 		return invalidf("--bury-on takes exit codes from 1 to 255")
+	case given("output") && f.unit != relay.Lines && f.unit != relay.Job:
+		return invalidf("--output is lines or job, not %q", f.unit)
+	case f.logDir != "" && (f.unit != "" || f.tag):
+		return usageErrorf("--log-dir takes all of the output, which leaves none for --output or --tag")
+	}
+	if f.tag && f.unit == "" {
+		f.unit = relay.Lines
 	}
 	o.Lease = seconds(f.leaseSeconds)
 	zeroBackoff := given("backoff") && o.Backoff.Base == 0 || given("backoff-max") && o.Backoff.Max == 0
@@ -131,6 +140,7 @@ func (f *workFlags) run(c *call, dirs []string) error {
 	if err := f.check(c, dirs); err != nil {
 		return err
 	}
+	w := newWorker(c, f)
 	var queues []*core.Queue
 	for _, dir := range dirs {
 		q, err := c.open(dir)
@@ -145,59 +155,5 @@ func (f *workFlags) run(c *call, dirs []string) error {
 			return err
 		}
 	}
-	report := newWorkReport(c, f, queues)
-	stop := watchSignals(report.log)
-	handler, err := newJobRunner(f, c.program, report, stop)
-	if err != nil {
-		return err
-	}
-	defer handler.processes.Close()
-
-	f.options.OnResult, f.options.Logger = report.result, report.log
-	finish := report.start()
-	err = core.Work(stop.gently, queues, handler.handle, &f.options)
-	stopped := errors.Is(err, core.ErrStopped)
-	finish(err == nil || stopped, stopped)
-	c.committed = true
-
-	switch dead := report.tally().Dead; {
-	case core.Code(err) == core.CodeUnknownOutcome:
-		return err
-	case stop.now.Err() != nil:
-		return withExitCode(exitCode(context.Cause(stop.now)), err)
-	case err != nil:
-		return err
-	case f.once:
-		return report.onceStatus()
-	case f.failOnDead && dead > 0:
-		return invalidf("%s died; see why with: steadq inspect %s", display.Plural(dead, "job"), report.lastDead)
-	}
-	return nil
-}
-
-var errShutdown = errors.New("the worker is shutting down")
-
-// shutdown has a context for the first signal and one for the second, whose cause is the exit code.
-type shutdown struct{ gently, now context.Context }
-
-func watchSignals(log *slog.Logger) shutdown {
-	// lastChance is how long a worker that must exit at once has to hand its jobs back.
-	const lastChance = 500 * time.Millisecond
-	signals := make(chan os.Signal, 2)
-	signal.Notify(signals, syscall.SIGTERM, syscall.SIGINT)
-	if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup
-		signal.Notify(signals, syscall.SIGHUP)
-	}
-	gently, first := context.WithCancelCause(context.Background())
-	now, second := context.WithCancelCause(context.Background())
-	go func() {
-		<-signals
-		first(errShutdown)
-		go log.Info("stopping; a second signal kills the running jobs") // a full pipe must not make it deaf
-		code := 128 + int((<-signals).(syscall.Signal))
-		second(withExitCode(code, nil))
-		time.Sleep(lastChance)
-		os.Exit(code)
-	}()
-	return shutdown{gently, now}
+	return w.run(queues)
 }

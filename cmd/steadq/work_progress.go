@@ -17,7 +17,7 @@ import (
 
 // drawProgress keeps the bar up to date until ctx ends.
 func (r *workReport) drawProgress(ctx context.Context) {
-	defer r.screen.setBar("")
+	defer r.screen.SetBar("")
 	var total atomic.Int64
 	total.Store(-1)
 	var counting sync.WaitGroup
@@ -41,7 +41,7 @@ func (r *workReport) drawProgress(ctx context.Context) {
 		if size, err := unix.IoctlGetWinsize(int(os.Stderr.Fd()), unix.TIOCGWINSZ); err == nil && size.Col > 0 {
 			columns = int(size.Col)
 		}
-		r.screen.setBar(p.render(columns))
+		r.screen.SetBar(p.render(columns))
 	}
 }
 

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"log/slog"
 	"os"
 	"slices"
@@ -12,6 +11,8 @@ import (
 	"time"
 
 	"github.com/steadq-go/steadq/cmd/internal/display"
+	"github.com/steadq-go/steadq/cmd/steadq/internal/attempt"
+	"github.com/steadq-go/steadq/cmd/steadq/internal/relay"
 	"github.com/steadq-go/steadq/core"
 )
 
@@ -20,12 +21,11 @@ type workReport struct {
 	c      *call
 	flags  *workFlags
 	queues []*core.Queue
-	screen *console
+	screen *relay.Console
 	log    *slog.Logger
 	began  time.Time
 
-	showsBar             bool
-	jobStdout, jobStderr io.Writer
+	showsBar bool
 
 	mu       sync.Mutex
 	counts   workTally
@@ -65,22 +65,16 @@ type summaryEvent struct {
 	workTally
 }
 
-func newWorkReport(c *call, f *workFlags, queues []*core.Queue) *workReport {
-	r := &workReport{c: c, flags: f, queues: queues, screen: &console{stderr: c.stderr}, troubles: map[string]time.Time{}}
+func newWorkReport(c *call, f *workFlags, screen *relay.Console) *workReport {
+	r := &workReport{c: c, flags: f, screen: screen, troubles: map[string]time.Time{}}
 	r.log = slog.New(remarkHandler{screen: r.screen, quiet: f.quiet})
 	r.showsBar = f.options.UntilEmpty && !f.quiet && !c.json && c.stderr.isTerminal() && os.Getenv("TERM") != "dumb"
-	r.jobStdout, r.jobStderr = os.Stdout, consoleWriter{r.screen, c.stderr}
-	if c.json {
-		r.jobStdout = r.jobStderr // stdout has nothing but events
-	} else if r.showsBar && c.stdout.isTerminal() {
-		r.jobStdout = consoleWriter{r.screen, c.stdout}
-	}
 	return r
 }
 
 // start returns the function that takes the progress bar down and prints the summary.
-func (r *workReport) start() (finish func(summarize, stopped bool)) {
-	r.began = time.Now()
+func (r *workReport) start(queues []*core.Queue) (finish func(summarize, stopped bool)) {
+	r.queues, r.began = queues, time.Now()
 	ctx, cancel := context.WithCancel(context.Background())
 	var drawing sync.WaitGroup
 	if r.showsBar {
@@ -140,12 +134,12 @@ func (r *workReport) result(result core.TaskResult) {
 		_ = r.c.printJSON(event) // a worker goes on without its audience
 		_ = r.c.stdout.Flush()
 	default:
-		r.screen.println(jobLine(result, len(r.queues) > 1, time.Now()))
+		r.screen.Println(jobLine(result, len(r.queues) > 1, time.Now()))
 	}
 }
 
 func jobExitCode(result core.TaskResult) int {
-	if failure, ok := errors.AsType[*jobFailure](result.Err); ok {
+	if failure, ok := errors.AsType[*attempt.Failure](result.Err); ok {
 		return failure.ExitCode()
 	}
 	return 0
@@ -182,7 +176,7 @@ func (r *workReport) summarize(stopped bool) {
 	if other := t.Released + t.Lost + t.Unsettled; other > 0 {
 		line += fmt.Sprintf(", %d interrupted", other)
 	}
-	r.screen.println(line)
+	r.screen.Println(line)
 }
 
 // onceStatus is the result of --once: the job's own exit code, and never 0 unless it was acked.
@@ -206,7 +200,7 @@ func (r *workReport) trouble(what string, err error) {
 
 // remarkHandler prints a log record as one of the command's remarks: its message, then its values.
 type remarkHandler struct {
-	screen *console
+	screen *relay.Console
 	quiet  bool
 	attrs  []slog.Attr
 }
@@ -223,7 +217,7 @@ func (h remarkHandler) Handle(_ context.Context, record slog.Record) error {
 			line += ": " + attr.Value.String()
 		}
 	}
-	h.screen.println(line)
+	h.screen.Println(line)
 	return nil
 }
 

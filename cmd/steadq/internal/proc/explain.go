@@ -86,15 +86,18 @@ func explain(path string, err error) *StartError {
 	case flaw != "":
 		why = flaw
 	case errors.Is(err, unix.ENOEXEC):
-		why = "it is not a program for this machine; if it is a script, start it with a line such as #!/bin/sh"
+		why = "it is neither a script nor a program for this machine"
 	case errors.Is(err, unix.ENOENT):
 		why = "the dynamic loader that it needs is missing; it may be built for another C library"
 	}
 	return cannotRun(Unrunnable, path, why)
 }
 
-// scriptFlaw says what is wrong with a script's #! line, if anything is.
-func scriptFlaw(path string) string {
+// shellPath runs a script that has no #! line.
+const shellPath = "/bin/sh"
+
+// firstLine is empty for a file that cannot be read.
+func firstLine(path string) string {
 	file, err := os.OpenFile(path, os.O_RDONLY|unix.O_NONBLOCK, 0)
 	if err != nil {
 		return ""
@@ -102,15 +105,29 @@ func scriptFlaw(path string) string {
 	defer file.Close()
 	head, _ := io.ReadAll(io.LimitReader(file, 256)) // as much as the kernel reads
 	line, _, _ := strings.Cut(string(head), "\n")
-	if strings.HasPrefix(line, "\ufeff#!") {
-		return "a byte order mark comes before its #! line; save it as UTF-8 without a BOM"
-	}
-	line, isScript := strings.CutPrefix(line, "#!")
-	if !isScript {
+	return line
+}
+
+// isShellScript tells a script with no #! line from a program for another machine, as shells do.
+func isShellScript(path string) bool {
+	return !strings.ContainsRune(firstLine(path), 0) && scriptFlaw(path) == ""
+}
+
+// scriptFlaw says what is wrong with a script's first line, if anything is.
+func scriptFlaw(path string) string {
+	line := firstLine(path)
+	if strings.ContainsRune(line, 0) {
 		return ""
+	}
+	if strings.HasPrefix(line, "\ufeff") {
+		return "it begins with a byte order mark; save it as UTF-8 without a BOM"
 	}
 	if strings.HasSuffix(line, "\r") {
 		return "it has Windows (CRLF) line ends; convert them to LF, for example with dos2unix"
+	}
+	line, namesInterpreter := strings.CutPrefix(line, "#!")
+	if !namesInterpreter {
+		return ""
 	}
 	words := strings.Fields(line)
 	if len(words) == 0 {

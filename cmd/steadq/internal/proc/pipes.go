@@ -1,24 +1,17 @@
 package proc
 
 import (
-	"errors"
 	"io"
 	"os"
 	"sync"
-	"time"
 
 	"golang.org/x/sys/unix"
 )
-
-// TailSize is how much of the end of a job's stderr is kept.
-const TailSize = 4096
 
 // pipeFloor is the least that a pipe holds, by pipe(7).
 const pipeFloor = 4096
 
 const readEnd, writeEnd = 0, 1
-
-var longAgo = time.Unix(1, 0)
 
 var buffers = sync.Pool{New: func() any { return new([32 << 10]byte) }}
 
@@ -69,42 +62,69 @@ func (c *childEnds) filled(payload *io.SectionReader) error {
 	return err
 }
 
-func (p *Process) connect(spec *Spec, ends *childEnds) error {
-	payload := io.NewSectionReader(spec.Stdin, 0, spec.Stdin.Size())
-	if payload.Size() <= pipeFloor {
-		if err := ends.filled(payload); err != nil {
-			return err
-		}
-	} else {
-		pipe, err := ends.pipe(readEnd)
-		if err != nil {
-			return err
-		}
-		p.input = &input{pipe: pipe, payload: payload}
+// output gives the child a descriptor for a writer. The pump is nil if the writer is inherited.
+func (c *childEnds) output(to io.Writer) (pump *Pump, err error) {
+	if file, inherited := to.(File); inherited {
+		c.files = append(c.files, file.Fd())
+		return pump, nil
 	}
-	if file, ok := spec.Stdout.(*os.File); ok {
-		ends.files = append(ends.files, file.Fd())
-	} else if err := p.addOutput(ends, spec.Stdout, io.Discard); err != nil {
-		return err
+	pipe, err := c.pipe(writeEnd)
+	if err == nil {
+		pump = StartPump(pipe, to)
 	}
-	return p.addOutput(ends, spec.Stderr, &p.tail)
+	return pump, err
 }
 
-func (p *Process) addOutput(ends *childEnds, to, keep io.Writer) error {
-	pipe, err := ends.pipe(writeEnd)
+func (p *Process) connect(spec *Spec, ends *childEnds) (err error) {
+	if err := p.connectInput(spec, ends); err != nil {
+		return err
+	}
+	if p.stdout, err = ends.output(spec.Stdout); err != nil {
+		return err
+	}
+	if spec.Stderr == spec.Stdout {
+		ends.files = append(ends.files, ends.files[1])
+		return nil
+	}
+	p.stderr, err = ends.output(spec.Stderr)
+	return err
+}
+
+func (p *Process) connectInput(spec *Spec, ends *childEnds) error {
+	if spec.StdinFile != nil {
+		ends.files = append(ends.files, spec.StdinFile.Fd())
+		return nil
+	}
+	payload := new(io.SectionReader)
+	if spec.Stdin != nil {
+		payload = io.NewSectionReader(spec.Stdin, 0, spec.Stdin.Size())
+	}
+	if payload.Size() <= pipeFloor {
+		return ends.filled(payload)
+	}
+	pipe, err := ends.pipe(readEnd)
 	if err == nil {
-		p.outputs = append(p.outputs, &output{pipe: pipe, to: to, keep: keep})
+		p.input = &input{pipe: pipe, payload: payload}
 	}
 	return err
 }
 
-func (p *Process) disconnect() {
+// disconnect does not wait for the pipes to end, since a process that left the session may hold them.
+func (p *Process) disconnect() (result Result) {
 	if p.input != nil {
 		p.input.pipe.Close()
+		p.feeding.Wait()
+		result.InputErr = p.input.err
 	}
-	for _, out := range p.outputs {
-		out.pipe.Close()
+	if p.stdout != nil {
+		result.StdoutErr = p.stdout.Stop()
+		p.stdout.pipe.Close()
 	}
+	if p.stderr != nil {
+		result.StderrErr = p.stderr.Stop()
+		p.stderr.pipe.Close()
+	}
+	return result
 }
 
 // input feeds a payload to a process that need not read it.
@@ -130,42 +150,4 @@ func (in *input) feed(kill func()) {
 		}
 		left -= int64(n)
 	}
-}
-
-// output passes on what a process writes to a pipe.
-type output struct {
-	pipe     *os.File
-	to, keep io.Writer
-	err      error
-}
-
-// Write never fails, so that a job is not blocked when its output has nowhere to go.
-func (out *output) Write(p []byte) (int, error) {
-	if _, err := out.to.Write(p); err != nil {
-		out.err = err
-	}
-	return out.keep.Write(p)
-}
-
-// drain copies until the pipe ends, or until its deadline and then what it holds at that moment.
-func (out *output) drain() {
-	buf := buffers.Get().(*[32 << 10]byte)
-	defer buffers.Put(buf)
-	_, err := io.CopyBuffer(out, struct{ io.Reader }{out.pipe}, buf[:]) // hides WriteTo, which allocates
-	if !errors.Is(err, os.ErrDeadlineExceeded) {
-		return
-	}
-	_ = out.pipe.SetReadDeadline(time.Time{})
-	held, _ := unix.IoctlGetInt(int(out.pipe.Fd()), unix.TIOCINQ) // FIONREAD, which cannot fail on a pipe
-	_, _ = io.CopyBuffer(out, io.LimitReader(out.pipe, int64(held)), buf[:])
-}
-
-// tail keeps the last TailSize bytes written to it.
-type tail []byte
-
-func (t *tail) Write(p []byte) (int, error) {
-	fresh := p[max(0, len(p)-TailSize):]
-	old := (*t)[max(0, len(*t)+len(fresh)-TailSize):]
-	*t = append(append((*t)[:0], old...), fresh...)
-	return len(p), nil
 }

@@ -17,24 +17,23 @@ import (
 	"time"
 )
 
-// TestMain doubles as a worker for tests to kill: it runs one script and prints its guardian's pid.
+// TestMain doubles as a worker for tests to kill: it runs one script, and prints its session once that is guarded.
 func TestMain(m *testing.M) {
 	script := os.Getenv("PROC_TEST_SCRIPT")
 	if script == "" {
 		os.Exit(m.Run())
 	}
-	r, err := NewRunner(1)
+	r, err := NewRunner(1, func(string, error) {})
 	if err != nil {
 		panic(err)
 	}
-	guardian := r.guardian.pid
 	spec := shell(script, "")
 	spec.Stdout = os.Stdout
 	p, err := r.Start(spec)
 	if err != nil {
 		panic(err)
 	}
-	fmt.Fprintln(os.Stderr, guardian)
+	fmt.Fprintln(os.Stderr, p.Session())
 	p.Wait()
 }
 
@@ -42,13 +41,13 @@ func shell(script, payload string) *Spec {
 	return &Spec{
 		Path: "/bin/sh", Args: []string{"sh", "-c", script}, Env: os.Environ(),
 		Stdin:  io.NewSectionReader(strings.NewReader(payload), 0, int64(len(payload))),
-		Stdout: io.Discard, Stderr: io.Discard,
+		Stdout: io.Discard, Stderr: new(bytes.Buffer),
 	}
 }
 
 func newRunner(t testing.TB) *Runner {
 	t.Helper()
-	r, err := NewRunner(8)
+	r, err := NewRunner(8, func(what string, err error) { t.Errorf("%s: %v", what, err) })
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -149,38 +148,34 @@ func TestEachExitReachesItsOwnJob(t *testing.T) {
 	jobs.Wait()
 }
 
-func TestBackgroundChildDiesWithTheJob(t *testing.T) {
-	out, result := run(t, newRunner(t), "exec 3<&0; sleep 600 <&3 & echo $!", strings.Repeat("x", 10<<20))
-	if child := readNumber(t, strings.NewReader(out)); exists(child) || result.Status.Code() != 0 {
-		t.Errorf("child exists: %v; %v", exists(child), result.Status)
-	}
-}
-
 func TestEscapedChildDoesNotDelayTheJobAndIsReaped(t *testing.T) {
-	script := `exec 3<&0 4>&2; echo $(setsid sh -c 'echo $$; exec sleep 600 <&3 >&4' &); echo bye >&2`
-	out, result := run(t, newRunner(t), script, strings.Repeat("x", 1<<20))
+	script := `exec 3<&0 4>&2; echo $(setsid sh -c 'echo $$; exec sleep 600 <&3 >&4' &); echo bye`
+	setDrainTime(t, time.Hour)
+	out, _ := run(t, newRunner(t), script, strings.Repeat("x", 1<<20))
 	orphan := readNumber(t, strings.NewReader(out))
-	if err := syscall.Kill(orphan, syscall.SIGKILL); err != nil || string(result.Stderr) != "bye\n" {
-		t.Errorf("kill: %v; stderr %q", err, result.Stderr)
+	if err := syscall.Kill(orphan, syscall.SIGKILL); err != nil || !strings.HasSuffix(out, "bye\n") {
+		t.Errorf("kill: %v; stdout %q", err, out)
 	}
 	eventually(t, "the orphan is reaped", func() bool { return !exists(orphan) })
 }
 
-func TestTerminateLetsTheWholeGroupTidyUp(t *testing.T) {
-	script := `sh -c 'trap "sleep 0.05; echo tidied >&2; exit" TERM; echo $$; while :; do :; done'; true`
+func TestTerminateLetsTheWholeSessionTidyUp(t *testing.T) {
+	tidied := filepath.Join(t.TempDir(), "tidied")
+	script := `timeout 600 sh -c 'trap "trap : TERM; sleep 0.05; : >` + tidied + `; exit" TERM
+		echo $$; while :; do sleep 0.01; done'; true`
 	p, child := startAndRead(t, newRunner(t), script)
 	p.Terminate(time.Minute)
 	result := p.Wait()
-	if result.Status.Signal() != syscall.SIGTERM || string(result.Stderr) != "tidied\n" || exists(child) {
-		t.Errorf("%v, stderr %q, child exists: %v", result.Status, result.Stderr, exists(child))
+	if _, err := os.Stat(tidied); result.Status.Signal() != syscall.SIGTERM || err != nil || running(child) {
+		t.Errorf("%v, %v, child runs: %v", result.Status, err, running(child))
 	}
 }
 
 func TestTerminateKillsAfterTheGrace(t *testing.T) {
 	p, child := startAndRead(t, newRunner(t), `trap "" TERM; sleep 600 & echo $!; wait`)
 	p.Terminate(20 * time.Millisecond)
-	if result := p.Wait(); result.Status.Signal() != syscall.SIGKILL || exists(child) {
-		t.Errorf("%v, child exists: %v", result.Status, exists(child))
+	if result := p.Wait(); result.Status.Signal() != syscall.SIGKILL || running(child) {
+		t.Errorf("%v, child runs: %v", result.Status, running(child))
 	}
 }
 
@@ -188,16 +183,12 @@ type failingWriter struct{}
 
 func (failingWriter) Write([]byte) (int, error) { return 0, syscall.ENOSPC }
 
-func TestTailSurvivesLostOutput(t *testing.T) {
-	var whole bytes.Buffer
-	for i := range 50000 {
-		fmt.Fprintln(&whole, i)
-	}
-	spec := shell("cat >&2", whole.String())
+func TestLostOutputDoesNotBlockTheJob(t *testing.T) {
+	spec := shell("cat >&2", strings.Repeat("x", 1<<20))
 	spec.Stderr = failingWriter{}
 	result := start(t, newRunner(t), spec).Wait()
-	if !bytes.Equal(result.Stderr, whole.Bytes()[whole.Len()-TailSize:]) || !errors.Is(result.OutputErr, syscall.ENOSPC) {
-		t.Errorf("kept %d bytes, error %v", len(result.Stderr), result.OutputErr)
+	if result.Status.Code() != 0 || !errors.Is(result.StderrErr, syscall.ENOSPC) {
+		t.Errorf("%v, error %v", result.Status, result.StderrErr)
 	}
 }
 
@@ -233,18 +224,22 @@ func TestNoDescriptorLeaks(t *testing.T) {
 func TestGuardianKillsJobsOfAKilledWorker(t *testing.T) {
 	for _, guardianFirst := range []bool{false, true} {
 		worker := exec.Command("/proc/self/exe")
-		worker.Env = append(os.Environ(), "PROC_TEST_SCRIPT=sleep 600 & echo $!; wait")
+		worker.Env = append(os.Environ(), "PROC_TEST_SCRIPT="+inOwnGroup+"; true")
 		worker.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 		stdout, _ := worker.StdoutPipe()
 		stderr, _ := worker.StderrPipe()
 		if err := worker.Start(); err != nil {
 			t.Fatal(err)
 		}
-		grandchild, guardian := readNumber(t, stdout), readNumber(t, stderr)
+		grandchild, _ := readNumber(t, stdout), readNumber(t, stderr)
+		guardian := guardianOf(worker.Process.Pid)
+		if guardian == 0 {
+			t.Fatal("the worker has no guardian")
+		}
 		if guardianFirst {
 			_ = syscall.Kill(guardian, syscall.SIGKILL)
 			eventually(t, "the guardian is replaced", func() bool {
-				return !exists(guardian) && hasGuardian(worker.Process.Pid)
+				return !exists(guardian) && guardianOf(worker.Process.Pid) != 0
 			})
 		}
 		_ = syscall.Kill(-worker.Process.Pid, syscall.SIGKILL)
@@ -253,16 +248,17 @@ func TestGuardianKillsJobsOfAKilledWorker(t *testing.T) {
 	}
 }
 
-func hasGuardian(worker int) bool {
+func guardianOf(worker int) int {
 	processes, _ := filepath.Glob("/proc/[0-9]*")
 	for _, dir := range processes {
 		if name, _ := os.ReadFile(dir + "/cmdline"); string(name) == guardianName+"\x00" {
 			if status, _ := os.ReadFile(dir + "/status"); bytes.Contains(status, fmt.Appendf(nil, "PPid:\t%d\n", worker)) {
-				return true
+				pid, _ := strconv.Atoi(filepath.Base(dir))
+				return pid
 			}
 		}
 	}
-	return false
+	return 0
 }
 
 func TestStartFailuresNameTheirCause(t *testing.T) {
@@ -276,7 +272,8 @@ func TestStartFailuresNameTheirCause(t *testing.T) {
 		{"\ufeff#!/bin/sh\n", "byte order mark", 0o755},
 		{"#!/no/such/shell\n", `"/no/such/shell"`, 0o755},
 		{"#!/usr/bin/env no-such-shell\n", `"no-such-shell"`, 0o755},
-		{"true\n", "#!/bin/sh", 0o755},
+		{"true\r\n", "CRLF", 0o755},
+		{"\x7fELF\x02\x01\x00\x00", "program for this machine", 0o755},
 		{"#!/bin/sh\n", "chmod +x", 0o644},
 	} {
 		spec := shell("", "")

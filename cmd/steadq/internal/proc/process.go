@@ -1,47 +1,62 @@
 package proc
 
 import (
+	"errors"
 	"fmt"
 	"io"
+	"os"
 	"sync"
 	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/steadq-go/steadq/internal/session"
 )
 
-// killWait bounds the wait for killed processes to vanish. One that is stuck in the kernel longer
-// than this runs no more code of its own.
-const killWait = 5 * time.Second
+// drainTime is how long the rest of a session may outlast its first process. It is for the tee in
+// "exec > >(tee log)", which has yet to write when its shell exits.
+var drainTime = 500 * time.Millisecond
+
+// File is a writer that a process can be given as it is, with no pipe between.
+type File interface {
+	io.Writer
+	Fd() uintptr
+}
 
 // Spec describes a process to start.
 type Spec struct {
 	Path      string   // as Find returns it
 	Args, Env []string // Args includes the program's name
-	Stdin     *io.SectionReader
-	// Stdout is inherited if it is an *os.File, and otherwise fed through a pipe, as Stderr always is.
+
+	Stdin     *io.SectionReader // nil for an empty one
+	StdinFile *os.File          // if set, it is inherited instead
+	// A writer that is a File is inherited, and any other is fed through a pipe. If the two are equal
+	// they share a descriptor, which keeps what is written to them in order.
 	Stdout, Stderr io.Writer
+
+	// MayResume, if set, is asked after a suspension. If it refuses, the job stays stopped until it is killed.
+	MayResume func() bool
 }
 
-// Process is a running job: one process and the group that it leads.
+// Process is a running job: one process and the session that it leads.
 type Process struct {
+	*child
 	runner    *Runner
-	pid, slot int
-	exited    chan struct{}
-	status    syscall.WaitStatus // set before exited is closed
+	slot      int
+	mayResume func() bool
 
-	input   *input
-	outputs []*output
-	tail    tail
-	copying sync.WaitGroup
+	input          *input
+	feeding        sync.WaitGroup
+	stdout, stderr *Pump // nil where there is no pipe
 }
 
 // Result is how a job's first process ended.
 type Result struct {
-	Status    Status
-	Stderr    []byte // the last TailSize bytes
-	InputErr  error  // Stdin could not be read, so the job was killed
-	OutputErr error  // some output could not be passed on, and was dropped
+	Status   Status
+	InputErr error // Stdin could not be read, so the job was killed
+	// StdoutErr and StderrErr say why some output could not be passed on, and was dropped.
+	StdoutErr, StderrErr error
 }
 
 // Status is an exit code or a fatal signal.
@@ -67,89 +82,106 @@ func (s Status) String() string {
 
 // Start starts a process, which must then be waited for. It fails with a [*StartError].
 func (r *Runner) Start(spec *Spec) (*Process, error) {
-	p := &Process{runner: r, exited: make(chan struct{})}
+	p := &Process{runner: r, mayResume: spec.MayResume}
 	var ends childEnds
 	defer ends.close()
 	err := p.connect(spec, &ends)
 	if err == nil {
-		err = r.fork(p, spec, ends.files)
+		err = p.launch(spec, ends.files)
 	}
 	if err != nil {
 		p.disconnect()
 		return nil, explain(spec.Path, err)
 	}
 	if p.input != nil {
-		p.copying.Go(func() { p.input.feed(func() { p.signal(unix.SIGKILL) }) })
-	}
-	for _, out := range p.outputs {
-		p.copying.Go(out.drain)
+		p.feeding.Go(func() { p.input.feed(p.Kill) })
 	}
 	return p, nil
 }
 
+// launch starts p in a session of its own, and tells the guardian about it.
+func (p *Process) launch(spec *Spec, files []uintptr) (err error) {
+	r := p.runner
+	p.slot = <-r.guardian.slots
+	r.forking.RLock()
+	defer r.forking.RUnlock()
+	// Pdeathsig covers the moment before the guardian knows the session. It follows the forking
+	// thread, and Go ends a thread only when a goroutine exits while locked to it.
+	attr := &syscall.ProcAttr{Env: spec.Env, Files: files}
+	attr.Sys = &syscall.SysProcAttr{Setsid: true, Pdeathsig: syscall.SIGKILL}
+	p.child, err = r.fork(spec.Path, spec.Args, attr)
+	if errors.Is(err, unix.ENOEXEC) && isShellScript(spec.Path) { // as execvp(3) does
+		p.child, err = r.fork(shellPath, append([]string{shellPath, "--", spec.Path}, spec.Args[1:]...), attr)
+	}
+	if err != nil {
+		r.guardian.slots <- p.slot
+		return err
+	}
+	r.guardian.note(p.slot, p.pid)
+	r.jobs.Store(p, nil)
+	return nil
+}
+
+// Session is the id of the job's session, and the pid of its first process.
+func (p *Process) Session() int { return p.pid }
+
 // Exited is closed once the first process has ended.
 func (p *Process) Exited() <-chan struct{} { return p.exited }
 
-// Terminate sends the group SIGTERM, and SIGKILL if any of it is left after grace.
+// Terminate sends the session SIGTERM, and SIGKILL if any of it is left after grace.
 func (p *Process) Terminate(grace time.Duration) {
 	if grace > 0 {
-		p.signal(unix.SIGTERM)
-		p.signal(unix.SIGCONT) // a stopped process would not see it
-		// The whole group has the grace: a shell dies at once, while its child is still tidying up.
-		p.awaitEmpty(0, grace)
+		deadline := time.Now().Add(grace)
+		p.signal(unix.SIGTERM, unix.SIGCONT) // a stopped process would not see it
+		select {
+		case <-p.exited:
+			// The whole session has the grace: a shell dies at once, while its child is still tidying up.
+			p.awaitEmpty(deadline)
+		case <-time.After(grace):
+		}
 	}
 	p.Kill()
 }
 
-// Kill sends the group SIGKILL. It may be called during Terminate, to cut the grace short.
-func (p *Process) Kill() {
-	p.signal(unix.SIGKILL)
-	select {
-	case <-p.exited:
-	default:
-		_ = unix.Kill(p.pid, unix.SIGKILL) // it may have moved to another group
-	}
-}
+// Kill sends the session SIGKILL. It may be called during Terminate, to cut the grace short.
+func (p *Process) Kill() { p.signal(unix.SIGKILL) }
 
-// Wait waits for the first process to end, kills what is left of its group, and waits for that too.
+// Wait waits for the first process to end, and gives what is left of its session a moment before it
+// kills that.
 func (p *Process) Wait() Result {
 	<-p.exited
-	p.awaitEmpty(unix.SIGKILL, killWait)
+	if !p.alone {
+		p.awaitEmpty(time.Now().Add(drainTime))
+		p.warnOf(killSession(p.pid))
+	}
+	_ = unix.Kill(-p.pid, unix.SIGKILL) // a child whose parent has since called setsid is no orphan
+	p.runner.jobs.Delete(p)
 	p.runner.guardian.forget(p.slot)
 
-	// A process that left the group may still hold the pipes, so do not wait for their ends.
-	if p.input != nil {
-		_ = p.input.pipe.SetWriteDeadline(longAgo) // fails if it is already closed
-	}
-	for _, out := range p.outputs {
-		_ = out.pipe.SetReadDeadline(longAgo)
-	}
-	p.copying.Wait()
-	p.disconnect()
-
-	result := Result{Status: Status(p.status), Stderr: p.tail}
-	if p.input != nil {
-		result.InputErr = p.input.err
-	}
-	for _, out := range p.outputs {
-		if out.err != nil {
-			result.OutputErr = out.err
-		}
-	}
+	result := p.disconnect()
+	result.Status = Status(p.status)
 	return result
 }
 
-// signal signals the group, and reports whether anything in it could be reached.
-func (p *Process) signal(signal syscall.Signal) bool { return unix.Kill(-p.pid, signal) == nil }
+func (p *Process) signal(signals ...syscall.Signal) {
+	_, refused := signalSession(p.pid, signals...)
+	p.warnOf(refused)
+}
 
-// awaitEmpty repeats a signal until the group is empty or limit has passed.
-// The kernel has no way to wait for a group.
-func (p *Process) awaitEmpty(signal syscall.Signal, limit time.Duration) {
-	start := time.Now()
-	for pause := time.Millisecond; p.signal(signal); pause = min(2*pause, 50*time.Millisecond) {
-		if time.Since(start) >= limit {
-			return
-		}
-		time.Sleep(pause)
+func (p *Process) warnOf(refused []int) {
+	if len(refused) > 0 {
+		p.runner.warn("cannot signal a job's process, which has changed user and may outlive its attempt",
+			fmt.Errorf("pid %d: %w", refused[0], unix.EPERM))
 	}
+}
+
+func (p *Process) resume() {
+	if p.mayResume == nil || p.mayResume() {
+		p.signal(unix.SIGCONT)
+	}
+}
+
+// awaitEmpty follows the end of the first process.
+func (p *Process) awaitEmpty(deadline time.Time) {
+	poll(deadline, func() bool { return p.alone || session.Empty(p.pid) })
 }

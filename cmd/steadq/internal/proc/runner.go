@@ -1,102 +1,150 @@
-// Package proc runs a job's processes so that none outlives its attempt. Each job gets a process
-// group, which is killed when its first process ends, and by a guardian if this program dies.
+// Package proc runs a job's processes so that none outlives its attempt. Each job gets a session, which
+// is killed soon after its first process ends, and by a guardian if this program dies. A session has no
+// terminal, so a job that wants to prompt on one fails instead of hanging.
 package proc
 
 import (
-	"errors"
 	"fmt"
+	"io"
+	"math"
+	"os"
+	"os/signal"
+	"strconv"
+	"strings"
 	"sync"
 	"syscall"
 
 	"golang.org/x/sys/unix"
 )
 
+// Warn is told of trouble that stops nothing: what could not be done, and why.
+type Warn func(what string, err error)
+
 // Runner starts processes and collects every child of this program, orphans included, so a program
 // has one Runner at a time and waits for no child by other means.
 type Runner struct {
+	warn     Warn
 	guardian *guardian
-	reaped   chan struct{} // closed when reap returns
+	// adopted lists the children of the first thread, to which the kernel gives orphans. It is nil if
+	// orphans cannot be adopted or listed, and then every job's end takes a search of /proc.
+	adopted *os.File
+	ended   chan os.Signal // SIGCHLD
+	reaped  chan struct{}  // closed when reap returns
 
-	// forking is read-locked from a fork until its pid is in exits.
-	forking sync.RWMutex
-	exits   sync.Map // pid to *Process
+	// forking is read-locked from a fork until its pid is in children.
+	forking  sync.RWMutex
+	children sync.Map // pid to *child
+	jobs     sync.Map // the set of every *Process that has yet to be waited for
+}
+
+// child is a process that this program started.
+type child struct {
+	pid    int
+	exited chan struct{}
+	// These are set before exited is closed.
+	status syscall.WaitStatus
+	alone  bool // it is known to have left nothing in its session
 }
 
 // NewRunner prepares to run up to limit processes at once.
-func NewRunner(limit int) (*Runner, error) {
-	// A killed process stays in its group until it is collected, which a container's init may never
-	// do. Adopting orphans also makes every worker behave as it must when it is PID 1.
-	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil {
-		return nil, fmt.Errorf("adopt orphaned processes: %w", err)
+func NewRunner(limit int, warn Warn) (*Runner, error) {
+	r := &Runner{warn: warn, ended: make(chan os.Signal, 1), reaped: make(chan struct{})}
+	var err error
+	if r.guardian, err = newGuardian(r, limit); err != nil {
+		return nil, fmt.Errorf("prepare the guardian process: %w", err)
 	}
-	guardian, err := startGuardian(limit)
-	if err != nil {
-		return nil, fmt.Errorf("start the guardian process: %w", err)
+	// Adopting orphans also makes every worker behave as it must when it is PID 1. A sandbox may refuse.
+	if unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) == nil {
+		r.adopted, _ = os.Open(fmt.Sprintf("/proc/self/task/%d/children", os.Getpid()))
 	}
-	r := &Runner{guardian: guardian, reaped: make(chan struct{})}
+	signal.Notify(r.ended, syscall.SIGCHLD)
 	go r.reap()
+	r.guardian.start()
 	return r, nil
 }
 
 // Close ends the guardian. Every process must have been waited for.
 func (r *Runner) Close() {
 	r.guardian.dismiss()
+	signal.Stop(r.ended)
+	close(r.ended)
 	<-r.reaped
-	r.guardian.free()
+	r.adopted.Close()
 }
 
-// reap collects children until the guardian has been dismissed. As the guardian is a child, there
-// is always one to wait for.
+// reap collects children until Close, and once more then.
 func (r *Runner) reap() {
 	defer close(r.reaped)
+	for range r.ended {
+		r.collect()
+	}
+	r.collect()
+}
+
+func (r *Runner) collect() {
 	for {
 		var status syscall.WaitStatus
-		pid, err := syscall.Wait4(-1, &status, 0, nil)
-		switch {
-		case errors.Is(err, syscall.EINTR):
-		case err != nil:
+		pid, _ := syscall.Wait4(-1, &status, syscall.WNOHANG, nil) // it fails only if there is no child
+		if pid <= 0 {
 			return
-		case pid == r.guardian.pid:
-			if !r.guardian.replace() {
-				return
-			}
-		default:
-			r.deliver(pid, status)
 		}
+		r.deliver(pid, status)
 	}
 }
 
 func (r *Runner) deliver(pid int, status syscall.WaitStatus) {
-	entry, found := r.exits.LoadAndDelete(pid)
+	entry, found := r.children.LoadAndDelete(pid)
 	if !found { // an orphan, or a child that ended before it was listed
 		r.forking.Lock()
-		entry, found = r.exits.LoadAndDelete(pid)
+		entry, found = r.children.LoadAndDelete(pid)
 		r.forking.Unlock()
 	}
 	if found {
-		p := entry.(*Process)
-		p.status = status
-		close(p.exited)
+		c := entry.(*child)
+		c.status, c.alone = status, r.leftNoOrphan(pid)
+		close(c.exited)
 	}
 }
 
-// fork starts p in a group of its own, and tells the guardian and the reaper about it.
-func (r *Runner) fork(p *Process, spec *Spec, files []uintptr) (err error) {
-	r.forking.RLock()
-	defer r.forking.RUnlock()
-	p.slot = <-r.guardian.slots
-	// Pdeathsig covers the moment before the guardian knows the group. It follows the forking
-	// thread, and Go ends a thread only when a goroutine exits while locked to it.
-	p.pid, err = syscall.ForkExec(spec.Path, spec.Args, &syscall.ProcAttr{
-		Env:   spec.Env,
-		Files: files,
-		Sys:   &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL},
-	})
-	if err != nil {
-		r.guardian.slots <- p.slot
-		return err
+// leftNoOrphan is the cheap way to know that a session ended with its leader. Only the reaper may ask,
+// since the list skips entries if a child is collected while it is read.
+func (r *Runner) leftNoOrphan(leader int) bool {
+	if r.adopted == nil {
+		return false
 	}
-	r.guardian.note(p.slot, p.pid)
-	r.exits.Store(p.pid, p)
-	return nil
+	list, err := io.ReadAll(io.NewSectionReader(r.adopted, 0, math.MaxInt64))
+	for word := range strings.FieldsSeq(string(list)) {
+		pid, _ := strconv.Atoi(word)
+		if id, _ := unix.Getsid(pid); id == leader {
+			return false
+		}
+	}
+	return err == nil
+}
+
+// fork starts a child and tells the reaper about it. The caller read-locks r.forking.
+func (r *Runner) fork(path string, args []string, attr *syscall.ProcAttr) (*child, error) {
+	pid, err := syscall.ForkExec(path, args, attr)
+	if err != nil {
+		return nil, err
+	}
+	c := &child{pid: pid, exited: make(chan struct{})}
+	r.children.Store(pid, c)
+	return c, nil
+}
+
+// Suspend stops every job, calls pause, and then lets the jobs go on. None starts meanwhile.
+func (r *Runner) Suspend(pause func()) {
+	r.forking.Lock()
+	defer r.forking.Unlock()
+	var stopping sync.WaitGroup
+	for p := range r.jobs.Range {
+		// SIGTSTP would be discarded, since no shell in the job's session could undo it.
+		stopping.Go(func() { p.(*Process).signal(unix.SIGSTOP) })
+	}
+	stopping.Wait()
+	pause()
+	for p := range r.jobs.Range {
+		go p.(*Process).resume()
+	}
 }

@@ -1,9 +1,6 @@
 package main
 
 import (
-	"fmt"
-	"os"
-	"path/filepath"
 	"testing"
 	"time"
 )
@@ -25,23 +22,5 @@ func TestProgressBar(t *testing.T) {
 		if got := c.progress.render(c.columns); got != c.want {
 			t.Errorf("%+v: got %q, want %q", c.progress, got, c.want)
 		}
-	}
-}
-
-func TestConsoleKeepsLinesApart(t *testing.T) {
-	file, err := os.Create(filepath.Join(t.TempDir(), "terminal"))
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer file.Close()
-	screen := &console{stderr: newOutput(file)}
-	screen.setBar("1/2")
-	fmt.Fprint(consoleWriter{screen, screen.stderr}, "no newline")
-	screen.setBar("2/2")
-	screen.println("acked \x1b[2J")
-	screen.setBar("")
-	const want = eraseLine + "1/2" + eraseLine + "no newline\n" + `acked \x1b[2J` + "\n2/2" + eraseLine
-	if got, _ := os.ReadFile(file.Name()); string(got) != want {
-		t.Errorf("got %q, want %q", got, want)
 	}
 }

@@ -1,0 +1,64 @@
+package attempt
+
+import (
+	"context"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/steadq-go/steadq/core"
+)
+
+var variableName = strings.NewReplacer(".", "_", "-", "_")
+
+// Environment returns the step that describes a job of one of the queues in STEADQ_ variables.
+func Environment(queues []*core.Queue) (Step, error) {
+	dirs := map[*core.Queue]string{}
+	for _, q := range queues {
+		dir, err := filepath.Abs(q.Dir())
+		if err != nil {
+			return nil, err
+		}
+		dirs[q] = dir
+	}
+	return func(ctx context.Context, a *Attempt) error {
+		a.Env = append(a.Env, "STEADQ_QUEUE="+dirs[a.Task.Queue])
+		a.Env = append(a.Env, jobVariables(&a.Task.Job)...)
+		return a.Run(ctx)
+	}, nil
+}
+
+func jobVariables(job *core.Job) []string {
+	env := []string{
+		"STEADQ_JOB_ID=" + job.ID.String(),
+		"STEADQ_ATTEMPT=" + strconv.FormatUint(uint64(job.Attempt), 10),
+		"STEADQ_MAX_ATTEMPTS=" + strconv.FormatUint(uint64(job.MaxAttempts), 10),
+		"STEADQ_CONTENT_TYPE=" + job.ContentType,
+	}
+	// Of keys that come to the same name, the one that is spelt like it sorts last, and wins.
+	variables := map[string]string{}
+	for _, key := range slices.Sorted(maps.Keys(job.Metadata)) {
+		if value := job.Metadata[key].String(); !strings.ContainsRune(value, 0) {
+			variables[strings.ToUpper(variableName.Replace(key))] = value
+		}
+	}
+	for name, value := range variables {
+		env = append(env, "STEADQ_META_"+name+"="+value)
+	}
+	return env
+}
+
+// jobNames are the variables that describe a job, besides those of its metadata.
+var jobNames = []string{"QUEUE", "JOB_ID", "ATTEMPT", "MAX_ATTEMPTS", "CONTENT_TYPE"}
+
+// workerEnvironment leaves out the variables of a job that has started this worker.
+func workerEnvironment() []string {
+	return slices.DeleteFunc(os.Environ(), func(variable string) bool {
+		name, _, _ := strings.Cut(variable, "=")
+		name, ours := strings.CutPrefix(name, "STEADQ_")
+		return ours && (strings.HasPrefix(name, "META_") || slices.Contains(jobNames, name))
+	})
+}

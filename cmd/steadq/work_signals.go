@@ -1,0 +1,109 @@
+package main
+
+import (
+	"context"
+	"log/slog"
+	"os"
+	"os/signal"
+	"runtime"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/steadq-go/steadq/cmd/steadq/internal/attempt"
+	"github.com/steadq-go/steadq/cmd/steadq/internal/proc"
+)
+
+// asInit gets the signals of a PID 1 until a command takes them over. The kernel lets no signal kill
+// that process, and Go then exits 2, which here would mean an unknown outcome.
+var asInit = make(chan os.Signal, 1)
+
+func init() {
+	if os.Getpid() == 1 {
+		notifyOfEnd(asInit)
+		go func() { os.Exit(signalCode(<-asInit)) }()
+	}
+}
+
+// takeOverSignals is for a command that has just asked for SIGTERM and SIGINT, to end in its own way.
+func takeOverSignals() { signal.Stop(asInit) }
+
+func notifyOfEnd(signals chan<- os.Signal) {
+	signal.Notify(signals, syscall.SIGTERM, syscall.SIGINT)
+	if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup
+		signal.Notify(signals, syscall.SIGHUP)
+	}
+}
+
+func signalCode(s os.Signal) int { return 128 + int(s.(syscall.Signal)) }
+
+// shutdown has a context for each stage of a worker's end.
+type shutdown struct {
+	signals chan os.Signal
+	// interrupt stops the running jobs. Kill, whose cause is the exit code, kills them.
+	interrupt, kill       context.Context
+	endInterrupt, endKill context.CancelCauseFunc
+}
+
+// newShutdown catches signals from now on, and keeps them for watch.
+func newShutdown() *shutdown {
+	s := &shutdown{signals: make(chan os.Signal, 2)}
+	notifyOfEnd(s.signals)
+	takeOverSignals()
+	s.kill, s.endKill = context.WithCancelCause(context.Background())
+	s.interrupt, s.endInterrupt = context.WithCancelCause(context.Background())
+	return s
+}
+
+func (s *shutdown) watch(log *slog.Logger) {
+	// lastChance is how long a worker that must exit at once has to hand its jobs back.
+	const lastChance = 500 * time.Millisecond
+	<-s.signals
+	s.endInterrupt(attempt.ErrShutdown)
+	go log.Info("stopping; a second signal kills the running jobs") // a full pipe must not make it deaf
+	code := signalCode(<-s.signals)
+	s.endKill(withExitCode(code, nil))
+	time.Sleep(lastChance)
+	os.Exit(code)
+}
+
+// followJobControl makes Ctrl-Z suspend the jobs with the worker, since no terminal reaches them. It
+// returns the function that ends that.
+func followJobControl(processes *proc.Runner) (end func()) {
+	stops := make(chan os.Signal, 1)
+	if !leadsTerminal() {
+		signal.Notify(stops, syscall.SIGTSTP, syscall.SIGTTOU)
+	}
+	go func() {
+		for range stops {
+			processes.Suspend(stopSelf)
+			select {
+			case <-stops: // from before the suspension
+			default:
+			}
+		}
+	}()
+	return func() {
+		signal.Stop(stops)
+		close(stops)
+	}
+}
+
+// leadsTerminal reports whether there is a terminal but no shell to resume the worker, as under
+// "ssh -t". The kernel then ignores Ctrl-Z.
+func leadsTerminal() bool {
+	if session, _ := unix.Getsid(0); session != os.Getpid() {
+		return false
+	}
+	terminal, err := os.Open("/dev/tty")
+	terminal.Close()
+	return err == nil
+}
+
+// stopSelf returns after SIGCONT. A signal to the calling thread takes effect before the call returns.
+func stopSelf() {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	_ = unix.Tgkill(os.Getpid(), unix.Gettid(), unix.SIGSTOP) // a thread may always signal itself
+}
