@@ -73,7 +73,7 @@ func setupWork(flags *pflag.FlagSet) action {
 	flags.BoolVar(&f.arg, "arg", false, "pass the payload as the last argument too")
 	flags.BoolVar(&f.noStdin, "no-stdin", false, "give the command an empty stdin")
 	flags.BoolVar(&o.UntilEmpty, "until-empty", false, "exit once no job is ready, leased or waiting for a retry")
-	flags.BoolVar(&f.failOnDead, "fail-on-dead", false, "exit 1 if a job that this worker ran died")
+	flags.BoolVar(&f.failOnDead, "fail-on-dead", false, "exit 1 if a job died, or a dead one holds others back")
 	flags.BoolVar(&f.once, "once", false, "run one job if one is ready, and exit with its code")
 	flags.IntVar(&o.MaxJobs, "max-jobs", 0, "exit after `N` attempts")
 	durationVar(flags, &o.Timeout, "timeout", 0, "stop and fail an attempt after this long, unless its job has a timeout")

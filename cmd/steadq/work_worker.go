@@ -126,6 +126,8 @@ func (w *worker) status(err error) error {
 		return w.report.onceStatus()
 	case w.flags.failOnDead && dead > 0:
 		return invalidf("%s died; see why with: steadq inspect %s", display.Plural(dead, "job"), w.report.lastDead)
+	case w.flags.failOnDead:
+		return checkFollowers(context.Background(), w.report.queues, &w.flags.options)
 	}
 	return nil
 }

@@ -11,7 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/steadq-go/steadq/internal/session"
+	"github.com/steadq-go/steadq/fslinux/session"
 )
 
 // drainTime is how long the rest of a session may outlast its first process. It is for the tee in

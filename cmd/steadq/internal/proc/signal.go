@@ -7,7 +7,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/steadq-go/steadq/internal/session"
+	"github.com/steadq-go/steadq/fslinux/session"
 )
 
 // killWait bounds the wait for killed processes to vanish. One that is stuck in the kernel longer
