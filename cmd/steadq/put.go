@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/steadq-go/steadq/cmd/steadq/internal/records"
+	"github.com/steadq-go/steadq/cmd/steadq/internal/tracecontext"
 	"github.com/steadq-go/steadq/core"
 )
 
@@ -92,6 +93,9 @@ func (p *putFlags) run(c *call, args []string) error {
 	err := cmp.Or(c.atMostOne("data", "lines", "jsonl"), c.atMostOne("data", "null", "jsonl"), p.job.check(c))
 	if err != nil {
 		return err
+	}
+	if !c.flags.Changed("trace-context") {
+		p.job.options.TraceContext = tracecontext.FromEnvironment()
 	}
 	q, err := c.open(args[0])
 	if err != nil {

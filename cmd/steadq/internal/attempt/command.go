@@ -90,7 +90,7 @@ func (c *Command) Execute(ctx context.Context, a *Attempt) error {
 
 // Launch starts the program. It fills in the spec's path, and adds the worker's environment to it.
 func (c *Command) Launch(ctx context.Context, spec *proc.Spec) (process *proc.Process, err error) {
-	spec.Path, spec.Env = c.path, slices.Concat(c.env, spec.Env)
+	spec.Path, spec.Env = c.path, combine(c.env, spec.Env)
 	if c.name == "" {
 		if spec.Path, err = proc.Find(spec.Args[0]); err != nil {
 			return nil, err // it is this job's own program

@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/steadq-go/steadq/cmd/steadq/internal/tracecontext"
 	"github.com/steadq-go/steadq/core"
 )
 
@@ -48,7 +49,15 @@ func jobVariables(job *core.Job) []string {
 	for name, value := range variables {
 		env = append(env, "STEADQ_META_"+name+"="+value)
 	}
-	return env
+	return append(env, tracecontext.Variables(job.TraceContext)...)
+}
+
+// combine adds a job's variables to the worker's. A job with a trace of its own inherits none of the worker's.
+func combine(worker, job []string) []string {
+	if slices.ContainsFunc(job, tracecontext.IsVariable) {
+		worker = slices.DeleteFunc(slices.Clone(worker), tracecontext.IsVariable)
+	}
+	return slices.Concat(worker, job)
 }
 
 // jobNames are the variables that describe a job, besides those of its metadata.
