@@ -36,6 +36,7 @@ type faultySystem struct {
 	faults  []string
 	from    int64
 	renames atomic.Int64
+	failed  atomic.Bool
 }
 
 func (s *faultySystem) has(fault string) bool { return slices.Contains(s.faults, fault) }
@@ -47,6 +48,8 @@ func (s *faultySystem) Rename(fromDir fslinux.FD, from string, toDir fslinux.FD,
 			return syscall.ENOSPC
 		case s.has("rename-denied") && n >= s.from:
 			return syscall.EACCES
+		case s.has("killed") && n == s.from:
+			defer syscall.Kill(os.Getpid(), syscall.SIGKILL) //nolint:errcheck // it does not return
 		}
 	}
 	return s.System.Rename(fromDir, from, toDir, to)
@@ -54,6 +57,9 @@ func (s *faultySystem) Rename(fromDir fslinux.FD, from string, toDir fslinux.FD,
 
 func (s *faultySystem) Sync(fd fslinux.FD) error {
 	if s.has("every-barrier") || s.has("barrier") && s.renames.Load() >= s.from {
+		return syscall.EIO
+	}
+	if s.has("one-barrier") && s.renames.Load() >= s.from && !s.failed.Swap(true) {
 		return syscall.EIO
 	}
 	return s.System.Sync(fd)

@@ -33,6 +33,12 @@ type inspection struct {
 	workJSON
 }
 
+func (c *call) inspection(q *core.Queue, job core.Job) inspection {
+	found := inspection{jobJSON: describeJob(job), workJSON: c.describeWork(q, job)}
+	found.WaitingFor = waitingFor(q, job)
+	return found
+}
+
 func runInspect(c *call, args []string) error {
 	q, id, err := c.openJob(args[0], args[1])
 	if err != nil {
@@ -42,8 +48,7 @@ func runInspect(c *call, args []string) error {
 	if job.State == 0 || err != nil && !errors.Is(err, core.ErrCorrupt) {
 		return err
 	}
-	found := inspection{jobJSON: describeJob(job), workJSON: c.describeWork(q, job)}
-	found.WaitingFor = waitingFor(q, job)
+	found := c.inspection(q, job)
 	if c.json {
 		return errors.Join(err, c.printJSON(found))
 	}

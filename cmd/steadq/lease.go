@@ -101,7 +101,7 @@ func (l *leaseFlags) run(c *call, args []string) error {
 // take may return both leases and an error, if only some of its claims were committed.
 func (l *leaseFlags) take(c *call, q *core.Queue, duration time.Duration) ([]*core.Lease, error) {
 	if !c.flags.Changed("id") {
-		return waitFor(l.wait,
+		return waitFor(context.Background(), l.wait,
 			func(ctx context.Context) ([]*core.Lease, error) { return q.TryLeaseMany(ctx, l.count, duration) },
 			func(ctx context.Context) ([]*core.Lease, error) { return q.LeaseMany(ctx, l.count, duration) })
 	}
@@ -125,16 +125,16 @@ func noJobs(err error) error {
 }
 
 // waitFor tries first with no deadline, so that a short wait cannot miss a job that is there.
-func waitFor[T any](limit time.Duration, try, wait func(context.Context) (T, error)) (T, error) {
-	ctx, cancel := context.WithTimeout(context.Background(), limit)
+func waitFor[T any](ctx context.Context, limit time.Duration, try, wait func(context.Context) (T, error)) (T, error) {
+	limited, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
-	found, empty := try(context.Background())
+	found, empty := try(ctx)
 	if limit == 0 || !errors.Is(empty, core.ErrEmpty) {
 		return found, empty
 	}
-	found, err := wait(ctx)
+	found, err := wait(limited)
 	if errors.Is(err, context.DeadlineExceeded) {
-		return try(context.Background()) // the deadline may have cut short the check of a large job
+		return try(ctx) // the deadline may have cut short the check of a large job
 	}
 	return found, err
 }

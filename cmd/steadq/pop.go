@@ -43,7 +43,7 @@ func setupPop(flags *pflag.FlagSet) action {
 		if err != nil {
 			return err
 		}
-		got, err := waitFor(wait,
+		got, err := waitFor(context.Background(), wait,
 			func(ctx context.Context) (popped, error) { return asPopped(q.TryPop(ctx)) },
 			func(ctx context.Context) (popped, error) { return asPopped(q.Pop(ctx)) })
 		if err != nil {
