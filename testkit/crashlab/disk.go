@@ -24,7 +24,7 @@ type epoch []write
 type disk struct {
 	fs.Inode
 	image  *image
-	ledger *ledger.Ledger
+	ledger *ledger.File
 
 	mu     sync.Mutex
 	epochs []epoch // never empty; the last is still open
@@ -81,7 +81,7 @@ func (d *disk) Fsync(context.Context, fs.FileHandle, uint32) syscall.Errno {
 // serveDisk shows the image as dir/disk while use runs, and returns what was written to it. Only
 // another process, in another mount namespace, may use the file: one that died with a filesystem
 // mounted on its own server would wait for itself for ever.
-func serveDisk(dir string, m *image, l *ledger.Ledger, use func(path string) error) ([]epoch, error) {
+func serveDisk(dir string, m *image, l *ledger.File, use func(path string) error) ([]epoch, error) {
 	// The library's own mount leaks the descriptor to children, who would keep a dead server's
 	// connection open.
 	fd, err := unix.Open("/dev/fuse", unix.O_RDWR|unix.O_CLOEXEC, 0)

@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/steadq-go/steadq/fslinux"
-	"github.com/steadq-go/steadq/testkit/internal/audit"
 	"github.com/steadq-go/steadq/testkit/internal/hook"
+	"github.com/steadq-go/steadq/testkit/internal/judge"
 	"github.com/steadq-go/steadq/testkit/internal/workload"
 )
 
@@ -25,23 +25,23 @@ const (
 	overwritten limit = "A JOB OR THE QUEUE WAS DAMAGED: a new file took an inode or block that was in use"
 )
 
-// checkWithoutJournal audits the image that prepare makes, after e2fsck.
+// checkWithoutJournal judges the image that prepare makes, after e2fsck.
 func (s state) checkWithoutJournal(prepare func() error) (verdict, error) {
-	v, err := s.auditAfterFsck(prepare, false)
-	aboutJob := func(f audit.Finding) bool {
-		return !slices.Contains([]audit.Kind{audit.Unclean, audit.Unusable, audit.WrongKey}, f.Kind)
+	v, err := s.judgeAfterFsck(prepare, false)
+	aboutJob := func(f judge.Finding) bool {
+		return !slices.Contains([]judge.Kind{judge.Unclean, judge.Unusable, judge.WrongKey}, f.Kind)
 	}
 	if err != nil || len(v.findings) == 0 || slices.ContainsFunc(v.findings, aboutJob) {
 		return v, err
 	}
-	v, err = s.auditAfterFsck(prepare, true)
+	v, err = s.judgeAfterFsck(prepare, true)
 	if len(v.findings) == 0 {
 		v.limits = append(v.limits, needsRepair)
 	}
 	return v, err
 }
 
-func (s state) auditAfterFsck(prepare func() error, repair bool) (verdict, error) {
+func (s state) judgeAfterFsck(prepare func() error, repair bool) (verdict, error) {
 	if err := prepare(); err != nil {
 		return verdict{}, err
 	}
@@ -49,28 +49,22 @@ func (s state) auditAfterFsck(prepare func() error, repair bool) (verdict, error
 		return unusable(err), nil
 	}
 	const reboots = 2 // prepare may have used the first
-	return s.mountAndAudit(func(ctx context.Context, a *audit.Audit, v *verdict) {
-		if repair {
-			a.Repair(ctx, reboots)
-		}
-		a.Excuse(filepath.Join(mountDir, "lost+found"))
-		if a.Run(ctx, reboots); a.Stranded {
-			v.limits = append(v.limits, stranded)
-		}
-		if stray := func(f audit.Finding) bool { return f.Kind == audit.Stray }; slices.ContainsFunc(a.Findings, stray) {
-			a.Findings, v.limits = slices.DeleteFunc(a.Findings, stray), append(v.limits, littered)
-		}
-	})
+	options := judge.Options{Repair: repair, LostAndFound: filepath.Join(mountDir, "lost+found")}
+	v, err := s.mountAndJudge(reboots, options)
+	if stray := func(f judge.Finding) bool { return f.Kind == judge.Stray }; slices.ContainsFunc(v.findings, stray) {
+		v.findings, v.limits = slices.DeleteFunc(v.findings, stray), append(v.limits, littered)
+	}
+	return v, err
 }
 
 // checkEarlyRecovery lets recovery loose before e2fsck. It may refuse or fail, but afterwards the
-// queue must pass the same audit as if it had not been touched.
+// queue must pass the same trial as if it had not been touched.
 //
 // The bitmaps of such a filesystem are stale, so the kernel may give a new file what belongs to a
 // job. To tell that from harm done by recovery's own renames and unlinks, a state that fails is
 // tried again with a recovery that can make no file or directory.
 func (s state) checkEarlyRecovery() (verdict, error) {
-	machine := audit.New(queueDir, s.entries).Machine(1)
+	machine := s.crash(1).Machine()
 	v, err := s.checkAfterRecovery(machine)
 	if err != nil || len(v.findings) == 0 {
 		return v, err
@@ -89,9 +83,9 @@ func (s state) checkAfterRecovery(system fslinux.System) (verdict, error) {
 		if err := s.cut(); err != nil {
 			return err
 		}
-		ctx, cancel := context.WithTimeout(context.Background(), auditTime)
+		ctx, cancel := context.WithTimeout(context.Background(), trialTime)
 		defer cancel()
-		refusal = s.device.mounted(s.profile, mountDir, func() error { return audit.Recover(ctx, queueDir, system) })
+		refusal = s.device.mounted(s.profile, mountDir, func() error { return workload.Recover(ctx, queueDir, system) })
 		if errors.Is(refusal, errStillMounted) {
 			return refusal
 		}

@@ -9,12 +9,13 @@ import (
 	"strings"
 	"time"
 
-	"github.com/steadq-go/steadq/testkit/internal/audit"
+	"github.com/steadq-go/steadq/testkit/internal/judge"
 	"github.com/steadq-go/steadq/testkit/internal/ledger"
+	"github.com/steadq-go/steadq/testkit/internal/workload"
 )
 
-// auditTime turns a wait that never ends into a finding.
-const auditTime = time.Minute
+// trialTime turns a wait that never ends into a finding.
+const trialTime = time.Minute
 
 // state is the disk after one power cut, with the ledger up to that cut.
 type state struct {
@@ -27,7 +28,7 @@ type state struct {
 
 // verdict is what came of one state.
 type verdict struct {
-	findings []audit.Finding
+	findings []judge.Finding
 	limits   []limit // what happened that only a journal can prevent
 	jobs     int
 	twoNames int
@@ -57,21 +58,27 @@ func (s state) check() (verdict, error) {
 	if err := s.cut(); err != nil {
 		return verdict{}, err
 	}
-	return s.mountAndAudit(func(ctx context.Context, a *audit.Audit, _ *verdict) { a.Run(ctx, 1) })
+	return s.mountAndJudge(1, judge.Options{})
 }
 
 // cut leaves the image as the power cut did.
 func (s state) cut() error { return s.image.rebuild(s.survivors) }
 
-func (s state) mountAndAudit(run func(context.Context, *audit.Audit, *verdict)) (v verdict, err error) {
-	ctx, cancel := context.WithTimeout(context.Background(), auditTime)
+func (s state) crash(reboots int) workload.Crash {
+	return workload.Crash{Dir: queueDir, Entries: s.entries, Reboots: reboots}
+}
+
+func (s state) mountAndJudge(reboots int, options judge.Options) (v verdict, err error) {
+	ctx, cancel := context.WithTimeout(context.Background(), trialTime)
 	defer cancel()
-	a := audit.New(queueDir, s.entries)
 	err = s.device.mounted(s.profile, mountDir, func() error {
-		run(ctx, a, &v)
+		found := s.crash(reboots).Judge(ctx, options)
+		v = verdict{findings: found.Findings, jobs: found.Jobs, twoNames: found.TwoNames}
+		if found.Stranded {
+			v.limits = append(v.limits, stranded)
+		}
 		return nil
 	})
-	v.findings, v.jobs, v.twoNames = a.Findings, a.Jobs, a.TwoNames
 	if err != nil && !errors.Is(err, errStillMounted) {
 		return unusable(err), nil
 	}
@@ -79,7 +86,7 @@ func (s state) mountAndAudit(run func(context.Context, *audit.Audit, *verdict)) 
 }
 
 func unusable(cause error) verdict {
-	return verdict{findings: []audit.Finding{{Kind: audit.Unusable, Detail: cause.Error()}}}
+	return verdict{findings: []judge.Finding{{Kind: judge.Unusable, Detail: cause.Error()}}}
 }
 
 // save writes the image as the cut left it, and its ledger, for a look by hand.

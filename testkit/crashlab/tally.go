@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/steadq-go/steadq/testkit/internal/audit"
+	"github.com/steadq-go/steadq/testkit/internal/judge"
 	"github.com/steadq-go/steadq/testkit/internal/ledger"
 )
 
@@ -21,18 +21,18 @@ type tally struct {
 	jobs                       int // summed over the states
 	twoNames, refused          int
 	limits                     map[limit]int
-	broken                     map[audit.Kind]int
+	broken                     map[judge.Kind]int
 }
 
 func newTally() tally {
-	return tally{started: time.Now(), limits: map[limit]int{}, broken: map[audit.Kind]int{}}
+	return tally{started: time.Now(), limits: map[limit]int{}, broken: map[judge.Kind]int{}}
 }
 
 func (t *tally) addRecording(epochs []epoch, entries []ledger.Entry) {
 	t.recordings++
 	t.flushes += len(epochs) - 1
 	for _, e := range entries {
-		if e.Stage == ledger.Committed {
+		if e.Outcome == ledger.Committed {
 			t.calls++
 		}
 	}
@@ -50,7 +50,7 @@ func (t *tally) addState(v verdict) bool {
 	for _, l := range v.limits {
 		t.limits[l]++
 	}
-	counted := map[audit.Kind]bool{}
+	counted := map[judge.Kind]bool{}
 	for _, f := range v.findings {
 		if !counted[f.Kind] {
 			counted[f.Kind] = true

@@ -7,7 +7,8 @@ import (
 
 	"github.com/steadq-go/steadq/core"
 	"github.com/steadq-go/steadq/names"
-	"github.com/steadq-go/steadq/testkit/internal/invariant"
+	"github.com/steadq-go/steadq/testkit/internal/judge"
+	"github.com/steadq-go/steadq/testkit/internal/ledger"
 )
 
 var errDuplicate = errors.New("another job has the key")
@@ -34,7 +35,7 @@ func putKeyed(w *world) {
 }
 
 func repeatKeyed(w *world) {
-	if id, promised := w.ids["key"]; promised && !slices.ContainsFunc(w.jobs(marked), func(f invariant.File) bool { return f.ID == id }) {
+	if id, promised := w.ids["key"]; promised && !slices.ContainsFunc(w.jobs(marked), func(f judge.File) bool { return f.ID == id }) {
 		failf("job %s was reported for the key, but is not there", id)
 	}
 	w.open()
@@ -47,8 +48,8 @@ func repeatKeyed(w *world) {
 // putUnique puts one payload each time. The judge does so once more, and allows it one job.
 func putUnique(w *world) {
 	w.next()
-	put := invariant.Put{Payload: []byte("unique"), Options: &core.JobOptions{Unique: true, KeyTTL: invariant.LastingKey}}
-	end := w.begin(core.JobID{}, "", w.ledger.BeginPuts(false, put)[0])
+	put := ledger.Job{Payload: []byte("unique"), Options: &core.JobOptions{Unique: true, KeyTTL: ledger.LastingKey}}
+	end := w.begin(core.JobID{}, "", w.ledger.BeginPut(put))
 	id, err := w.q.Enqueue(ctx, put.Payload, put.Options)
 	end(id, err)
 	w.report(err, nil)
@@ -74,7 +75,7 @@ var keys = []scenario{
 
 func plainLife(w *world) {
 	w.put(nil)
-	if invariant.OutcomeOf(w.reports[len(w.reports)-1]) != invariant.Committed {
+	if ledger.OutcomeOf(w.reports[len(w.reports)-1]) != ledger.Committed {
 		return
 	}
 	w.movedOn = true
@@ -84,7 +85,7 @@ func plainLife(w *world) {
 }
 
 // claimAll leases whatever can be had.
-func (w *world) claimAll() (taken []*invariant.Held) {
+func (w *world) claimAll() (taken []*ledger.Held) {
 	w.excuses = []error{core.ErrEmpty}
 	defer func() { w.excuses = nil }()
 	for held := w.claim(); held != nil; held = w.claim() {
@@ -97,9 +98,9 @@ func (w *world) claimAll() (taken []*invariant.Held) {
 func followsItsGroup(w *world) {
 	w.machine.Advance(2 * leaseTime)
 	w.open()
-	pending := func(f invariant.File) bool { return f.State != names.Receipt }
+	pending := func(f judge.File) bool { return f.State != names.Receipt }
 	for taken := w.claimAll(); len(taken) > 0; taken = append(taken[1:], w.claimAll()...) {
-		freed := slices.ContainsFunc(w.jobs(follower), func(f invariant.File) bool { return f.State != names.Delayed })
+		freed := slices.ContainsFunc(w.jobs(follower), func(f judge.File) bool { return f.State != names.Delayed })
 		if freed && slices.ContainsFunc(w.jobs(marked), pending) {
 			failf("the follower is free, but the members are %v", w.jobs(marked))
 		}
@@ -127,7 +128,7 @@ var groups = []scenario{
 func keepsItsLimit(w *world) {
 	w.open()
 	w.claimAll()
-	if leased := slices.DeleteFunc(w.jobs(marked), func(f invariant.File) bool { return f.State != names.Leased }); len(leased) > 1 {
+	if leased := slices.DeleteFunc(w.jobs(marked), func(f judge.File) bool { return f.State != names.Leased }); len(leased) > 1 {
 		failf("the limit is 1, but these are leased: %v", leased)
 	}
 }
@@ -183,7 +184,7 @@ func inOneQueue(w *world) {
 	for _, dir := range []string{root, otherRoot} {
 		w := w.fork()
 		value(value(core.Open(dir, &core.OpenOptions{System: w.sys})).Recover(ctx, nil))
-		here, there := w.jobs(outsider), value(invariant.Survey(w.process, otherRoot)).Files
+		here, there := w.jobs(outsider), value(judge.Survey(w.process, otherRoot)).Files
 		if len(here)+len(there) != 1 {
 			failf("after using %s the job is at %v and %v", dir, here, there)
 		}
@@ -195,7 +196,7 @@ func inOneQueue(w *world) {
 
 // leaseOutsider keeps the lease out of the ledger too.
 func leaseOutsider(w *world) {
-	w.leases = append(w.leases, &invariant.Held{Lease: value(w.q.LeaseID(ctx, w.ids["job"], leaseTime))})
+	w.leases = append(w.leases, &ledger.Held{Lease: value(w.q.LeaseID(ctx, w.ids["job"], leaseTime))})
 }
 
 func move(w *world) { w.mutate(func(id core.JobID) error { return w.q.Move(ctx, id, w.other) }) }
@@ -208,8 +209,8 @@ var moves = []scenario{
 		w.checkFollower(true)
 	}},
 	{name: "remove-moved-member", prepare: steps(makeOther, putTiedDead, move), act: removeUnticketed, excuses: []error{core.ErrNotFound}, tidy: dismiss, verify: func(w *world) {
-		if w.open(); w.told["remove"] != invariant.Unknown {
-			w.checkFollower(w.told["remove"] == invariant.NotCommitted)
+		if w.open(); w.told["remove"] != ledger.Unknown {
+			w.checkFollower(w.told["remove"] == ledger.NotCommitted)
 		}
 	}},
 	{name: "move-leased", prepare: steps(makeOther, putOutsider, leaseOutsider), verify: inOneQueue, act: func(w *world) {
@@ -236,13 +237,13 @@ func poppedOnce(w *world) {
 
 func leaseMany(w *world) {
 	w.next()
-	ends := []func(*core.Lease, error) *invariant.Held{w.beginClaim(), w.beginClaim()}
+	ends := []func(*core.Lease, error) *ledger.Held{w.beginClaim(), w.beginClaim()}
 	leases, err := w.q.TryLeaseMany(ctx, len(ends), leaseTime)
 	w.report(err, nil)
 	for i, end := range ends {
 		if i < len(leases) {
 			end(leases[i], nil)
-		} else if invariant.OutcomeOf(err) != invariant.Unknown {
+		} else if ledger.OutcomeOf(err) != ledger.Unknown {
 			end(nil, core.ErrEmpty)
 		} else if i == len(leases) { // the error has one ticket, and any other claim stays unknown
 			end(nil, err)

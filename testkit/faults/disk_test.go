@@ -6,7 +6,7 @@ import (
 
 	"github.com/steadq-go/steadq/core"
 	"github.com/steadq-go/steadq/fslinux"
-	"github.com/steadq-go/steadq/testkit/internal/invariant"
+	"github.com/steadq-go/steadq/testkit/internal/judge"
 )
 
 func (w *world) read(file string) []byte {
@@ -67,10 +67,10 @@ const (
 )
 
 // jobs returns the current name of each job that has this maximum of attempts.
-func (w *world) jobs(maximum uint32) []invariant.File {
+func (w *world) jobs(maximum uint32) []judge.File {
 	files := w.survey().Files
 	current := latest(files)
-	return slices.DeleteFunc(files, func(f invariant.File) bool { return f.MaxAttempts != maximum || f != current[f.ID] })
+	return slices.DeleteFunc(files, func(f judge.File) bool { return f.MaxAttempts != maximum || f != current[f.ID] })
 }
 
 // putOutsider adds a job under the name "job".

@@ -9,7 +9,7 @@ import (
 
 	"github.com/steadq-go/steadq/core"
 	"github.com/steadq-go/steadq/testkit/internal/hook"
-	"github.com/steadq-go/steadq/testkit/internal/invariant"
+	"github.com/steadq-go/steadq/testkit/internal/ledger"
 )
 
 var errnos = []syscall.Errno{syscall.EIO, syscall.ENOSPC, syscall.EMFILE, syscall.EACCES, syscall.EINTR}
@@ -131,7 +131,7 @@ func (s *sweep) tryAgain(w *world, reports []error) {
 	if w.other != nil {
 		must(w.other.Reopen())
 	}
-	if slices.ContainsFunc(reports, func(err error) bool { return invariant.OutcomeOf(err) != invariant.NotCommitted }) {
+	if slices.ContainsFunc(reports, func(err error) bool { return ledger.OutcomeOf(err) != ledger.NotCommitted }) {
 		w.excuses = []error{core.ErrEmpty, core.ErrLeaseLost, core.ErrNotFound, core.ErrExists, core.ErrInvalid}
 	}
 	w.excuses = append(w.excuses, s.excuses...)

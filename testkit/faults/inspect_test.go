@@ -10,11 +10,12 @@ import (
 	"github.com/steadq-go/steadq/core"
 	"github.com/steadq-go/steadq/names"
 	"github.com/steadq-go/steadq/testkit/internal/hook"
-	"github.com/steadq-go/steadq/testkit/internal/invariant"
+	"github.com/steadq-go/steadq/testkit/internal/judge"
+	"github.com/steadq-go/steadq/testkit/internal/ledger"
 )
 
 // inspect holds a machine at rest to the promises, and uses it up.
-func (w *world) inspect(s scenario, options invariant.Options) {
+func (w *world) inspect(s scenario, options judge.Options) {
 	if s.mend != nil {
 		s.mend(w)
 	}
@@ -22,7 +23,7 @@ func (w *world) inspect(s scenario, options invariant.Options) {
 		w.removeDamaged()
 		w.checkChanges()
 		w.checkTickets()
-	} else if w.told["init"] == invariant.Committed {
+	} else if w.told["init"] == ledger.Committed {
 		failf("the queue is lost")
 	}
 	if s.verify != nil {
@@ -36,10 +37,10 @@ func (w *world) inspect(s scenario, options invariant.Options) {
 	}
 	w.removeOutsiders()
 	options.ReceiptsExpire = w.receiptsExpire
-	must(w.ledger.Judge(w.process, root, options))
+	must(judge.Queue(w.ledger, w.process, root, options))
 }
 
-func (w *world) survey() *invariant.Disk { return value(invariant.Read(w.process, root)) }
+func (w *world) survey() *judge.Disk { return value(judge.Read(w.process, root)) }
 
 // fork returns a world on a copy of the machine.
 func (w *world) fork() *world { return newWorld(w.machine.Clone(), w.clone()) }
@@ -48,19 +49,19 @@ func (w *world) fork() *world { return newWorld(w.machine.Clone(), w.clone()) }
 func (w *world) checkChanges() {
 	for i, c := range w.changes {
 		alone := !slices.ContainsFunc(w.changes, func(other change) bool {
-			return other.outcome == invariant.Unknown && (other.id == c.id || other.id == core.JobID{})
+			return other.outcome == ledger.Unknown && (other.id == c.id || other.id == core.JobID{})
 		}) && !slices.ContainsFunc(w.changes[i+1:], func(later change) bool { return later.id == c.id })
 		switch {
-		case c.source == "", w.receiptsExpire && strings.HasPrefix(c.source, "receipts/") && c.outcome == invariant.NotCommitted:
-		case c.outcome == invariant.Committed && w.exists(c.source):
+		case c.source == "", w.receiptsExpire && strings.HasPrefix(c.source, "receipts/") && c.outcome == ledger.NotCommitted:
+		case c.outcome == ledger.Committed && w.exists(c.source):
 			failf("a committed change has left %s", c.source)
-		case c.outcome == invariant.NotCommitted && alone && !w.exists(c.source) && !w.movedOn:
+		case c.outcome == ledger.NotCommitted && alone && !w.exists(c.source) && !w.movedOn:
 			failf("a change that was not committed has moved %s", c.source)
 		}
 	}
 	for _, file := range w.survey().Files {
 		if file.State == names.Leased && file.MaxAttempts != outsider && !slices.ContainsFunc(w.changes, func(c change) bool {
-			return c.claim && (c.id == file.ID || c.outcome == invariant.Unknown && c.id == core.JobID{})
+			return c.claim && (c.id == file.ID || c.outcome == ledger.Unknown && c.id == core.JobID{})
 		}) {
 			failf("%s is leased, but no claim of it was committed or unknown", file.Path)
 		}
@@ -92,7 +93,7 @@ func (w *world) checkResolution(c change, found core.Resolution) {
 	now, present := latest(w.survey().Files)[c.id]
 	want, visible := core.ObservedNeither, !present || w.exists(found.Path)
 	if value(core.ParseTicket([]byte(c.ticket))).Operation() == "move" && !present {
-		now, present = latest(value(invariant.Survey(w.process, otherRoot)).Files)[c.id]
+		now, present = latest(value(judge.Survey(w.process, otherRoot)).Files)[c.id]
 	}
 	switch removal := c.destination == ""; {
 	case removal && !present, present && now.Generation >= target.Generation && now.State == target.State && now.Token == target.Token:
@@ -106,8 +107,8 @@ func (w *world) checkResolution(c change, found core.Resolution) {
 }
 
 // latest returns the name of each job that a merge would keep.
-func latest(files []invariant.File) map[core.JobID]invariant.File {
-	byID := map[core.JobID]invariant.File{}
+func latest(files []judge.File) map[core.JobID]judge.File {
+	byID := map[core.JobID]judge.File{}
 	for _, file := range files {
 		if other, seen := byID[file.ID]; !seen || file.Generation > other.Generation {
 			byID[file.ID] = file
@@ -152,7 +153,7 @@ func (w *world) poisoned() (poisoned bool) {
 
 // checkPoison holds the handle to the contract: an unknown outcome poisons it, unless the disk was full.
 func (w *world) checkPoison(s scenario, errno syscall.Errno) {
-	unknown := slices.ContainsFunc(w.reports, func(err error) bool { return invariant.OutcomeOf(err) == invariant.Unknown })
+	unknown := slices.ContainsFunc(w.reports, func(err error) bool { return ledger.OutcomeOf(err) == ledger.Unknown })
 	switch poisoned := w.poisoned(); {
 	case poisoned && errno == syscall.ENOSPC:
 		failf("a full disk poisoned the handle")

@@ -9,7 +9,8 @@ import (
 	"github.com/steadq-go/steadq/core"
 	"github.com/steadq-go/steadq/fslinux"
 	"github.com/steadq-go/steadq/names"
-	"github.com/steadq-go/steadq/testkit/internal/invariant"
+	"github.com/steadq-go/steadq/testkit/internal/judge"
+	"github.com/steadq-go/steadq/testkit/internal/ledger"
 )
 
 func buryOutsider(w *world) {
@@ -31,14 +32,14 @@ func quarantineOutsider(w *world) {
 }
 
 // useQueue does what finishes an interrupted change, and returns the outsiders that are then there.
-func (w *world) useQueue() []invariant.File {
+func (w *world) useQueue() []judge.File {
 	w.open()
 	w.recover(nil)
 	return w.jobs(outsider)
 }
 
 // checkKey requires that the key is held by the one job, or is free if there is none.
-func (w *world) checkKey(jobs []invariant.File) {
+func (w *world) checkKey(jobs []judge.File) {
 	id := value(w.q.Enqueue(ctx, nil, &core.JobOptions{Key: "key"}))
 	if len(jobs) > 0 && id != jobs[0].ID || len(jobs) == 0 && id == w.ids["job"] {
 		failf("a put with the key gave %s, where its jobs were %v", id, jobs)
@@ -227,7 +228,7 @@ func setting(name string, prepare func(*world), call func(*core.Queue) error, sh
 		},
 		resume: func(w *world) {
 			w.open()
-			w.told[name] = invariant.Unknown
+			w.told[name] = ledger.Unknown
 			must(errors.Join(w.q.Resume(ctx), w.q.Undrain(ctx)))
 		},
 	}
@@ -292,7 +293,7 @@ func resetClock(w *world) {
 
 // clockIsRight repeats a reset that did not finish. No job may then be due early, or a year late.
 func clockIsRight(w *world) {
-	if w.open(); w.told["reset"] != invariant.Committed {
+	if w.open(); w.told["reset"] != ledger.Committed {
 		w.recover(nil)
 		resetClock(w)
 	}
@@ -300,7 +301,7 @@ func clockIsRight(w *world) {
 	if floor := value(w.q.Now()); floor.After(now) {
 		failf("the queue's time is %v at %v", floor, now)
 	}
-	if jobs := w.jobs(marked); slices.ContainsFunc(jobs, func(f invariant.File) bool {
+	if jobs := w.jobs(marked); slices.ContainsFunc(jobs, func(f judge.File) bool {
 		return time.Unix(0, int64(f.NotBefore)).Sub(now).Round(time.Minute) != time.Hour
 	}) {
 		failf("at %v the jobs that were delayed by an hour are %v", now, jobs)

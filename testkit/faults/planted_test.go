@@ -14,7 +14,8 @@ import (
 	"github.com/steadq-go/steadq/fslinux"
 	"github.com/steadq-go/steadq/names"
 	"github.com/steadq-go/steadq/testkit/internal/hook"
-	"github.com/steadq-go/steadq/testkit/internal/invariant"
+	"github.com/steadq-go/steadq/testkit/internal/judge"
+	"github.com/steadq-go/steadq/testkit/internal/ledger"
 	"github.com/steadq-go/steadq/testkit/internal/simfs"
 )
 
@@ -120,7 +121,7 @@ func buryOntoStranger(plant hook.Interceptor) {
 	w.damaged = []string{"stranger"}
 	w.excuses = []error{syscall.EEXIST}
 	w.during(plant, s.act)
-	w.inspect(s, invariant.Options{})
+	w.inspect(s, judge.Options{})
 }
 
 func TestATransitionNeverOverwrites(t *testing.T) {
@@ -158,7 +159,7 @@ func TestALateChangeGetsItsOwnBarrier(t *testing.T) {
 				return err
 			}
 			for _, held := range w.leases {
-				go func() { done <- held.Do(invariant.Renew, func() error { return renew(held.Lease) }) }()
+				go func() { done <- held.Do(ledger.Renew, func() error { return renew(held.Lease) }) }()
 				synctest.Wait()
 			}
 			close(finish)
@@ -178,6 +179,6 @@ func TestAckVerifiesAgain(t *testing.T) {
 		if len(w.filesUnder(names.Quarantine.Dir())) != 1 {
 			failf("the damaged job is not in quarantine")
 		}
-		w.inspect(scenario{}, invariant.Options{})
+		w.inspect(scenario{}, judge.Options{})
 	})
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/steadq-go/steadq/core"
 	"github.com/steadq-go/steadq/names"
 	"github.com/steadq-go/steadq/testkit/internal/hook"
-	"github.com/steadq-go/steadq/testkit/internal/invariant"
+	"github.com/steadq-go/steadq/testkit/internal/ledger"
 	"github.com/steadq-go/steadq/testkit/internal/simfs"
 )
 
@@ -68,7 +68,7 @@ func recall(call func(*core.Queue, context.Context, core.JobID) error) func(*wor
 		w.next()
 		end := w.beginOnSubject("")
 		err := call(w.q, ctx, w.ids["job"])
-		if w.report(err, nil) || invariant.OutcomeOf(err) == invariant.Unknown {
+		if w.report(err, nil) || ledger.OutcomeOf(err) == ledger.Unknown {
 			end(w.ids["job"], err)
 		}
 	}
@@ -78,7 +78,7 @@ func recall(call func(*core.Queue, context.Context, core.JobID) error) func(*wor
 func recalled(state names.State) func(*world) {
 	return func(w *world) {
 		jobs := w.jobs(outsider)
-		if len(jobs) != 1 || w.mutated() == invariant.Committed && !w.movedOn && (jobs[0].State != state || jobs[0].Generation < 2) {
+		if len(jobs) != 1 || w.mutated() == ledger.Committed && !w.movedOn && (jobs[0].State != state || jobs[0].Generation < 2) {
 			failf("the job should be %s, but is at %v", state, jobs)
 		}
 	}

@@ -7,7 +7,7 @@ import (
 
 	"github.com/steadq-go/steadq/core"
 	"github.com/steadq-go/steadq/testkit/internal/hook"
-	"github.com/steadq-go/steadq/testkit/internal/invariant"
+	"github.com/steadq-go/steadq/testkit/internal/judge"
 )
 
 // twins cuts the power in the middle of step, at a moment that leaves a job both its names. A journal
@@ -19,7 +19,7 @@ func twins(step func(*world)) func(*world) {
 			if found == nil && c.Op == hook.Sync {
 				for state := range w.machine.CrashStates() {
 					other := newWorld(state, w.clone())
-					if slices.ContainsFunc(other.survey().Files, func(f invariant.File) bool { return f.Links > 1 }) {
+					if slices.ContainsFunc(other.survey().Files, func(f judge.File) bool { return f.Links > 1 }) {
 						found = other
 						break
 					}
@@ -108,7 +108,7 @@ func leaves(compacted int, step func(*world)) func(*world) {
 	return func(w *world) {
 		step(w)
 		files := w.survey().Files
-		rest := slices.DeleteFunc(slices.Clone(files), func(f invariant.File) bool { return f.Compact })
+		rest := slices.DeleteFunc(slices.Clone(files), func(f judge.File) bool { return f.Compact })
 		if w.excuses == nil && (len(rest) > 0 || len(files) != compacted) {
 			failf("what is left is %v", files)
 		}

@@ -7,7 +7,7 @@ import (
 
 	"github.com/steadq-go/steadq/core"
 	"github.com/steadq-go/steadq/fslinux"
-	"github.com/steadq-go/steadq/testkit/internal/invariant"
+	"github.com/steadq-go/steadq/testkit/internal/ledger"
 )
 
 // fsck fails if the check does, or if it leaves a finding. A finding holds its cause only as text.
@@ -29,7 +29,7 @@ func repair(w *world) { w.tell("repair", func() error { return w.fsck(true) }) }
 
 // finishRepair requires that a repair which ended well has lasted, and that any other can be repeated.
 func finishRepair(w *world) {
-	if w.told["repair"] != invariant.Committed || w.movedOn {
+	if w.told["repair"] != ledger.Committed || w.movedOn {
 		repair(w)
 	}
 	within("after a repair", func() { must(w.fsck(false)) })

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/steadq-go/steadq/core"
-	"github.com/steadq-go/steadq/testkit/internal/invariant"
+	"github.com/steadq-go/steadq/testkit/internal/ledger"
 )
 
 func scenarios() []scenario {
@@ -45,7 +45,7 @@ func ack(w *world)                              { w.ack(w.leases[0]) }
 func recoverAll(w *world)                       { w.recover(nil) }
 func wait(d time.Duration) func(*world)         { return func(w *world) { w.machine.Advance(d) } }
 
-func settle(action invariant.Action, call func(*core.Lease) error) func(*world) {
+func settle(action ledger.Op, call func(*core.Lease) error) func(*world) {
 	return func(w *world) { w.settle(w.leases[0], action, nil, call) }
 }
 
@@ -125,9 +125,9 @@ func attach(w *world) {
 }
 
 // overtake leases the job anew on the same attempt, so that only the token tells the two apart.
-var overtake = steps(lease, settle(invariant.Release, (*core.Lease).Release), claim)
+var overtake = steps(lease, settle(ledger.Release, (*core.Lease).Release), claim)
 
-func stale(action invariant.Action, call func(*core.Lease) error) func(*world) {
+func stale(action ledger.Op, call func(*core.Lease) error) func(*world) {
 	return func(w *world) { w.settle(w.leases[0], action, core.ErrLeaseLost, call) }
 }
 
@@ -140,14 +140,14 @@ var settling = []scenario{
 	{name: "ack-repeated", prepare: steps(lease, ack), act: ack},
 	{name: "ack-after-unknown", act: ack,
 		prepare: steps(lease, failing("ready/", ack), func(w *world) { must(w.q.Reopen()) })},
-	{name: "ack-stale", prepare: overtake, act: stale(invariant.Ack, (*core.Lease).Ack)},
-	{name: "renew", prepare: steps(warm, lease), act: settle(invariant.Renew, renew)},
-	{name: "renew-stale", prepare: overtake, act: stale(invariant.Renew, renew)},
-	{name: "retry", prepare: steps(warm, lease), act: settle(invariant.Retry, (*core.Lease).Retry)},
-	{name: "retry-later", prepare: lease, act: settle(invariant.Retry, func(l *core.Lease) error { return l.RetryAfter(time.Minute) })},
-	{name: "retry-exhausted", prepare: steps(put(oneTry), claim), act: settle(invariant.Retry, (*core.Lease).Retry)},
-	{name: "release", prepare: steps(warm, lease), act: settle(invariant.Release, (*core.Lease).Release)},
-	{name: "bury", prepare: lease, act: settle(invariant.Bury, bury)},
+	{name: "ack-stale", prepare: overtake, act: stale(ledger.Ack, (*core.Lease).Ack)},
+	{name: "renew", prepare: steps(warm, lease), act: settle(ledger.Renew, renew)},
+	{name: "renew-stale", prepare: overtake, act: stale(ledger.Renew, renew)},
+	{name: "retry", prepare: steps(warm, lease), act: settle(ledger.Retry, (*core.Lease).Retry)},
+	{name: "retry-later", prepare: lease, act: settle(ledger.Retry, func(l *core.Lease) error { return l.RetryAfter(time.Minute) })},
+	{name: "retry-exhausted", prepare: steps(put(oneTry), claim), act: settle(ledger.Retry, (*core.Lease).Retry)},
+	{name: "release", prepare: steps(warm, lease), act: settle(ledger.Release, (*core.Lease).Release)},
+	{name: "bury", prepare: lease, act: settle(ledger.Bury, bury)},
 }
 
 func puts(begin func(*core.Queue) *core.Batch) func(*world) {
@@ -163,9 +163,9 @@ func puts(begin func(*core.Queue) *core.Batch) func(*world) {
 func mixed(begin func(*core.Queue) *core.Batch) func(*world) {
 	return func(w *world) {
 		b := w.batch(begin(w.q))
-		b.settle(w.leases[0], invariant.Ack, (*core.Batch).Ack)
+		b.settle(w.leases[0], ledger.Ack, (*core.Batch).Ack)
 		b.claim()
-		b.settle(w.leases[1], invariant.Retry, (*core.Batch).Retry)
+		b.settle(w.leases[1], ledger.Retry, (*core.Batch).Retry)
 		b.put(later)
 		b.commit()
 	}

@@ -13,7 +13,7 @@ import (
 	"github.com/steadq-go/steadq/core"
 	"github.com/steadq-go/steadq/fslinux"
 	"github.com/steadq-go/steadq/testkit/internal/hook"
-	"github.com/steadq-go/steadq/testkit/internal/invariant"
+	"github.com/steadq-go/steadq/testkit/internal/ledger"
 )
 
 const leaseTime = time.Minute
@@ -22,7 +22,7 @@ const leaseTime = time.Minute
 type change struct {
 	id      core.JobID
 	source  string // the job's name beforehand, if it had one that the caller knew
-	outcome invariant.Outcome
+	outcome ledger.Outcome
 	claim   bool
 	subject bool // it is to the job named "job"
 
@@ -56,11 +56,11 @@ func (w *world) begin(id core.JobID, source string, end func(core.JobID, error))
 		source = ""
 	}
 	at := len(w.changes)
-	w.changes = append(w.changes, change{id: id, source: source, outcome: invariant.Unknown, end: end})
+	w.changes = append(w.changes, change{id: id, source: source, outcome: ledger.Unknown, end: end})
 	return func(id core.JobID, err error) {
 		end(id, err)
 		c := &w.changes[at]
-		c.outcome = invariant.OutcomeOf(err)
+		c.outcome = ledger.OutcomeOf(err)
 		if unknown, ok := errors.AsType[*core.UnknownOutcomeError](err); ok {
 			c.id, c.ticket, c.destination = unknown.Ticket.JobID(), string(value(json.Marshal(unknown.Ticket))), unknown.Path
 			if value(core.ParseTicket([]byte(c.ticket))).Operation() != unknown.Ticket.Operation() {
@@ -75,9 +75,9 @@ func (w *world) begin(id core.JobID, source string, end func(core.JobID, error))
 // tell records the outcome of a call that has no ticket: after an error its effect is open.
 func (w *world) tell(what string, call func() error) {
 	w.next()
-	w.told[what] = max(w.told[what], invariant.Unknown)
+	w.told[what] = max(w.told[what], ledger.Unknown)
 	if w.report(call(), nil) {
-		w.told[what] = invariant.Committed
+		w.told[what] = ledger.Committed
 	}
 }
 
@@ -101,14 +101,14 @@ func (w *world) beginOnSubject(source string) func(core.JobID, error) {
 }
 
 // mutated returns the most certain outcome of the calls of mutate.
-func (w *world) mutated() (outcome invariant.Outcome) {
+func (w *world) mutated() (outcome ledger.Outcome) {
 	for _, c := range w.changes {
 		if !c.subject {
 			continue
 		}
 		// The ticket of a pop may be that of its claim.
 		if c.stable == core.ObservedDestination && value(core.ParseTicket([]byte(c.ticket))).Operation() != "claim" {
-			return invariant.Committed
+			return ledger.Committed
 		}
 		outcome = max(outcome, c.outcome)
 	}
@@ -116,8 +116,8 @@ func (w *world) mutated() (outcome invariant.Outcome) {
 }
 
 // agree holds whether a change shows to what was said of it.
-func agree(what string, outcome invariant.Outcome, shows bool) {
-	if outcome != invariant.Unknown && shows != (outcome == invariant.Committed) {
+func agree(what string, outcome ledger.Outcome, shows bool) {
+	if outcome != ledger.Unknown && shows != (outcome == ledger.Committed) {
 		failf("%s was %s, but that it shows is %v", what, outcome, shows)
 	}
 }
@@ -164,7 +164,7 @@ func (w *world) payload(size int) []byte {
 }
 
 func (w *world) beginPut(payload []byte) func(core.JobID, error) {
-	return w.begin(core.JobID{}, "", w.ledger.BeginPut(payload))
+	return w.begin(core.JobID{}, "", w.ledger.BeginPut(ledger.Job{Payload: payload}))
 }
 
 func (w *world) put(options *core.JobOptions) core.JobID { return w.putSized(0, options) }
@@ -180,10 +180,10 @@ func (w *world) putSized(size int, options *core.JobOptions) core.JobID {
 }
 
 // beginClaim is begin for a claim. Its end returns nil unless there is a lease.
-func (w *world) beginClaim() func(*core.Lease, error) *invariant.Held {
+func (w *world) beginClaim() func(*core.Lease, error) *ledger.Held {
 	end := w.begin(core.JobID{}, "", func(core.JobID, error) {})
 	w.changes[len(w.changes)-1].claim = true
-	return func(lease *core.Lease, err error) (held *invariant.Held) {
+	return func(lease *core.Lease, err error) (held *ledger.Held) {
 		if err != nil {
 			end(core.JobID{}, err)
 			return nil
@@ -195,7 +195,7 @@ func (w *world) beginClaim() func(*core.Lease, error) *invariant.Held {
 	}
 }
 
-func (w *world) claimBy(want error, claim func() (*core.Lease, error)) *invariant.Held {
+func (w *world) claimBy(want error, claim func() (*core.Lease, error)) *ledger.Held {
 	w.next()
 	end := w.beginClaim()
 	lease, err := claim()
@@ -205,14 +205,14 @@ func (w *world) claimBy(want error, claim func() (*core.Lease, error)) *invarian
 
 func (w *world) tryLease() (*core.Lease, error) { return w.q.TryLease(ctx, leaseTime) }
 
-func (w *world) claim() *invariant.Held { return w.claimBy(nil, w.tryLease) }
+func (w *world) claim() *ledger.Held { return w.claimBy(nil, w.tryLease) }
 
-func (w *world) beginSettle(held *invariant.Held, action invariant.Action) func(core.JobID, error) {
+func (w *world) beginSettle(held *ledger.Held, action ledger.Op) func(core.JobID, error) {
 	job, end := held.Lease.Job(), held.Begin(action)
 	return w.begin(job.ID, job.Path, func(_ core.JobID, err error) { end(err) })
 }
 
-func (w *world) settle(held *invariant.Held, action invariant.Action, want error, call func(*core.Lease) error) {
+func (w *world) settle(held *ledger.Held, action ledger.Op, want error, call func(*core.Lease) error) {
 	w.next()
 	end := w.beginSettle(held, action)
 	err := call(held.Lease)
@@ -220,7 +220,7 @@ func (w *world) settle(held *invariant.Held, action invariant.Action, want error
 	w.report(err, want)
 }
 
-func (w *world) ack(held *invariant.Held) { w.settle(held, invariant.Ack, nil, (*core.Lease).Ack) }
+func (w *world) ack(held *ledger.Held) { w.settle(held, ledger.Ack, nil, (*core.Lease).Ack) }
 
 func bury(l *core.Lease) error { return l.Bury(core.ConsumerRejected) }
 
@@ -283,7 +283,7 @@ func (b *batch) claim() {
 	b.add(func(r core.Result) { end(r.Lease, r.Err) }, pending, err)
 }
 
-func (b *batch) settle(held *invariant.Held, action invariant.Action, call func(*core.Batch, *core.Lease) (core.Pending, error)) {
+func (b *batch) settle(held *ledger.Held, action ledger.Op, call func(*core.Batch, *core.Lease) (core.Pending, error)) {
 	end := b.w.beginSettle(held, action)
 	pending, err := call(b.b, held.Lease)
 	b.add(func(r core.Result) { end(r.ID, r.Err) }, pending, err)
@@ -294,14 +294,14 @@ func (b *batch) commit() {
 	if len(results) != len(b.ends) {
 		failf("a batch of %d operations has %d results", len(b.ends), len(results))
 	}
-	least, most := invariant.Committed, invariant.NotCommitted
+	least, most := ledger.Committed, ledger.NotCommitted
 	for i, result := range results {
 		b.w.report(result.Err, nil)
 		b.ends[i](result)
-		least, most = min(least, invariant.OutcomeOf(result.Err)), max(most, invariant.OutcomeOf(result.Err))
+		least, most = min(least, ledger.OutcomeOf(result.Err)), max(most, ledger.OutcomeOf(result.Err))
 	}
 	_, mixed := errors.AsType[*core.BatchError](err)
-	if len(results) > 0 && (err == nil) != (least == invariant.Committed) || mixed != (err != nil && most != invariant.NotCommitted) {
+	if len(results) > 0 && (err == nil) != (least == ledger.Committed) || mixed != (err != nil && most != ledger.NotCommitted) {
 		failf("the error %v does not sum up the results %v", err, results)
 	}
 }

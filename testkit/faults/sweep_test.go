@@ -12,7 +12,7 @@ import (
 	"testing"
 
 	"github.com/steadq-go/steadq/fslinux"
-	"github.com/steadq-go/steadq/testkit/internal/invariant"
+	"github.com/steadq-go/steadq/testkit/internal/judge"
 	"github.com/steadq-go/steadq/testkit/internal/simfs"
 	"github.com/steadq-go/steadq/testkit/internal/soak"
 )
@@ -135,7 +135,7 @@ func (s *sweep) crash(w *world) (fresh []*world) {
 		s.tally.states++
 		state.SetLimits(0, 0) // what follows puts jobs of its own
 		left := newWorld(state, w.clone())
-		within(how, func() { left.fork().inspect(s.scenario, invariant.Options{SkipRecovery: key[0]%2 == 0}) })
+		within(how, func() { left.fork().inspect(s.scenario, judge.Options{SkipRecovery: key[0]%2 == 0}) })
 		s.judged[key], fresh = true, append(fresh, left)
 	}
 	s.judged[whole] = true

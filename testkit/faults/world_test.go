@@ -11,7 +11,7 @@ import (
 	"github.com/steadq-go/steadq/core"
 	"github.com/steadq-go/steadq/fslinux"
 	"github.com/steadq-go/steadq/testkit/internal/hook"
-	"github.com/steadq-go/steadq/testkit/internal/invariant"
+	"github.com/steadq-go/steadq/testkit/internal/ledger"
 	"github.com/steadq-go/steadq/testkit/internal/simfs"
 )
 
@@ -59,7 +59,7 @@ type world struct {
 	shards  uint32
 	q       *core.Queue
 	other   *core.Queue // the target of a move
-	leases  []*invariant.Held
+	leases  []*ledger.Held
 
 	intercept hook.Interceptor
 	calls     int
@@ -76,10 +76,10 @@ type world struct {
 
 // promises is the part of a world that outlives a crash.
 type promises struct {
-	ledger  *invariant.Ledger
+	ledger  *ledger.Ledger
 	changes []change
 	// told holds the outcomes of calls that are not about one job in the ledger.
-	told     map[string]invariant.Outcome
+	told     map[string]ledger.Outcome
 	ids      map[string]core.JobID // jobs that a scenario knows by name
 	damaged  []string              // the contents of the files that were corrupted on purpose
 	payloads int
@@ -170,7 +170,7 @@ func (f observed) Parallel(n int, do func(int)) {
 // start returns a world in which s is about to act.
 func start(s scenario, profile simfs.Profile, shards uint32) *world {
 	w := newWorld(simfs.New(simfs.Config{Profile: profile, DirChunk: 64}),
-		&promises{ledger: &invariant.Ledger{}, told: map[string]invariant.Outcome{}, ids: map[string]core.JobID{}})
+		&promises{ledger: &ledger.Ledger{}, told: map[string]ledger.Outcome{}, ids: map[string]core.JobID{}})
 	if w.shards = shards; !s.bare {
 		w.create(core.InitOptions{})
 		w.machine.SyncAll()

@@ -19,8 +19,8 @@ import (
 	"time"
 
 	"github.com/steadq-go/steadq/fslinux"
-	"github.com/steadq-go/steadq/testkit/internal/audit"
 	"github.com/steadq-go/steadq/testkit/internal/hook"
+	"github.com/steadq-go/steadq/testkit/internal/judge"
 	"github.com/steadq-go/steadq/testkit/internal/ledger"
 	"github.com/steadq-go/steadq/testkit/internal/workload"
 )
@@ -89,7 +89,7 @@ func (v victim) live(ctx context.Context) error {
 	return nil
 }
 
-// killInTurn makes a queue, kills one process after another on it, and audits what is left.
+// killInTurn makes a queue, kills one process after another on it, and judges what is left.
 func killInTurn(t *testing.T, seed uint64) (jobs int) {
 	dir := t.TempDir()
 	queue, ledgerPath := filepath.Join(dir, "queue"), filepath.Join(dir, "ledger")
@@ -113,12 +113,11 @@ func killInTurn(t *testing.T, seed uint64) (jobs int) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	a := audit.New(queue, entries)
-	a.Run(t.Context(), 0)
-	for _, finding := range a.Findings {
+	verdict := workload.Crash{Dir: queue, Entries: entries}.Judge(t.Context(), judge.Options{})
+	for _, finding := range verdict.Findings {
 		t.Error(finding)
 	}
-	return a.Jobs
+	return verdict.Jobs
 }
 
 func TestKilledProcessesBreakNoPromise(t *testing.T) {

@@ -9,7 +9,8 @@ import (
 	"github.com/steadq-go/steadq/names"
 	"github.com/steadq-go/steadq/testkit/internal/hook"
 	"github.com/steadq-go/steadq/testkit/internal/interleave"
-	"github.com/steadq-go/steadq/testkit/internal/invariant"
+	"github.com/steadq-go/steadq/testkit/internal/judge"
+	"github.com/steadq-go/steadq/testkit/internal/ledger"
 	"github.com/steadq-go/steadq/testkit/internal/simfs"
 )
 
@@ -22,12 +23,12 @@ const (
 )
 
 type scenario struct {
-	name      string
-	size      size
-	setup     func(stage)
-	isStep    func(*hook.Call) bool
-	check     func(*simfs.Machine) error
-	onlyCheck bool
+	name   string
+	size   size
+	setup  func(stage)
+	isStep func(*hook.Call) bool
+	check  func(*simfs.Machine) error
+	other  string // the queue that setup makes for a move
 	// outcomes lists all that the actors may return. Each must happen.
 	outcomes []string
 }
@@ -79,7 +80,7 @@ var scenarios = []scenario{
 
 	{name: "first claims after a cut", size: large, setup: func(s stage) {
 		holder, held := s.expiredLease(3)
-		held.Begin(invariant.Retry)
+		held.Begin(ledger.Retry)
 		must(holder.Batch().Retry(held.Lease))
 		s.cutWithMostNames()
 		s.open().goLease()
@@ -88,34 +89,34 @@ var scenarios = []scenario{
 
 	{name: "ack against reap", size: medium, setup: func(s stage) {
 		holder, held := s.expiredLease(3)
-		holder.goDo(held, invariant.Ack, held.Lease.Ack)
+		holder.goDo(held, ledger.Ack, held.Lease.Ack)
 		s.open().goRecover()
 	}, outcomes: []string{"done, moved 0", "lost, moved 1"}},
 
 	{name: "ack against the reap of a last attempt", size: medium, setup: func(s stage) {
 		holder, held := s.expiredLease(1)
-		holder.goDo(held, invariant.Ack, held.Lease.Ack)
+		holder.goDo(held, ledger.Ack, held.Lease.Ack)
 		s.open().goLease()
 	}, outcomes: []string{"done, empty", "lost, empty"}},
 
 	{name: "renew against reap", setup: func(s stage) {
 		holder, held := s.expiredLease(3)
-		holder.goDo(held, invariant.Renew, func() error { return held.Lease.Renew(time.Minute) })
+		holder.goDo(held, ledger.Renew, func() error { return held.Lease.Renew(time.Minute) })
 		s.open().goLease()
 	}, outcomes: []string{"done, empty", "lost, leased"}},
 
 	{name: "ack against reap against claim", size: large, setup: func(s stage) {
 		holder, held := s.expiredLease(3)
-		holder.goDo(held, invariant.Ack, held.Lease.Ack)
+		holder.goDo(held, ledger.Ack, held.Lease.Ack)
 		s.open().goRecover()
 		s.open().goLease()
 	}, isStep: changesOrLooksInReady, outcomes: []string{"done, moved 0, empty", "lost, moved 0, leased", "lost, moved 1, empty", "lost, moved 1, leased"}},
 
 	{name: "ack against its repeat", size: large, setup: func(s stage) {
 		holder, held := s.expiredLease(3)
-		holder.goDo(held, invariant.Ack, held.Lease.Ack)
+		holder.goDo(held, ledger.Ack, held.Lease.Ack)
 		other := s.open()
-		other.goDo(held, invariant.Ack, must(other.Attach(must(held.Lease.Handle()))).Ack)
+		other.goDo(held, ledger.Ack, must(other.Attach(must(held.Lease.Handle()))).Ack)
 	}, outcomes: []string{"done, done"}},
 
 	{name: "promote against directory removal", size: medium, setup: func(s stage) {
@@ -130,7 +131,7 @@ var scenarios = []scenario{
 		producer := s.open(skewed(-5 * time.Minute))
 		s.Machine.Advance(5 * time.Minute)
 		pending := producer.Batch()
-		end := s.Ledger.BeginPut([]byte("job"))
+		end := s.Ledger.BeginPut(ledger.Job{Payload: []byte("job")})
 		must(pending.Enqueue(ctx, []byte("job"), &core.JobOptions{Delay: time.Second}))
 		s.pass(0)
 		producer.Go(func() string {
@@ -167,9 +168,9 @@ var scenarios = []scenario{
 			s.put(payload, nil)
 			held := must(u.lease(time.Minute))
 			if payload == "warm" { // opens the directories
-				check(held.Do(invariant.Ack, held.Lease.Ack))
+				check(held.Do(ledger.Ack, held.Lease.Ack))
 			} else {
-				u.goDo(held, invariant.Ack, held.Lease.Ack)
+				u.goDo(held, ledger.Ack, held.Lease.Ack)
 			}
 		}
 	}, isStep: renameOrBarrier, outcomes: []string{"done, done"}},
@@ -179,7 +180,7 @@ var scenarios = []scenario{
 		for _, payload := range []string{"first", "second", "third"} {
 			s.put(payload, nil)
 			held := must(u.lease(time.Minute))
-			u.goDo(held, invariant.Renew, func() error { return held.Lease.Renew(time.Hour) })
+			u.goDo(held, ledger.Renew, func() error { return held.Lease.Renew(time.Hour) })
 		}
 	}, isStep: renameOrBarrier, outcomes: []string{"done, done, done"}},
 }
@@ -194,7 +195,7 @@ func changesOrLooksInReady(c *hook.Call) bool {
 
 // watermarkCoversJobs demands that no job is from a later bucket than the watermark.
 func watermarkCoversJobs(crashed *simfs.Machine) error {
-	disk, err := invariant.Survey(crashed.Start(), interleave.Dir)
+	disk, err := judge.Survey(crashed.Start(), interleave.Dir)
 	if err != nil {
 		return err
 	}

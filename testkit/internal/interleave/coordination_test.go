@@ -6,14 +6,15 @@ import (
 
 	"github.com/steadq-go/steadq/core"
 	"github.com/steadq-go/steadq/testkit/internal/interleave"
-	"github.com/steadq-go/steadq/testkit/internal/invariant"
+	"github.com/steadq-go/steadq/testkit/internal/judge"
+	"github.com/steadq-go/steadq/testkit/internal/ledger"
 	"github.com/steadq-go/steadq/testkit/internal/simfs"
 )
 
 const otherDir = "/other"
 
 var (
-	keyed   = &core.JobOptions{Key: "key", KeyTTL: invariant.LastingKey}
+	keyed   = &core.JobOptions{Key: "key", KeyTTL: ledger.LastingKey}
 	limited = &core.JobOptions{LimitKey: "limit"}
 )
 
@@ -24,7 +25,7 @@ var coordination = []scenario{
 	}, outcomes: []string{"done, done"}},
 
 	{name: "unique against unique", size: large, setup: func(s stage) {
-		unique := &core.JobOptions{Unique: true, KeyTTL: invariant.LastingKey}
+		unique := &core.JobOptions{Unique: true, KeyTTL: ledger.LastingKey}
 		s.open().goPutWith("same", unique)
 		s.open().goPutWith("same", unique)
 	}, outcomes: []string{"done, done"}},
@@ -35,7 +36,7 @@ var coordination = []scenario{
 		holder := s.open()
 		held := must(holder.lease(time.Minute))
 		s.Machine.SyncAll()
-		holder.goDo(held, invariant.Ack, held.Lease.Ack)
+		holder.goDo(held, ledger.Ack, held.Lease.Ack)
 		s.open().goPutWith("second", brief)
 	}, outcomes: []string{"done, done"}},
 
@@ -73,7 +74,7 @@ var coordination = []scenario{
 		holder := s.open()
 		held := must(holder.lease(time.Minute))
 		s.Machine.SyncAll()
-		holder.goDo(held, invariant.Renew, func() error { return held.Lease.Renew(time.Hour) })
+		holder.goDo(held, ledger.Renew, func() error { return held.Lease.Renew(time.Hour) })
 		s.open().goLease()
 	}, outcomes: []string{"done, empty"}},
 
@@ -83,14 +84,14 @@ var coordination = []scenario{
 		holder := s.open()
 		held := must(holder.lease(time.Minute))
 		s.Machine.SyncAll()
-		holder.goDo(held, invariant.Ack, held.Lease.Ack)
+		holder.goDo(held, ledger.Ack, held.Lease.Ack)
 		s.open().goLease()
 	}, outcomes: []string{"done, empty", "done, leased"}},
 
 	{name: "atomic commit against claim", size: medium, setup: func(s stage) {
 		producer := s.open()
-		batch, puts := producer.Atomic(), []invariant.Put{{Payload: []byte("first")}, {Payload: []byte("second")}}
-		ends := s.Ledger.BeginPuts(true, puts...)
+		batch, puts := producer.Atomic(), []ledger.Job{{Payload: []byte("first")}, {Payload: []byte("second")}}
+		ends := s.Ledger.BeginAtomic(puts...)
 		for _, put := range puts {
 			must(batch.Enqueue(ctx, put.Payload, nil))
 		}
@@ -109,9 +110,9 @@ var coordination = []scenario{
 		holder, held := s.expiredLease(3)
 		other := must(core.Init(otherDir, &core.InitOptions{System: holder.System, Shards: 1}))
 		s.Machine.SyncAll()
-		holder.goDo(held, invariant.Move, func() error { return held.Lease.Move(other) })
+		holder.goDo(held, ledger.Move, func() error { return held.Lease.Move(other) })
 		s.open().goLease()
-	}, isStep: changesOrLooksInReady, check: inExactlyOneQueue, outcomes: []string{"done, empty", "lost, leased"}},
+	}, isStep: changesOrLooksInReady, other: otherDir, check: inExactlyOneQueue, outcomes: []string{"done, empty", "lost, leased"}},
 }
 
 // inExactlyOneQueue recovers both queues, in either order, and counts the one job's names.
@@ -127,7 +128,7 @@ func inExactlyOneQueue(crashed *simfs.Machine) error {
 				return err
 			}
 		}
-		here, there := must(invariant.Survey(sys, interleave.Dir)).Files, must(invariant.Survey(sys, otherDir)).Files
+		here, there := must(judge.Survey(sys, interleave.Dir)).Files, must(judge.Survey(sys, otherDir)).Files
 		if len(here)+len(there) != 1 {
 			return fmt.Errorf("after recovering %v the job has %d names in its old queue and %d in the new", order, len(here), len(there))
 		}

@@ -14,7 +14,7 @@ import (
 
 	"github.com/steadq-go/steadq/fslinux"
 	"github.com/steadq-go/steadq/testkit/internal/hook"
-	"github.com/steadq-go/steadq/testkit/internal/invariant"
+	"github.com/steadq-go/steadq/testkit/internal/ledger"
 	"github.com/steadq-go/steadq/testkit/internal/simfs"
 )
 
@@ -24,7 +24,7 @@ const Dir = "/q"
 // World is one execution of a case.
 type World struct {
 	Machine *simfs.Machine
-	Ledger  *invariant.Ledger
+	Ledger  *ledger.Ledger
 
 	isStep func(*hook.Call) bool
 

@@ -19,7 +19,8 @@ import (
 	"testing/synctest"
 
 	"github.com/steadq-go/steadq/testkit/internal/hook"
-	"github.com/steadq-go/steadq/testkit/internal/invariant"
+	"github.com/steadq-go/steadq/testkit/internal/judge"
+	"github.com/steadq-go/steadq/testkit/internal/ledger"
 	"github.com/steadq-go/steadq/testkit/internal/simfs"
 )
 
@@ -33,8 +34,8 @@ type Case struct {
 	IsStep func(*hook.Call) bool
 	// Check, if set, makes further demands of each state that a crash can leave.
 	Check func(crashed *simfs.Machine) error
-	// OnlyCheck leaves the ledger's judge out, which cannot follow a job that changes its id.
-	OnlyCheck bool
+	// Other is the queue that Setup makes for jobs to be moved to, if any.
+	Other string
 }
 
 // Report counts what a search covered.
@@ -137,7 +138,7 @@ func (s *state) count() *big.Int {
 
 // execute follows the stack, and then goes on through new states to a known one or to the end.
 func (s *search) execute() error {
-	w := &World{Machine: s.Machine.Clone(), Ledger: &invariant.Ledger{}, isStep: s.IsStep}
+	w := &World{Machine: s.Machine.Clone(), Ledger: &ledger.Ledger{}, isStep: s.IsStep}
 	s.Setup(w)
 	w.begin()
 	defer w.abandon()
@@ -214,12 +215,10 @@ func (s *search) judge(w *World, m *simfs.Machine, promises string) error {
 	if s.judged[key] {
 		return nil
 	}
-	if s.judged[key] = true; s.OnlyCheck {
-		return s.Check(m)
-	}
+	s.judged[key] = true
 	for _, skip := range []bool{false, true} {
-		options := invariant.Options{SkipRecovery: skip, Unchecked: m.Profile() == simfs.WeakUnchecked}
-		if err := w.Ledger.Judge(m.Clone().Start(), Dir, options); err != nil {
+		options := judge.Options{Other: s.Other, SkipRecovery: skip, Unchecked: m.Profile() == simfs.WeakUnchecked}
+		if err := judge.Queue(w.Ledger, m.Clone().Start(), Dir, options); err != nil {
 			return fmt.Errorf("%+v: %w", options, err)
 		}
 	}

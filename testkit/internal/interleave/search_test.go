@@ -25,7 +25,7 @@ func emptyQueue(t *testing.T, profile simfs.Profile) (m *simfs.Machine) {
 }
 
 func explore(t *testing.T, s scenario, profile simfs.Profile, plant func(fslinux.System) fslinux.System) (interleave.Report, error) {
-	return interleave.Explore(t, interleave.Case{Machine: emptyQueue(t, profile), IsStep: s.isStep, Check: s.check, OnlyCheck: s.onlyCheck, Setup: func(w *interleave.World) {
+	return interleave.Explore(t, interleave.Case{Machine: emptyQueue(t, profile), IsStep: s.isStep, Check: s.check, Other: s.other, Setup: func(w *interleave.World) {
 		props := stage{World: w, plant: plant}
 		props.admin = props.open()
 		s.setup(props)

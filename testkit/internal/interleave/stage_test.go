@@ -9,7 +9,8 @@ import (
 	"github.com/steadq-go/steadq/core"
 	"github.com/steadq-go/steadq/fslinux"
 	"github.com/steadq-go/steadq/testkit/internal/interleave"
-	"github.com/steadq-go/steadq/testkit/internal/invariant"
+	"github.com/steadq-go/steadq/testkit/internal/judge"
+	"github.com/steadq-go/steadq/testkit/internal/ledger"
 )
 
 var ctx = context.Background()
@@ -25,7 +26,7 @@ type stage struct {
 type user struct {
 	*interleave.Process
 	*core.Queue
-	ledger *invariant.Ledger
+	ledger *ledger.Ledger
 }
 
 func (s stage) open(wrappers ...func(fslinux.System) fslinux.System) *user {
@@ -45,7 +46,7 @@ func (s stage) pass(d time.Duration) {
 	b.Discard()
 }
 
-func (s stage) expiredLease(maxAttempts uint32) (*user, *invariant.Held) {
+func (s stage) expiredLease(maxAttempts uint32) (*user, *ledger.Held) {
 	s.put("job", &core.JobOptions{MaxAttempts: maxAttempts})
 	holder := s.open()
 	held := must(holder.lease(time.Second))
@@ -57,7 +58,7 @@ func (s stage) expiredLease(maxAttempts uint32) (*user, *invariant.Held) {
 func (s stage) cutWithMostNames() {
 	most := 0
 	for m := range s.Machine.CrashStates() {
-		if n := len(must(invariant.Survey(m.Start(), interleave.Dir)).Files); n > most {
+		if n := len(must(judge.Survey(m.Start(), interleave.Dir)).Files); n > most {
 			most, s.Machine = n, m
 		}
 	}
@@ -67,13 +68,13 @@ func (u *user) goConsume() {
 	u.Go(func() string {
 		held, err := u.lease(time.Minute)
 		if err == nil {
-			err = held.Do(invariant.Ack, held.Lease.Ack)
+			err = held.Do(ledger.Ack, held.Lease.Ack)
 		}
 		return describe(err)
 	})
 }
 
-func (u *user) lease(d time.Duration) (*invariant.Held, error) {
+func (u *user) lease(d time.Duration) (*ledger.Held, error) {
 	lease, err := u.TryLease(ctx, d)
 	if err != nil {
 		return nil, err
@@ -99,17 +100,17 @@ func (u *user) goPutWith(payload string, options *core.JobOptions) {
 	})
 }
 
-func (u *user) goDo(held *invariant.Held, action invariant.Action, call func() error) {
+func (u *user) goDo(held *ledger.Held, action ledger.Op, call func() error) {
 	u.Go(func() string { return describe(held.Do(action, call)) })
 }
 
-func (u *user) goDoTo(id core.JobID, action invariant.Action, call func() error) {
+func (u *user) goDoTo(id core.JobID, action ledger.Op, call func() error) {
 	u.Go(func() string { return describe(u.ledger.DoTo(id, action, call)) })
 }
 
 // goPop is for a queue that has only this job.
 func (u *user) goPop(id core.JobID) {
-	u.goDoTo(id, invariant.Ack, func() error {
+	u.goDoTo(id, ledger.Ack, func() error {
 		_, payload, err := u.TryPop(ctx)
 		if err != nil {
 			return err

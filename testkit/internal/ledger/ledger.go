@@ -1,230 +1,158 @@
-// Package ledger records what a workload asked of a queue and what it was told, in one order that
-// all its processes share. Any prefix of a ledger is what had been promised at some instant.
 package ledger
 
 import (
-	"bytes"
-	"encoding/json"
-	"fmt"
-	"os"
+	"context"
+	"crypto/sha256"
 	"slices"
-	"strings"
-	"time"
+	"strconv"
+	"sync"
+
+	"github.com/steadq-go/steadq/core"
 )
 
-// Tag is the workload's own name for a job. Unlike the id, it is known before the put begins.
-type Tag string
-
-// Copy returns the tag of the job that a requeue makes from this one.
-func (t Tag) Copy() Tag { return t + copyMark }
-
-// Original undoes [Tag.Copy], and leaves any other tag as it is.
-func (t Tag) Original() Tag { return Tag(strings.TrimSuffix(string(t), copyMark)) }
-
-// WithPayload returns a tag that dictates its job's payload, so that several jobs can have one.
-func (t Tag) WithPayload(text string) Tag { return t + payloadMark + Tag(text) }
-
-// Payload undoes [Tag.WithPayload].
-func (t Tag) Payload() (text string, dictated bool) {
-	_, text, dictated = strings.Cut(string(t.Original()), payloadMark)
-	return text, dictated
+// Ledger is a list of entries in memory. The zero value is empty, and it is safe for many goroutines.
+type Ledger struct {
+	mu      sync.Mutex
+	entries []Entry
+	text    []byte // a line for each entry; the sweeps ask for it in every state
 }
 
-const copyMark, payloadMark = " requeued", " = "
-
-// Op is a kind of call.
-type Op string
-
-// The calls on a job, and one mark.
-const (
-	Put     Op = "put"
-	Claim   Op = "claim"
-	Renew   Op = "renew"
-	Ack     Op = "ack"
-	Retry   Op = "retry"
-	Release Op = "release"
-	Bury    Op = "bury"
-	Remove  Op = "remove"
-	Requeue Op = "requeue" // of a dead job; its copy has a put of its own
-	Move    Op = "move"    // to the other queue
-	Pop     Op = "pop"     // from the other queue; entered under the empty tag until its job is known
-
-	Init  Op = "init"  // of the queue
-	Flush Op = "flush" // the disk is about to confirm a cache flush
-)
-
-// Stage is how far a call has come.
-type Stage string
-
-// A call is entered as Begun before it starts, and again with its outcome after it returns.
-const (
-	Begun     Stage = "begun" // it may or may not take effect
-	Committed Stage = "committed"
-	Refused   Stage = "refused"   // reported as not committed
-	Duplicate Stage = "duplicate" // a put that added nothing, because Original had its key
-)
-
-// Ties are what a put asks for besides its job.
-type Ties struct {
-	Key    string `json:",omitzero"`
-	Unique bool   `json:",omitzero"` // the key is sent as the payload
-	// KeyUntil is the ledger's time from which an acked job's key is free.
-	KeyUntil time.Duration `json:",omitzero"`
-	LimitKey string        `json:",omitzero"`
-	Limit    int           `json:",omitzero"`
-	Group    string        `json:",omitzero"`
-	After    string        `json:",omitzero"`
-	Atomic   string        `json:",omitzero"` // names its all-or-nothing batch
-}
-
-// Entry is one stage of one call. A later entry for the same call replaces the earlier one.
-type Entry struct {
-	Op    Op
-	Stage Stage  `json:",omitzero"`
-	Call  string `json:",omitzero"` // unique in the ledger
-	Job   Tag    `json:",omitzero"`
-	ID    string `json:",omitzero"`
-	// Generation is the job's once the call has taken effect.
-	Generation uint64 `json:",omitzero"`
-	// Holder names the lease that the call makes or uses, by the generation of its claim.
-	Holder uint64 `json:",omitzero"`
-	// Until is a time before which the lease that this call makes or renews cannot have expired.
-	Until time.Duration `json:",omitzero"`
-	Ties
-	Original string `json:",omitzero"` // a job id
-	// At is the ledger's time when the entry was added, and Began when its call's first one was.
-	At, Began time.Duration `json:"-"`
-}
-
-// lineSize divides the page size. SIGKILL can cut a write short only between pages, so a line
-// is there in full or not at all.
-const lineSize = 512
-
-// Tick is how far each entry moves the ledger's clock.
-const Tick = 200 * time.Millisecond
-
-// Ledger is a file that many goroutines and processes may append to.
-type Ledger struct{ file *os.File }
-
-// Open opens or creates a ledger. It must not be on the filesystem that is to be crashed.
-func Open(path string) (*Ledger, error) {
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
-	return &Ledger{file}, err
-}
-
-// Close closes the file.
-func (l *Ledger) Close() error { return l.file.Close() }
-
-// Append adds an entry.
-func (l *Ledger) Append(e Entry) error {
-	text, err := json.Marshal(e)
-	if err != nil {
-		return err
+// Of returns a ledger that starts with the entries.
+func Of(entries ...Entry) *Ledger {
+	l := &Ledger{}
+	for _, e := range entries {
+		l.Append(e)
 	}
-	if len(text) >= lineSize {
-		return fmt.Errorf("ledger entry is over %d bytes: %s", lineSize-1, text)
+	return l
+}
+
+// Append adds an entry and returns it. One that names no call starts a new one.
+func (l *Ledger) Append(e Entry) Entry {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	e.At = len(l.entries)
+	if e.Call == "" {
+		e.Call = "call " + strconv.Itoa(e.At)
 	}
-	_, err = fmt.Fprintf(l.file, "%-*s\n", lineSize-1, text)
+	l.entries = append(l.entries, e)
+	l.text = append(append(l.text, e.String()...), '\n')
+	return e
+}
+
+// Entries returns all that there are so far. The caller must not change them.
+func (l *Ledger) Entries() []Entry {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return slices.Clip(l.entries)
+}
+
+// Clone returns the promises as they stand, for judging a crash at this moment.
+func (l *Ledger) Clone() *Ledger {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return &Ledger{entries: slices.Clip(l.entries), text: slices.Clip(l.text)}
+}
+
+// String lists the entries. Ledgers of one test that print alike are judged alike.
+func (l *Ledger) String() string {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return string(l.text)
+}
+
+func (l *Ledger) begin(e Entry) Entry {
+	e.Outcome = Unknown
+	return l.Append(e)
+}
+
+func (l *Ledger) end(e Entry, err error) {
+	e.Outcome = OutcomeOf(err)
+	l.Append(e)
+}
+
+// Job describes one put. Jobs are told apart by their payloads, unless they have a producer id.
+type Job struct {
+	Payload []byte
+	Options *core.JobOptions
+}
+
+// BeginPut records that a put is about to start. Call end with its result, which for a batch comes
+// from the commit. End may be called again when a ticket has been resolved, or never.
+func (l *Ledger) BeginPut(job Job) (end func(core.JobID, error)) { return l.beginPut(job, "") }
+
+// BeginAtomic is [Ledger.BeginPut] for the jobs of an atomic batch.
+func (l *Ledger) BeginAtomic(jobs ...Job) (ends []func(core.JobID, error)) {
+	batch := "batch " + strconv.Itoa(len(l.Entries()))
+	for _, job := range jobs {
+		ends = append(ends, l.beginPut(job, batch))
+	}
+	return ends
+}
+
+func (l *Ledger) beginPut(job Job, batch string) (end func(core.JobID, error)) {
+	var options core.JobOptions
+	if job.Options != nil {
+		options = *job.Options
+	}
+	put := Entry{Op: Put, Job: TagOf(options.ProducerID, job.Payload, false), Payload: sha256.Sum256(job.Payload)}
+	put.Rules = rulesOf(options, job.Payload)
+	put.Atomic = batch
+	put = l.begin(put)
+	return func(id core.JobID, err error) { l.endPut(put, id, err) }
+}
+
+func (l *Ledger) endPut(put Entry, id core.JobID, err error) {
+	rival := func(e Entry) bool { return e.Call != put.Call && e.SameKey(put.Rules) }
+	switch {
+	case err != nil:
+		l.end(put, err)
+	case slices.ContainsFunc(l.Entries(), rival): // so it may have been a duplicate
+		put.Answer = id
+		l.Append(put)
+	default:
+		put.ID = id
+		l.end(put, nil)
+	}
+}
+
+// Enqueue puts a job and records the outcome.
+func (l *Ledger) Enqueue(ctx context.Context, q *core.Queue, payload []byte, o *core.JobOptions) (core.JobID, error) {
+	end := l.BeginPut(Job{payload, o})
+	id, err := q.Enqueue(ctx, payload, o)
+	end(id, err)
+	return id, err
+}
+
+// tagFor panics on an id that no put has returned, which is a fault of the test.
+func (l *Ledger) tagFor(id core.JobID) Tag {
+	entries := l.Entries()
+	i := slices.IndexFunc(entries, func(e Entry) bool { return e.ID == id })
+	if i < 0 {
+		i = slices.IndexFunc(entries, func(e Entry) bool { return e.Answer == id })
+	}
+	if i < 0 {
+		panic("the ledger has no job " + id.String())
+	}
+	return entries[i].Job
+}
+
+// DoTo records a call by somebody who holds no lease: a Remove, a Move, or a pop as an Ack.
+func (l *Ledger) DoTo(id core.JobID, op Op, call func() error) error {
+	e := l.begin(Entry{Op: op, Job: l.tagFor(id), ID: id})
+	err := call()
+	l.end(e, err)
 	return err
 }
 
-// Elapsed reads the ledger's clock. Time that follows the work, not the wall, makes leases expire
-// and buckets turn over at the same pace on a fast disk and on a busy machine.
-func (l *Ledger) Elapsed() time.Duration {
-	info, err := l.file.Stat()
-	if err != nil {
-		panic(err) // only a closed ledger fails
+// Requeue requeues a dead job and records the outcome.
+func (l *Ledger) Requeue(ctx context.Context, q *core.Queue, id core.JobID) (core.JobID, error) {
+	tag := l.tagFor(id)
+	requeue, put := l.begin(Entry{Op: Requeue, Job: tag, ID: id}), l.begin(Entry{Op: Put, Job: tag.Copy()})
+	copyID, err := q.Requeue(ctx, id, nil)
+	if err == nil {
+		put.ID = copyID
 	}
-	return time.Duration(info.Size()/lineSize) * Tick
-}
-
-// Read returns every entry of the ledger at path.
-func Read(path string) ([]Entry, error) {
-	text, err := os.ReadFile(path)
-	if err != nil {
-		return nil, err
-	}
-	var entries []Entry
-	for line := range bytes.Lines(text) {
-		e := Entry{At: time.Duration(len(entries)) * Tick}
-		if err := json.Unmarshal(line, &e); err != nil {
-			return nil, fmt.Errorf("%s, line %d: %w", path, len(entries)+1, err)
-		}
-		entries = append(entries, e)
-	}
-	return entries, nil
-}
-
-// BeforeFlush returns the entries ahead of flush n, counted from 0, or all if there were fewer flushes.
-func BeforeFlush(entries []Entry, n int) []Entry {
-	for i, e := range entries {
-		if e.Op == Flush {
-			if n == 0 {
-				return entries[:i]
-			}
-			n--
-		}
-	}
-	return entries
-}
-
-// History is the latest entry of each call on one job, in the order in which the calls began.
-type History []Entry
-
-// Histories sorts entries by job. The queue's own calls are under the empty tag.
-func Histories(entries []Entry) map[Tag]History {
-	jobs := map[Tag]History{}
-	for _, e := range entries {
-		if e.Op == Flush {
-			continue
-		}
-		if original := e.Job.Original(); e.Op == Put && original != e.Job {
-			e.Ties = jobs[original].Put().Ties
-			e.After, e.Atomic = "", "" // those were for its first arrival
-		}
-		history := jobs[e.Job]
-		if i := slices.IndexFunc(history, func(old Entry) bool { return old.Call == e.Call }); i >= 0 {
-			e.Began = history[i].Began
-			history[i] = e
-		} else {
-			e.Began = e.At
-			jobs[e.Job] = append(history, e)
-		}
-	}
-	return jobs
-}
-
-// Promised reports whether a call of this kind was reported as committed.
-func (h History) Promised(op Op) bool {
-	return slices.ContainsFunc(h, func(e Entry) bool { return e.Op == op && e.Stage == Committed })
-}
-
-// Possible reports whether the call can have taken effect.
-func (e Entry) Possible() bool { return e.Stage == Begun || e.Stage == Committed }
-
-// Tried reports whether a call of this kind can have taken effect.
-func (h History) Tried(op Op) bool {
-	return slices.ContainsFunc(h, func(e Entry) bool { return e.Op == op && e.Possible() })
-}
-
-// Allows reports whether a call of this kind can have left the job at this generation.
-func (h History) Allows(op Op, generation uint64) bool {
-	return slices.ContainsFunc(h, func(e Entry) bool { return e.Op == op && e.Possible() && e.Generation == generation })
-}
-
-// Put returns the job's put, or the zero entry.
-func (h History) Put() Entry {
-	if i := slices.IndexFunc(h, func(e Entry) bool { return e.Op == Put }); i >= 0 {
-		return h[i]
-	}
-	return Entry{}
-}
-
-// LeasedAt reports whether the job was certainly leased at a time: granted, not expired, and not yet
-// being settled.
-func (h History) LeasedAt(t time.Duration) bool {
-	return slices.ContainsFunc(h, func(grant Entry) bool {
-		settling := func(e Entry) bool { return e.Holder == grant.Holder && e.Op != Claim && e.Op != Renew && e.Began <= t }
-		return grant.Stage == Committed && grant.At <= t && t < grant.Until && !slices.ContainsFunc(h, settling)
-	})
+	l.end(put, err)
+	l.end(requeue, err)
+	return copyID, err
 }

@@ -5,7 +5,7 @@ import (
 
 	"github.com/steadq-go/steadq/core"
 	"github.com/steadq-go/steadq/names"
-	"github.com/steadq-go/steadq/testkit/internal/invariant"
+	"github.com/steadq-go/steadq/testkit/internal/ledger"
 	"github.com/steadq-go/steadq/testkit/internal/oracle"
 )
 
@@ -58,7 +58,7 @@ func (w *world) batchPut() {
 	b := w.batchOf(h)
 	j, options := w.stage(h)
 	var promised func()
-	end := w.ledger.BeginPut([]byte(j.Payload))
+	end := w.ledger.BeginPut(ledger.Job{Payload: []byte(j.Payload)})
 	m := member{
 		publish:   func() { j.Publish(); promised = j.Promise() },
 		record:    func(r core.Result) { end(r.ID, r.Err) },
@@ -89,15 +89,15 @@ func (w *world) batchLease() {
 func (w *world) batchSettle() {
 	l := w.anyLease(true)
 	b, moves := w.batchOf(l.handle), l.model.Held()
-	action := oneOf(w.T, "action", invariant.Ack, invariant.Retry, invariant.Bury, invariant.Release)
+	action := oneOf(w.T, "action", ledger.Ack, ledger.Retry, ledger.Bury, ledger.Release)
 	var succeeds bool
 	var call func(*core.Lease) (core.Pending, error)
 	switch action {
-	case invariant.Ack:
+	case ledger.Ack:
 		succeeds, call = l.model.Ack(), b.Ack
-	case invariant.Retry:
+	case ledger.Retry:
 		succeeds, call = l.model.Retry(w.now(), 0), b.Retry
-	case invariant.Bury:
+	case ledger.Bury:
 		succeeds = l.model.Bury(names.AdministrativeBury)
 		call = func(l *core.Lease) (core.Pending, error) { return b.Bury(l, names.AdministrativeBury) }
 	default:

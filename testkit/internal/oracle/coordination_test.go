@@ -11,7 +11,8 @@ import (
 	"github.com/steadq-go/steadq/core"
 	"github.com/steadq-go/steadq/names"
 	"github.com/steadq-go/steadq/testkit/internal/hook"
-	"github.com/steadq-go/steadq/testkit/internal/invariant"
+	"github.com/steadq-go/steadq/testkit/internal/judge"
+	"github.com/steadq-go/steadq/testkit/internal/ledger"
 	"github.com/steadq-go/steadq/testkit/internal/simfs"
 	"github.com/steadq-go/steadq/testkit/internal/soak"
 )
@@ -37,24 +38,27 @@ func (w *tiedWorld) try(h *handle, allowed error, call func() error) {
 	}
 }
 
-func (w *tiedWorld) anyPut() invariant.Put {
+func (w *tiedWorld) anyPut() ledger.Job {
 	w.puts++
 	stages := oneOf(w.T, "group and after", [2]string{}, [2]string{"a", ""}, [2]string{"b", "a"}, [2]string{"", "a"}, [2]string{"", "b"})
 	o := &core.JobOptions{Group: stages[0], After: stages[1], Key: oneOf(w.T, "key", "", "", "lasting", "brief")}
-	o.KeyTTL = map[string]time.Duration{"lasting": invariant.LastingKey, "brief": -1}[o.Key]
+	o.KeyTTL = map[string]time.Duration{"lasting": ledger.LastingKey, "brief": -1}[o.Key]
 	if o.Limit = oneOf(w.T, "limit", 0, 1, 2); o.Limit > 0 {
 		o.LimitKey = fmt.Sprint("limit of ", o.Limit)
 	}
-	return invariant.Put{Payload: fmt.Append(nil, "payload ", w.puts), Options: o}
+	return ledger.Job{Payload: fmt.Append(nil, "payload ", w.puts), Options: o}
 }
 
 func (w *tiedWorld) put() {
 	h, atomic := w.anyHandle(), rapid.Bool().Draw(w.T, "atomic")
-	batch, puts := h.Batch(), []invariant.Put{w.anyPut()}
+	batch, puts := h.Batch(), []ledger.Job{w.anyPut()}
+	var ends []func(core.JobID, error)
 	if atomic {
 		batch, puts = h.Atomic(), append(puts, w.anyPut())
+		ends = w.ledger.BeginAtomic(puts...)
+	} else {
+		ends = append(ends, w.ledger.BeginPut(puts[0]))
 	}
-	ends := w.ledger.BeginPuts(atomic, puts...)
 	w.try(h, nil, func() error {
 		for _, put := range puts {
 			if _, err := batch.Enqueue(ctx, put.Payload, put.Options); err != nil {
@@ -87,12 +91,12 @@ func (w *tiedWorld) lease() {
 
 func (w *tiedWorld) settle() {
 	l := w.anyLease(true)
-	action := oneOf(w.T, "action", invariant.Ack, invariant.Ack, invariant.Renew, invariant.Retry, invariant.Release, invariant.Bury)
+	action := oneOf(w.T, "action", ledger.Ack, ledger.Ack, ledger.Renew, ledger.Retry, ledger.Release, ledger.Bury)
 	w.try(l.handle, core.ErrLeaseLost, func() error {
-		return l.Do(action, map[invariant.Action]func() error{
-			invariant.Ack: l.Lease.Ack, invariant.Retry: l.Lease.Retry, invariant.Release: l.Lease.Release,
-			invariant.Renew: func() error { return l.Lease.Renew(time.Minute) },
-			invariant.Bury:  func() error { return l.Lease.Bury(names.ConsumerRejected) },
+		return l.Do(action, map[ledger.Op]func() error{
+			ledger.Ack: l.Lease.Ack, ledger.Retry: l.Lease.Retry, ledger.Release: l.Lease.Release,
+			ledger.Renew: func() error { return l.Lease.Renew(time.Minute) },
+			ledger.Bury:  func() error { return l.Lease.Bury(names.ConsumerRejected) },
 		}[action])
 	})
 }
@@ -111,7 +115,7 @@ func (w *tiedWorld) judge() {
 	if rapid.Bool().Draw(w.T, "cut the copy") {
 		m.PowerCut(rapid.Uint64().Draw(w.T, "cut"))
 	}
-	w.ok(w.ledger.Judge(m.Start(), dir, invariant.Options{SkipRecovery: rapid.Bool().Draw(w.T, "skip recovery")}))
+	w.ok(judge.Queue(&w.ledger, m.Start(), dir, judge.Options{SkipRecovery: rapid.Bool().Draw(w.T, "skip recovery")}))
 }
 
 func tiedProperty(profile simfs.Profile, count *tally) func(*rapid.T) {

@@ -11,7 +11,7 @@ import (
 
 	"github.com/steadq-go/steadq/core"
 	"github.com/steadq-go/steadq/names"
-	"github.com/steadq-go/steadq/testkit/internal/invariant"
+	"github.com/steadq-go/steadq/testkit/internal/ledger"
 	"github.com/steadq-go/steadq/testkit/internal/oracle"
 )
 
@@ -143,22 +143,22 @@ func (w *world) deliver(h *handle, want *oracle.Lease, got *core.Lease) {
 
 func (w *world) settle() {
 	l := w.anyLease(true)
-	action := oneOf(w.T, "action", invariant.Ack, invariant.Retry, invariant.Renew, invariant.Bury, invariant.Release)
+	action := oneOf(w.T, "action", ledger.Ack, ledger.Retry, ledger.Renew, ledger.Bury, ledger.Release)
 	moves := l.model.Held()
 	var succeeds bool
 	var call func() error
 	switch action {
-	case invariant.Ack:
+	case ledger.Ack:
 		succeeds, call = l.model.Ack(), l.Lease.Ack
-	case invariant.Retry:
+	case ledger.Retry:
 		delay := w.anyDelay()
 		succeeds, call = l.model.Retry(w.now(), delay), func() error { return l.Lease.RetryAfter(delay) }
-	case invariant.Renew:
+	case ledger.Renew:
 		d := w.anyDuration()
 		succeeds, call = l.model.Renew(w.now(), d), func() error { return l.Lease.Renew(d) }
-	case invariant.Bury:
+	case ledger.Bury:
 		succeeds, call = l.model.Bury(names.ConsumerRejected), func() error { return l.Lease.Bury(names.ConsumerRejected) }
-	case invariant.Release:
+	case ledger.Release:
 		succeeds, call = l.model.Release(), l.Lease.Release
 	}
 	committed := w.promiseIf(moves, l.model.Job)

@@ -16,7 +16,7 @@ import (
 	"github.com/steadq-go/steadq/fslinux"
 	"github.com/steadq-go/steadq/names"
 	"github.com/steadq-go/steadq/testkit/internal/hook"
-	"github.com/steadq-go/steadq/testkit/internal/invariant"
+	"github.com/steadq-go/steadq/testkit/internal/judge"
 	"github.com/steadq-go/steadq/testkit/internal/oracle"
 	"github.com/steadq-go/steadq/testkit/internal/simfs"
 )
@@ -96,7 +96,7 @@ func (w *rosterWorld) reboot(rosters ...oracle.Roster) {
 // adoptAckTimes lets a key last longer, but never less long. Its time counts from the last change to the
 // receipt's inode, and dropping a second name after a cut is such a change.
 func (w *rosterWorld) adoptAckTimes() {
-	disk, err := invariant.Survey(w.process, dir)
+	disk, err := judge.Survey(w.process, dir)
 	w.ok(err)
 	for _, f := range disk.Files {
 		info, err := w.process.Stat(fslinux.CWD, dir+"/"+f.Path)
@@ -138,10 +138,10 @@ func (w *rosterWorld) change(next oracle.Roster, refusal error, call func() erro
 
 // adopt goes on from the first roster that describes the disk, and gives it the ids of its new jobs.
 func (w *rosterWorld) adopt(rosters ...oracle.Roster) {
-	var files []invariant.File
+	var files []judge.File
 	var inOther []bool
 	for _, queue := range []string{dir, otherDir} {
-		disk, err := invariant.Survey(w.process, queue)
+		disk, err := judge.Survey(w.process, queue)
 		w.ok(err)
 		files, inOther = append(files, disk.Files...), append(inOther, slices.Repeat([]bool{queue == otherDir}, len(disk.Files))...)
 	}
@@ -150,7 +150,7 @@ func (w *rosterWorld) adopt(rosters ...oracle.Roster) {
 		r, found = slices.Clone(r), nil
 		for n, f := range files {
 			seen := oracle.Entry{ID: f.ID, State: f.State, Moved: inOther[n]}
-			if f.State == names.Delayed && f.NotBefore >= 6e18 {
+			if f.Parked() {
 				seen.State = names.Ready
 			}
 			if i := slices.IndexFunc(r, func(e oracle.Entry) bool {

@@ -10,7 +10,8 @@ import (
 	"github.com/steadq-go/steadq/fslinux"
 	"github.com/steadq-go/steadq/names"
 	"github.com/steadq-go/steadq/testkit/internal/hook"
-	"github.com/steadq-go/steadq/testkit/internal/invariant"
+	"github.com/steadq-go/steadq/testkit/internal/judge"
+	"github.com/steadq-go/steadq/testkit/internal/ledger"
 	"github.com/steadq-go/steadq/testkit/internal/oracle"
 	"github.com/steadq-go/steadq/testkit/internal/simfs"
 )
@@ -27,11 +28,11 @@ type world struct {
 	onlook  *simfs.Process // reads the disk for the test
 	plant   hook.Interceptor
 	model   oracle.Queue
-	ledger  invariant.Ledger
+	ledger  ledger.Ledger
 	handles []*handle
 	leases  []*lease
 
-	disk       *invariant.Disk // as last observed
+	disk       *judge.Disk // as last observed
 	latestWall uint64
 	keptMark   names.Bucket // the watermark that no power cut may undo
 	operations int
@@ -52,7 +53,7 @@ type handle struct {
 }
 
 type lease struct {
-	*invariant.Held
+	*ledger.Held
 	model  *oracle.Lease
 	handle *handle
 	saved  []byte // its handle JSON
@@ -144,8 +145,8 @@ func (w *world) run(h *handle, operation int, doubt oracle.Doubt, call func()) (
 }
 
 // statuses returns the name that counts for each job of the model.
-func (w *world) statuses(sys fslinux.System) (*invariant.Disk, map[*oracle.Job]names.Name) {
-	disk, err := invariant.Survey(sys, dir)
+func (w *world) statuses(sys fslinux.System) (*judge.Disk, map[*oracle.Job]names.Name) {
+	disk, err := judge.Survey(sys, dir)
 	w.ok(err)
 	found, matched := map[*oracle.Job]names.Name{}, 0
 	for _, j := range w.model.Jobs {
@@ -185,10 +186,10 @@ func (w *world) observe(doubt oracle.Doubt) {
 	}
 	w.checkWatermark(disk, lowest)
 	w.disk = disk
-	w.ok(w.ledger.Err())
+	w.ok(judge.Calls(&w.ledger))
 }
 
-func (w *world) checkWatermark(disk *invariant.Disk, lowest names.Bucket) {
+func (w *world) checkWatermark(disk *judge.Disk, lowest names.Bucket) {
 	highest := names.Bucket(w.latestWall / disk.Layout.DelayedWidth)
 	if mark := disk.Watermark.Bucket; mark < lowest || mark > highest {
 		w.Fatalf("the watermark is %s, outside %s to %s", mark, lowest, highest)
@@ -245,5 +246,5 @@ func (w *world) finish() {
 	if rapid.Bool().Draw(w.T, "last cut") {
 		w.powerCut()
 	}
-	w.ok(w.ledger.Judge(w.onlook, dir, invariant.Options{SkipRecovery: rapid.Bool().Draw(w.T, "skip recovery")}))
+	w.ok(judge.Queue(&w.ledger, w.onlook, dir, judge.Options{SkipRecovery: rapid.Bool().Draw(w.T, "skip recovery")}))
 }

@@ -1,11 +1,10 @@
 package workload
 
 import (
-	"bytes"
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
-	"io"
 	"math/rand/v2"
 	"slices"
 	"time"
@@ -17,7 +16,7 @@ import (
 // actor is one goroutine of the workload.
 type actor struct {
 	q, other *core.Queue
-	ledger   *ledger.Ledger
+	ledger   *ledger.File
 	fail     func(error) // stops every actor
 	name     string
 	random   *rand.Rand
@@ -26,9 +25,10 @@ type actor struct {
 	lastPut  ledger.Entry
 }
 
-// held is a lease, with the generation of its claim.
+// held is a lease, with its job and the generation of its claim.
 type held struct {
 	*core.Lease
+	job    ledger.Tag
 	holder uint64
 }
 
@@ -58,7 +58,7 @@ func (a *actor) nextCall() string {
 
 // begin enters a call that is about to start.
 func (a *actor) begin(e ledger.Entry) ledger.Entry {
-	e.Call, e.Stage = a.nextCall(), ledger.Begun
+	e.Call, e.Outcome = a.nextCall(), ledger.Unknown
 	a.check(a.ledger.Append(e))
 	return e
 }
@@ -67,9 +67,9 @@ func (a *actor) begin(e ledger.Entry) ledger.Entry {
 func (a *actor) end(e ledger.Entry, outcome error) {
 	switch {
 	case outcome == nil:
-		e.Stage = ledger.Committed
+		e.Outcome = ledger.Committed
 	case errors.Is(outcome, core.ErrLeaseLost), errors.Is(outcome, core.ErrEmpty), errors.Is(outcome, core.ErrNotFound):
-		e.Stage = ledger.Refused
+		e.Outcome = ledger.NotCommitted
 	default:
 		a.check(fmt.Errorf("%s %s: %w", e.Op, e.Job, outcome))
 		return
@@ -78,27 +78,30 @@ func (a *actor) end(e ledger.Entry, outcome error) {
 }
 
 // draft makes up a job, whose put is yet to be entered.
-func (a *actor) draft(ties ledger.Ties) (ledger.Entry, []byte, *core.JobOptions) {
-	e := ledger.Entry{Op: ledger.Put, Job: ledger.Tag(a.nextCall()), Ties: ties}
-	if ties.Unique {
-		e.Job = e.Job.WithPayload(ties.Key)
+func (a *actor) draft(rules ledger.Rules) (ledger.Entry, []byte, *core.JobOptions) {
+	e := ledger.Entry{Op: ledger.Put, Job: ledger.Tag(a.nextCall()), Rules: rules}
+	payload := payloadFor(e.Job)
+	if rules.Unique {
+		payload = []byte(rules.Key)
 	}
-	options := Options(e)
+	e.Payload = sha256.Sum256(payload)
+	options := rules.JobOptions()
+	options.ProducerID = string(e.Job)
 	options.MaxAttempts, options.Priority = 1+a.random.Uint32N(4), int16(a.random.IntN(3))
 	if a.random.IntN(4) == 0 {
 		options.Delay = a.delay()
 	}
-	return e, Payload(e.Job), options
+	return e, payload, options
 }
 
 // endPut enters the outcome of a put.
 func (a *actor) endPut(e ledger.Entry, r core.Result) {
 	if r.Err == nil && r.Duplicate {
-		e.Stage, e.Original = ledger.Duplicate, r.ID.String()
+		e.Outcome, e.Answer = ledger.NotCommitted, r.ID
 		a.check(a.ledger.Append(e))
 		return
 	}
-	e.ID = r.ID.String()
+	e.ID = r.ID
 	a.end(e, r.Err)
 	a.lastPut = e
 }
@@ -110,8 +113,7 @@ func (a *actor) delay() time.Duration {
 // leaseEnd is the earliest end of a lease that is asked for after this call.
 func (a *actor) leaseEnd() time.Duration { return a.ledger.Elapsed() + leaseTime }
 
-// claimed enters a delivery, verifies it and keeps the lease. A claim has no Begun entry, since
-// its job is not known beforehand.
+// claimed enters a delivery and keeps the lease.
 func (a *actor) claimed(l *core.Lease, until time.Duration, outcome error) {
 	if outcome != nil {
 		if !errors.Is(outcome, core.ErrEmpty) {
@@ -119,23 +121,12 @@ func (a *actor) claimed(l *core.Lease, until time.Duration, outcome error) {
 		}
 		return
 	}
-	job := l.Job()
-	a.held = append(a.held, held{l, job.Generation})
-	a.end(ledger.Entry{
-		Op: ledger.Claim, Call: a.nextCall(), Job: TagOf(job.ProducerID, job.ID), ID: job.ID.String(),
-		Generation: job.Generation, Holder: job.Generation, Until: until,
-	}, nil)
-	a.check(VerifyDelivery(job, l.Payload()))
-}
-
-// VerifyDelivery checks that a job came with the payload that was put.
-func VerifyDelivery(job core.Job, delivered io.Reader) error {
-	tag := TagOf(job.ProducerID, job.ID)
-	payload, err := io.ReadAll(delivered)
-	if err == nil && !bytes.Equal(payload, Payload(tag)) {
-		return fmt.Errorf("job %s was delivered with another payload", tag)
-	}
-	return err
+	payload, err := ledger.ReadPayload(l)
+	a.check(err)
+	claim := ledger.Delivery(ledger.Claim, l.Job(), payload)
+	claim.Call, claim.Holder, claim.Until = a.nextCall(), claim.Generation, until
+	a.held = append(a.held, held{l, claim.Job, claim.Holder})
+	a.end(claim, nil)
 }
 
 // take gives up one of the actor's leases, at random.
@@ -152,5 +143,7 @@ func (a *actor) take() (held, bool) {
 // beginOn enters a call that uses a lease.
 func (a *actor) beginOn(h held, op ledger.Op) ledger.Entry {
 	job := h.Job()
-	return a.begin(ledger.Entry{Op: op, Job: TagOf(job.ProducerID, job.ID), ID: job.ID.String(), Generation: job.Generation + 1, Holder: h.holder})
+	return a.begin(ledger.Entry{
+		Op: op, Job: h.job, ID: job.ID, Generation: job.Generation + 1, Exact: true, Holder: h.holder,
+	})
 }

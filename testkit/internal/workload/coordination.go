@@ -1,10 +1,10 @@
 package workload
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"time"
 
 	"github.com/steadq-go/steadq/core"
@@ -15,22 +15,8 @@ import (
 // so they contend for the same few, and old groups get the chance to complete.
 const era = 25 * time.Second
 
-// Options returns what a put's entry asks for. The tag travels as the producer id.
-func Options(put ledger.Entry) *core.JobOptions {
-	options := &core.JobOptions{
-		ProducerID: string(put.Job), Key: put.Key, LimitKey: put.LimitKey, Limit: put.Limit, Group: put.Group, After: put.After,
-	}
-	if put.Key != "" {
-		options.KeyTTL = cmp.Or(put.KeyUntil, -1) // a Machine dates every ack to the start
-	}
-	if put.Unique {
-		options.Key, options.Unique = "", true
-	}
-	return options
-}
-
-// ties leaves about half of the jobs plain. A job waits only for an earlier group, so never for itself.
-func (a *actor) ties() (t ledger.Ties) {
+// rules leaves about half of the jobs plain. A job waits only for an earlier group, so never for itself.
+func (a *actor) rules() (t ledger.Rules) {
 	now := int(a.ledger.Elapsed() / era)
 	if a.random.IntN(6) == 0 {
 		t.Group = fmt.Sprint("group ", now)
@@ -47,17 +33,18 @@ func (a *actor) ties() (t ledger.Ties) {
 
 // withKey is for puts in a batch, whose result tells a duplicate from a new job. Of an era's three
 // keys one ends at the ack, one expires in the middle of the era, and one outlasts the run.
-func (a *actor) withKey(t ledger.Ties) ledger.Ties {
+func (a *actor) withKey(t ledger.Rules) ledger.Rules {
 	now, kind := a.ledger.Elapsed()/era, a.random.IntN(3)
 	t.Key, t.Unique = fmt.Sprint("key ", int(now), kind), (int(now)+kind)%2 == 0
-	t.KeyUntil = [...]time.Duration{0, now*era + era/2, 7 * 24 * time.Hour}[kind]
+	t.KeyTTL = [...]time.Duration{-1, now*era + era/2, ledger.LastingKey}[kind]
+	t.Timed = true // a Machine dates every ack to the start
 	return t
 }
 
 // reuseKey puts a key, acks the job that has it, and puts it again.
 func (a *actor) reuseKey(ctx context.Context) {
-	ties := a.withKey(ledger.Ties{})
-	id := a.putKeyed(ctx, ties)
+	rules := a.withKey(ledger.Rules{})
+	id := a.putKeyed(ctx, rules)
 	until := a.leaseEnd()
 	l, err := a.q.LeaseID(ctx, id, leaseTime)
 	if errors.Is(err, core.ErrNotFound) { // removed or moved
@@ -70,12 +57,12 @@ func (a *actor) reuseKey(ctx context.Context) {
 		a.end(e, h.Ack())
 		a.check(h.Close())
 	}
-	a.putKeyed(ctx, ties)
+	a.putKeyed(ctx, rules)
 }
 
-func (a *actor) putKeyed(ctx context.Context, ties ledger.Ties) (holder core.JobID) {
+func (a *actor) putKeyed(ctx context.Context, rules ledger.Rules) (holder core.JobID) {
 	b := a.q.Batch()
-	e, payload, options := a.draft(ties)
+	e, payload, options := a.draft(rules)
 	e, options.Delay = a.begin(e), 0
 	_, err := b.Enqueue(ctx, payload, options)
 	a.check(err)
@@ -93,9 +80,9 @@ func (a *actor) putAtomically(ctx context.Context) {
 	b, name := a.q.Atomic(), a.nextCall()
 	puts := make([]ledger.Entry, 2+a.random.IntN(3))
 	for i := range puts {
-		ties := a.ties()
-		ties.Atomic = name
-		e, payload, options := a.draft(ties)
+		rules := a.rules()
+		rules.Atomic = name
+		e, payload, options := a.draft(rules)
 		_, err := b.Enqueue(ctx, payload, options)
 		a.check(err)
 		puts[i] = e
@@ -135,14 +122,14 @@ func (a *actor) moveLease(context.Context) {
 
 // moveJob moves the actor's latest job, wherever that has got to.
 func (a *actor) moveJob(ctx context.Context) {
-	id, err := core.ParseJobID(a.lastPut.ID)
-	if err != nil {
+	id := a.lastPut.ID
+	if id == ledger.NoID {
 		return // it has put none
 	}
-	e := a.begin(ledger.Entry{Op: ledger.Move, Job: a.lastPut.Job, ID: a.lastPut.ID})
-	err = a.q.Move(ctx, id, a.other)
+	e := a.begin(ledger.Entry{Op: ledger.Move, Job: a.lastPut.Job, ID: id})
+	err := a.q.Move(ctx, id, a.other)
 	if errors.Is(err, core.ErrInvalid) || errors.Is(err, core.ErrNotFound) { // leased, acked, waiting or moved
-		e.Stage = ledger.Refused
+		e.Outcome = ledger.NotCommitted
 		a.check(a.ledger.Append(e))
 		return
 	}
@@ -153,8 +140,11 @@ func (a *actor) pop(ctx context.Context) {
 	e := a.begin(ledger.Entry{Op: ledger.Pop})
 	job, payload, err := a.other.TryPop(ctx)
 	if err == nil {
-		a.end(ledger.Entry{Op: ledger.Pop, Call: e.Call, Job: TagOf(job.ProducerID, job.ID), ID: job.ID.String(), Generation: job.Generation}, nil)
-		a.check(errors.Join(VerifyDelivery(job, payload), payload.Close()))
+		data, unread := io.ReadAll(payload)
+		a.check(errors.Join(unread, payload.Close()))
+		popped := ledger.Delivery(ledger.Pop, job, data)
+		popped.Call = e.Call
+		a.end(popped, nil)
 	}
 	a.end(e, err)
 }

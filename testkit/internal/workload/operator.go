@@ -8,21 +8,10 @@ import (
 	"github.com/steadq-go/steadq/testkit/internal/ledger"
 )
 
-// copyPriority tells a requeued job from its original, whose producer id it has.
-const copyPriority int16 = -1
-
-// TagOf returns the ledger's name for a job.
-func TagOf(producerID string, id core.JobID) ledger.Tag {
-	if priority, _, _ := id.Order(); priority == copyPriority {
-		return ledger.Tag(producerID).Copy()
-	}
-	return ledger.Tag(producerID)
-}
-
 // remove deletes the actor's latest job, if that is still waiting or dead.
 func (a *actor) remove(ctx context.Context) {
-	id, err := core.ParseJobID(a.lastPut.ID)
-	if err != nil {
+	id := a.lastPut.ID
+	if id == ledger.NoID {
 		return // it has put none
 	}
 	job, err := a.q.Inspect(ctx, id)
@@ -30,7 +19,7 @@ func (a *actor) remove(ctx context.Context) {
 		return
 	}
 	a.check(err)
-	e := a.begin(ledger.Entry{Op: ledger.Remove, Job: a.lastPut.Job, ID: a.lastPut.ID})
+	e := a.begin(ledger.Entry{Op: ledger.Remove, Job: a.lastPut.Job, ID: id})
 	results, _ := a.q.RemoveJobs(ctx, []core.Job{job})
 	a.end(e, results[0].Err)
 }
@@ -44,14 +33,15 @@ func (a *actor) buryAndRequeue(ctx context.Context) {
 	old, burial := h.Job().ID, a.beginOn(h, ledger.Bury)
 	err := h.Bury(core.ConsumerRejected)
 	a.end(burial, err)
-	if a.check(h.Close()); err != nil || burial.Job != burial.Job.Original() {
+	a.check(h.Close())
+	if err != nil || burial.Job != burial.Job.Original() {
 		return
 	}
 	requeue := a.begin(ledger.Entry{Op: ledger.Requeue, Job: burial.Job, ID: burial.ID})
 	put := a.begin(ledger.Entry{Op: ledger.Put, Job: burial.Job.Copy()})
-	id, err := a.q.Requeue(ctx, old, &core.RequeueOptions{Priority: new(copyPriority)})
+	id, err := a.q.Requeue(ctx, old, &core.RequeueOptions{Priority: new(int16(-1))})
 	if err == nil {
-		put.ID = id.String()
+		put.ID = id
 	}
 	a.end(put, err)
 	a.end(requeue, err)

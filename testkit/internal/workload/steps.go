@@ -66,7 +66,7 @@ func (a *actor) settlement() settlement {
 }
 
 func (a *actor) put(ctx context.Context) {
-	e, payload, options := a.draft(a.ties())
+	e, payload, options := a.draft(a.rules())
 	e = a.begin(e)
 	var id core.JobID
 	var err error
@@ -133,11 +133,11 @@ func (a *actor) together(ctx context.Context, b *core.Batch) {
 	for range 2 + a.random.IntN(6) {
 		switch a.random.IntN(3) {
 		case 0:
-			ties := a.ties()
+			rules := a.rules()
 			if a.random.IntN(2) == 0 {
-				ties = a.withKey(ties)
+				rules = a.withKey(rules)
 			}
-			e, payload, options := a.draft(ties)
+			e, payload, options := a.draft(rules)
 			e = a.begin(e)
 			pending, err := b.Enqueue(ctx, payload, options)
 			add(pending, err, func(r core.Result) { a.endPut(e, r) })

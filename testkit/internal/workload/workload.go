@@ -1,5 +1,5 @@
 // Package workload drives a real queue with a random mix of concurrent calls, and enters each of
-// them in a ledger. To cover a new feature, add a row to steps here and a rule to package audit.
+// them in a ledger. To cover a new feature, add a row to steps here and a rule to package judge.
 package workload
 
 import (
@@ -18,7 +18,7 @@ import (
 // Config describes one process's share of the work.
 type Config struct {
 	Dir     string
-	Ledger  *ledger.Ledger
+	Ledger  *ledger.File
 	System  fslinux.System
 	Name    string // differs between processes that share a ledger
 	Seed    uint64
@@ -26,12 +26,9 @@ type Config struct {
 	Steps   int // for each goroutine
 }
 
-// Payload returns the bytes that are put as the job with this tag: from none to several blocks.
-func Payload(tag ledger.Tag) []byte {
-	if text, dictated := tag.Payload(); dictated {
-		return []byte(text)
-	}
-	source := rand.NewChaCha8(sha256.Sum256([]byte(tag.Original())))
+// payloadFor returns the bytes that are put as the job with this tag: from none to several blocks.
+func payloadFor(tag ledger.Tag) []byte {
+	source := rand.NewChaCha8(sha256.Sum256([]byte(tag)))
 	random := rand.New(source)
 	limits := [...]int{1, 100, 100, 100, 4000, 4000, 9000, 40000}
 	payload := make([]byte, random.IntN(limits[random.IntN(len(limits))]))
@@ -83,7 +80,7 @@ func Run(ctx context.Context, c Config) error {
 			break
 		}
 		handles = append(handles, q)
-		if err := c.Ledger.Append(ledger.Entry{Op: ledger.Init, Stage: ledger.Committed}); err != nil {
+		if err := c.Ledger.Append(ledger.Entry{Op: ledger.Init, Outcome: ledger.Committed}); err != nil {
 			stop(err)
 		}
 		for _, n := range []int{2 * h, 2*h + 1} {
