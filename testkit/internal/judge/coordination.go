@@ -221,11 +221,17 @@ func (t *trial) checkFollowers() {
 			continue
 		}
 		for _, put := range t.awaited(follower) {
-			if member, there := t.found.latest(put.Job); there && !member.acked() {
+			if member, there := t.found.latest(put.Job); there && !member.acked() && !t.dismissed(put.Job) {
 				t.report(Early, follower.Job, "was released early, with a member at %s", member.Path)
 			}
 		}
 	}
+}
+
+// dismissed reports whether a member has been moved away, and may since have been taken out of its group.
+func (t *trial) dismissed(member ledger.Tag) bool {
+	f, _ := t.found.latest(member)
+	return f.moved && t.jobs[member].Tried(ledger.Remove)
 }
 
 // checkAtomicBatches needs a settled queue: until then a committed batch may be half in place. A job

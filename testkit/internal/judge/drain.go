@@ -103,7 +103,8 @@ func (d *drain) checkDelivery(tag ledger.Tag) error {
 	}
 	// It had yet to be released, so even the members that came after it count.
 	for _, put := range d.members(d.jobs[tag].Put()) {
-		if member, there := d.start.latest(put.Job); there && !member.acked() && !d.delivered[put.Job] {
+		member, there := d.start.latest(put.Job)
+		if there && !member.acked() && !d.delivered[put.Job] && !d.dismissed(put.Job) {
 			d.report(Early, tag, "was delivered before %s was acknowledged", put.Job)
 		}
 	}
@@ -132,5 +133,8 @@ func (t *trial) remaining() (due []string, heldBack bool, wait time.Duration) {
 
 func (t *trial) holdsBack(member ledger.Entry) bool {
 	f, exists := t.found.latest(member.Job)
-	return exists && !f.acked() || !exists && t.stranded[member.Job]
+	if !exists {
+		return t.stranded[member.Job]
+	}
+	return !f.acked() && !t.jobs[member.Job].Promised(ledger.Remove)
 }

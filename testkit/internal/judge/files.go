@@ -125,7 +125,8 @@ func (t *trial) checkState(tag ledger.Tag, f File) {
 		t.report(Phantom, tag, "was never buried, but is at %s", f.Path)
 	case history.Promised(ledger.Ack, ledger.Pop) && f.State != names.Receipt,
 		history.Promised(ledger.Bury) && !buried && !f.moved,
-		history.Promised(ledger.Remove, ledger.Requeue):
+		history.Promised(ledger.Remove) && (!f.moved || history.Put().Group == ""), // or it only left its group
+		history.Promised(ledger.Requeue):
 		t.report(Revived, tag, "has come back, at %s", f.Path)
 	}
 }

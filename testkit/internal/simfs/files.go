@@ -41,14 +41,11 @@ func (p *Process) WriteAt(fd fslinux.FD, data []byte, offset int64) (n int, err 
 		case len(data) == 0:
 			return nil
 		}
-		if m.maxBytes > 0 {
-			used, _ := m.usage()
-			fits := int64(len(f.node.data)) + max(m.maxBytes-used, 0) - offset
-			if fits <= 0 {
-				return syscall.ENOSPC
-			}
-			data = data[:min(int64(len(data)), fits)]
+		fits := m.footprint(f.node) + m.room() - offset
+		if fits <= 0 {
+			return syscall.ENOSPC
 		}
+		data = data[:min(int64(len(data)), fits)]
 		m.tick()
 		f.node.write(data, int(offset))
 		f.node.modified, f.node.changed, n = m.wall, m.wall, len(data)

@@ -8,6 +8,7 @@ package simfs
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"slices"
 	"sync"
@@ -37,6 +38,8 @@ type Config struct {
 	DirChunk  int // entries that one ReadDir returns; default 3
 	MaxEvents int // events that a watcher holds before it overflows; default 16384
 	FileLimit int // descriptors for each process; default 1024
+	// Blocks makes each file take whole blocks of 4 KiB, and each directory one, as on ext4.
+	Blocks bool
 }
 
 // Machine is a disk, its cache, its clocks and its processes. It is safe for many goroutines.
@@ -127,10 +130,35 @@ func (m *Machine) Usage() (bytes, inodes int64) {
 func (m *Machine) usage() (bytes, inodes int64) {
 	for _, n := range m.nodes {
 		if n != nil && (n.links > 0 || n.opens > 0) {
-			bytes, inodes = bytes+int64(len(n.data)), inodes+1
+			bytes, inodes = bytes+m.footprint(n), inodes+1
 		}
 	}
 	return bytes, inodes
+}
+
+// footprint returns the bytes that a file or directory takes.
+func (m *Machine) footprint(n *node) int64 {
+	switch size := int64(len(n.data)); {
+	case !m.config.Blocks:
+		return size
+	case n.isDir:
+		return blockSize
+	default:
+		return (size + blockSize - 1) / blockSize * blockSize
+	}
+}
+
+// room returns how many more bytes can be taken.
+func (m *Machine) room() int64 {
+	if m.maxBytes == 0 {
+		return math.MaxInt32
+	}
+	used, _ := m.usage()
+	free := max(m.maxBytes-used, 0)
+	if m.config.Blocks {
+		return free / blockSize * blockSize
+	}
+	return free
 }
 
 // tick never goes back, so that a machine can be carried into a synctest bubble, whose time starts in 2000.

@@ -85,6 +85,20 @@ func TestLimits(t *testing.T) {
 	}
 }
 
+func TestBlocksAreTakenWhole(t *testing.T) {
+	const block = 4096
+	m := simfs.New(simfs.Config{Blocks: true})
+	m.SetLimits(2*block+100, 0) // the root has one
+	p := m.Start()
+	run(p, "touch f; touch g; write f x")
+	rest := must(p.WriteAt(must(p.Open(fslinux.CWD, "f", fslinux.ReadWrite)), make([]byte, block), 1))
+	_, noFile := p.WriteAt(must(p.Open(fslinux.CWD, "g", fslinux.ReadWrite)), []byte("x"), 0)
+	noDir := p.Mkdir(fslinux.CWD, "d", 0o700)
+	if rest != block-1 || !errors.Is(noFile, syscall.ENOSPC) || !errors.Is(noDir, syscall.ENOSPC) {
+		t.Fatal(rest, noFile, noDir)
+	}
+}
+
 func TestAListingCanMissOrRepeatARenamedFile(t *testing.T) {
 	counts := map[int]bool{}
 	for i := range 20 {

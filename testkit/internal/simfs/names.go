@@ -91,6 +91,9 @@ func (p *Process) make(fd fslinux.FD, name string, isDir bool, perm fslinux.Perm
 			return nil, syscall.ENOSPC
 		}
 	}
+	if isDir && m.config.Blocks && m.room() == 0 {
+		return nil, syscall.ENOSPC
+	}
 	attrs := attributes{perm & 0o777 &^ umask, userID, userID}
 	if at.dir.attrs.perm&setGID != 0 {
 		attrs.gid = at.dir.attrs.gid
