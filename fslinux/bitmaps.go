@@ -2,10 +2,8 @@ package fslinux
 
 import (
 	"errors"
-	"fmt"
 	"io/fs"
 	"math"
-	"os"
 	"path/filepath"
 	"slices"
 	"time"
@@ -18,12 +16,7 @@ import (
 const recentFiles = 256
 
 func (k kernel) Unjournaled(fd FD) bool {
-	info, err := k.Stat(fd, "")
-	if err != nil {
-		return false
-	}
-	device, _ := os.Readlink(fmt.Sprintf("/sys/dev/block/%d:%d", unix.Major(info.Device), unix.Minor(info.Device)))
-	task, _ := k.readLine("/sys/fs/ext4/" + filepath.Base(device) + "/journal_task")
+	task, _ := k.readLine("/sys/fs/ext4/" + k.deviceName(fd) + "/journal_task")
 	return task == "<none>"
 }
 
@@ -63,9 +56,12 @@ func (k kernel) StaleBitmaps(root string) bool {
 	})
 }
 
-// ioctl reports whether a request of the form _IOWR(group, number, size) succeeded.
-func ioctl(fd FD, group, number, size uintptr, argument unsafe.Pointer) bool {
-	_, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(fd), 3<<30|size<<16|group<<8|number, uintptr(argument))
+// The directions of _IOR and _IOWR.
+const ioctlRead, ioctlReadWrite = 2 << 30, 3 << 30
+
+// ioctl reports whether a request of the form _IOC(direction, group, number, size) succeeded.
+func ioctl(fd FD, direction, group, number, size uintptr, argument unsafe.Pointer) bool {
+	_, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(fd), direction|size<<16|group<<8|number, uintptr(argument))
 	return errno == 0
 }
 
@@ -83,7 +79,7 @@ func firstBlock(fd FD) (offset uint64, ok bool) {
 		}
 	}
 	m.length, m.room = math.MaxUint64, 1
-	ok = ioctl(fd, 'f', 11, unsafe.Offsetof(m.extent), unsafe.Pointer(&m))
+	ok = ioctl(fd, ioctlReadWrite, 'f', 11, unsafe.Offsetof(m.extent), unsafe.Pointer(&m))
 	return m.extent.physical, ok && m.mapped == 1 && m.extent.flags&^lastExtent == 0
 }
 
@@ -101,7 +97,7 @@ func isFree(fd FD, device uint32, offset uint64) bool {
 		low, high, found   segment
 	}
 	m.room, m.low, m.high = 1, segment{device: device, physical: offset}, segment{device: device, physical: offset + 1}
-	return ioctl(fd, 'X', 59, unsafe.Offsetof(m.found), unsafe.Pointer(&m)) && m.filled == 1 &&
+	return ioctl(fd, ioctlReadWrite, 'X', 59, unsafe.Offsetof(m.found), unsafe.Pointer(&m)) && m.filled == 1 &&
 		m.found.flags&specialOwner != 0 && m.found.owner == freeSpace &&
 		m.found.physical <= offset && offset < m.found.physical+m.found.length
 }

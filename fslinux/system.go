@@ -48,6 +48,10 @@ type System interface {
 	// in a block that is marked free, or the kernel calls one of its names corrupt. That proves a crash
 	// with no e2fsck since.
 	StaleBitmaps(path string) bool
+	// Mounting returns one word for the time from the mount of fd's filesystem to its unmount. A later mounting
+	// in the same boot has another word, unless the kernel offers none and it is "unknown". One mounting may
+	// have several words, as seen from several containers.
+	Mounting(fd FD) string
 	// RealPath returns the absolute form of path, with no symbolic link in it.
 	RealPath(path string) (string, error)
 

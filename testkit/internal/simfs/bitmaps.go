@@ -7,3 +7,6 @@ func (*Process) Unjournaled(fslinux.FD) bool { return false }
 
 // StaleBitmaps is false for the same reason.
 func (*Process) StaleBitmaps(string) bool { return false }
+
+// Mounting is always the same, since the filesystem is mounted once in each boot.
+func (*Process) Mounting(fslinux.FD) string { return "first" }
