@@ -35,7 +35,8 @@ func attachLoop(path string) (loop, error) {
 		if err != nil {
 			return loop{}, err
 		}
-		if err = unix.IoctlLoopConfigure(int(device.Fd()), &config); err == nil {
+		err = unix.IoctlLoopConfigure(int(device.Fd()), &config)
+		if err == nil {
 			return loop{device}, nil
 		}
 		device.Close()

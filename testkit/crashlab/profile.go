@@ -36,9 +36,11 @@ var profiles = []profile{
 	{name: "ext4", fstype: "ext4", size: 32 << 20, format: mkfsExt4("has_journal")},
 	{name: "ext4-data-journal", fstype: "ext4", size: 32 << 20, format: mkfsExt4("has_journal"), options: "data=journal"},
 	{name: "ext4-no-journal", fstype: "ext4", size: 32 << 20, format: mkfsExt4("^has_journal"), repair: fsckFirst},
-	{name: "ext4-no-journal-no-fsck", fstype: "ext4", size: 32 << 20, format: mkfsExt4("^has_journal"), options: "errors=continue", repair: fsckLate},
+	{name: "ext4-no-journal-no-fsck", fstype: "ext4", size: 32 << 20, format: mkfsExt4("^has_journal"),
+		options: "errors=continue", repair: fsckLate},
 	{name: "xfs", fstype: "xfs", size: 300 << 20, format: []string{"mkfs.xfs", "-q", "-s", "size=4096"}},
-	{name: "btrfs", fstype: "btrfs", size: 256 << 20, format: []string{"mkfs.btrfs", "-q", "-s", "4096"}, options: "nodiscard"},
+	{name: "btrfs", fstype: "btrfs", size: 256 << 20, format: []string{"mkfs.btrfs", "-q", "-s", "4096"},
+		options: "nodiscard"},
 }
 
 func profileNames() []string {

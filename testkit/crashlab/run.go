@@ -37,7 +37,8 @@ func runProfile(t task, p profile) (err error) {
 		if err := os.MkdirAll(t.Keep, 0o755); err != nil {
 			return err
 		}
-		if r.keep, err = os.OpenRoot(t.Keep); err != nil {
+		r.keep, err = os.OpenRoot(t.Keep)
+		if err != nil {
 			return err
 		}
 	}
@@ -85,7 +86,8 @@ func (r *run) recordAndReplay() (err error) {
 		}
 		if r.tally.addState(v) {
 			name := fmt.Sprintf("%s-state-%d", r.profile.name, r.tally.states)
-			fmt.Printf("%s, before flush %d with %d of %d blocks written:\n%s", name, c.epoch, len(c.kept), len(epochs[c.epoch]), v)
+			fmt.Printf("%s, before flush %d with %d of %d blocks written:\n%s",
+				name, c.epoch, len(c.kept), len(epochs[c.epoch]), v)
 			if err := s.save(r.keep, name); err != nil {
 				return err
 			}

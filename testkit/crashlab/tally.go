@@ -61,8 +61,9 @@ func (t *tally) addState(v verdict) bool {
 }
 
 func (t *tally) report(p profile) error {
-	text := fmt.Sprintf("%s: %d states, %d failed, %d with two names (%d recordings, %d committed calls, %d flushes, %d jobs checked, %v)\n",
-		p.name, t.states, t.failed, t.twoNames, t.recordings, t.calls, t.flushes, t.jobs, time.Since(t.started).Round(time.Second))
+	text := fmt.Sprintf("%s: %d states, %d failed, %d with two names ", p.name, t.states, t.failed, t.twoNames)
+	text += fmt.Sprintf("(%d recordings, %d committed calls, %d flushes, %d jobs checked, %v)\n",
+		t.recordings, t.calls, t.flushes, t.jobs, time.Since(t.started).Round(time.Second))
 	if p.repair == fsckLate {
 		text += fmt.Sprintf("  in %d states recovery stopped with an error, and did no harm\n", t.refused)
 	}

@@ -35,7 +35,8 @@ func putKeyed(w *world) {
 }
 
 func repeatKeyed(w *world) {
-	if id, promised := w.ids["key"]; promised && !slices.ContainsFunc(w.jobs(marked), func(f judge.File) bool { return f.ID == id }) {
+	id, promised := w.ids["key"]
+	if promised && !slices.ContainsFunc(w.jobs(marked), func(f judge.File) bool { return f.ID == id }) {
 		failf("job %s was reported for the key, but is not there", id)
 	}
 	w.open()
@@ -64,8 +65,10 @@ var keys = []scenario{
 	{name: "key", prepare: put(&core.JobOptions{Key: "another"}), act: putKeyed, resume: repeatKeyed},
 	{name: "key-duplicate", prepare: putKeyed, act: putKeyed, resume: repeatKeyed},
 	{name: "key-duplicate-of-acked", prepare: steps(putKeyed, claim, ack), act: putKeyed, resume: repeatKeyed},
-	{name: "key-outlived", prepare: steps(putKeyedOutsider, leaseOutsider, ackOutsider, wait(10*time.Minute)), act: putKeyed, resume: repeatKeyed},
-	{name: "key-swept", chores: true, prepare: steps(putKeyedOutsider, leaseOutsider, ackOutsider, outliveReceipts), act: recoverAll, resume: repeatKeyed},
+	{name: "key-outlived", prepare: steps(putKeyedOutsider, leaseOutsider, ackOutsider, wait(10*time.Minute)),
+		act: putKeyed, resume: repeatKeyed},
+	{name: "key-swept", housekeeping: true, prepare: steps(putKeyedOutsider, leaseOutsider, ackOutsider, outliveReceipts),
+		act: recoverAll, resume: repeatKeyed},
 	{name: "key-unique", act: putUnique},
 	{name: "key-duplicate-unique", prepare: steps(putUnique, claim), act: putUnique},
 	// Whoever uses the feature, a plain job makes the calls that it always does.
@@ -120,15 +123,18 @@ var (
 var groups = []scenario{
 	{name: "group-join", prepare: steps(putMember, putFollower), act: putMember, verify: followsItsGroup},
 	{name: "group-follow", prepare: putMember, act: putFollower, verify: followsItsGroup},
-	{name: "group-ack-last", chores: true, prepare: steps(putMember, putFollower, claim), act: ack, verify: followsItsGroup},
-	{name: "group-claim-follower", chores: true, prepare: steps(putMember, putFollower, claim, ack, open), act: claim, verify: followsItsGroup},
+	{name: "group-ack-last", housekeeping: true, prepare: steps(putMember, putFollower, claim), act: ack,
+		verify: followsItsGroup},
+	{name: "group-claim-follower", housekeeping: true, prepare: steps(putMember, putFollower, claim, ack, open),
+		act: claim, verify: followsItsGroup},
 }
 
 // keepsItsLimit takes what it can, beside any lease that has outlived the crash.
 func keepsItsLimit(w *world) {
 	w.open()
 	w.claimAll()
-	if leased := slices.DeleteFunc(w.jobs(marked), func(f judge.File) bool { return f.State != names.Leased }); len(leased) > 1 {
+	leased := slices.DeleteFunc(w.jobs(marked), func(f judge.File) bool { return f.State != names.Leased })
+	if len(leased) > 1 {
 		failf("the limit is 1, but these are leased: %v", leased)
 	}
 }
@@ -141,10 +147,13 @@ var (
 func claimNothing(w *world) { w.claimBy(core.ErrEmpty, w.tryLease) }
 
 var limits = []scenario{
-	{name: "limit-claim", chores: true, prepare: twoLimited, act: claim, verify: keepsItsLimit},
-	{name: "limit-blocked", chores: true, prepare: steps(twoLimited, claim), act: claimNothing, verify: keepsItsLimit},
-	{name: "limit-ack", chores: true, prepare: steps(twoLimited, claim, claimNothing), act: ack, verify: keepsItsLimit},
-	{name: "limit-claim-next", chores: true, prepare: steps(twoLimited, claim, claimNothing, ack, open), act: claim, verify: keepsItsLimit},
+	{name: "limit-claim", housekeeping: true, prepare: twoLimited, act: claim, verify: keepsItsLimit},
+	{name: "limit-blocked", housekeeping: true, prepare: steps(twoLimited, claim), act: claimNothing,
+		verify: keepsItsLimit},
+	{name: "limit-ack", housekeeping: true, prepare: steps(twoLimited, claim, claimNothing), act: ack,
+		verify: keepsItsLimit},
+	{name: "limit-claim-next", housekeeping: true, prepare: steps(twoLimited, claim, claimNothing, ack, open), act: claim,
+		verify: keepsItsLimit},
 }
 
 const atomicSize, firstAtomic = 3, 100
@@ -188,7 +197,8 @@ func inOneQueue(w *world) {
 		if len(here)+len(there) != 1 {
 			failf("after using %s the job is at %v and %v", dir, here, there)
 		}
-		if agree("the move", w.mutated(), len(there) == 1); len(there) == 1 {
+		agree("the move", w.mutated(), len(there) == 1)
+		if len(there) == 1 {
 			w.checkForgotten()
 		}
 	}
@@ -203,16 +213,19 @@ func move(w *world) { w.mutate(func(id core.JobID) error { return w.q.Move(ctx, 
 
 var moves = []scenario{
 	{name: "move", prepare: steps(makeOther, putOutsider), act: move, verify: inOneQueue},
-	{name: "move-dead-and-tied", prepare: steps(makeOther, putTiedDead), act: move, tidy: dismiss, verify: func(w *world) {
-		inOneQueue(w)
-		w.checkKey(w.useQueue())
-		w.checkFollower(true)
-	}},
-	{name: "remove-moved-member", prepare: steps(makeOther, putTiedDead, move), act: removeUnticketed, excuses: []error{core.ErrNotFound}, tidy: dismiss, verify: func(w *world) {
-		if w.open(); w.told["remove"] != ledger.Unknown {
-			w.checkFollower(w.told["remove"] == ledger.NotCommitted)
-		}
-	}},
+	{name: "move-dead-and-tied", prepare: steps(makeOther, putDeadMember), act: move, tidy: dismiss,
+		verify: func(w *world) {
+			inOneQueue(w)
+			w.checkKey(w.useQueue())
+			w.checkFollower(true)
+		}},
+	{name: "remove-moved-member", prepare: steps(makeOther, putDeadMember, move), act: removeUnticketed,
+		excuses: []error{core.ErrNotFound}, tidy: dismiss, verify: func(w *world) {
+			w.open()
+			if w.told["remove"] != ledger.Unknown {
+				w.checkFollower(w.told["remove"] == ledger.NotCommitted)
+			}
+		}},
 	{name: "move-leased", prepare: steps(makeOther, putOutsider, leaseOutsider), verify: inOneQueue, act: func(w *world) {
 		w.mutate(func(core.JobID) error { return w.leases[0].Lease.Move(w.other) })
 	}},
@@ -222,7 +235,8 @@ func pop(w *world) {
 	w.next()
 	end := w.beginOnSubject("")
 	_, payload, err := w.q.TryPop(ctx)
-	if end(w.ids["job"], err); w.report(err, nil) {
+	end(w.ids["job"], err)
+	if w.report(err, nil) {
 		must(payload.Close())
 	}
 }

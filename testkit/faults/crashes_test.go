@@ -57,5 +57,6 @@ func (s *sweep) crashes(run hook.Interceptor) {
 
 func TestCrashes(t *testing.T) {
 	counts := forEachSweep(t, func(s *sweep) { s.crashes((*hook.Call).Run) })
-	t.Logf("%d scenarios, %d crash points, %d crash states judged, %d power cuts sampled", len(scenarios()), counts.crashPoints, counts.states, counts.sampledCuts)
+	t.Logf("%d scenarios, %d crash points, %d crash states judged, %d power cuts sampled",
+		len(scenarios()), counts.crashPoints, counts.states, counts.sampledCuts)
 }

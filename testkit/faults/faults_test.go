@@ -39,7 +39,8 @@ func (f fault) String() string {
 func (f fault) interceptor(w *world, struck *bool) hook.Interceptor {
 	index := -1
 	return func(c *hook.Call) error {
-		if index++; index > f.index && (f.timing == fromThen || f.timing == afterThen) {
+		index++
+		if index > f.index && (f.timing == fromThen || f.timing == afterThen) {
 			return f.errno
 		} else if index != f.index {
 			return c.Run()
@@ -65,7 +66,8 @@ func (s *sweep) allFaults() (changing, looking []fault) {
 			*list = append(*list, fault{index, c.String(), syscall.EIO, afterThen})
 		}
 		if c.Op == hook.Sync {
-			*list = append(*list, fault{index, c.String(), syscall.EIO, dropping}, fault{index, c.String(), syscall.ENOSPC, dropping})
+			*list = append(*list, fault{index, c.String(), syscall.EIO, dropping},
+				fault{index, c.String(), syscall.ENOSPC, dropping})
 		}
 		*list = append(*list, fault{index, c.String(), syscall.EIO, fromThen})
 		for _, errno := range errnos {
@@ -84,7 +86,8 @@ func (s *sweep) strike(f fault) *world {
 	w, struck := s.start(), false
 	w.excuses = append([]error{f.errno, core.ErrPoisoned}, s.excuses...)
 	w.receiptsExpire = w.receiptsExpire || f.errno == syscall.ENOSPC // a full disk is given their space
-	if w.during(f.interceptor(w, &struck), s.act); !struck {
+	w.during(f.interceptor(w, &struck), s.act)
+	if !struck {
 		failf("the run did not repeat")
 	}
 	w.excuses = nil
@@ -101,7 +104,7 @@ func (s *sweep) inject(f fault) {
 			w.checkPoison(s.scenario, f.errno)
 		}
 		s.crash(w)
-		if !s.chores && !slices.ContainsFunc(reports, func(err error) bool { return err != nil }) {
+		if !s.housekeeping && !slices.ContainsFunc(reports, func(err error) bool { return err != nil }) {
 			s.checkDurable(w)
 		}
 		within("after stabilizing", func() {
@@ -153,5 +156,6 @@ func TestFaults(t *testing.T) {
 			failf("%d faults break a promise, among them:\n%w", len(failures), errors.Join(sample(s.random, failures, 3)...))
 		}
 	})
-	t.Logf("%d scenarios, %d faults, %d crash states judged, %d power cuts sampled", len(scenarios()), counts.faults, counts.states, counts.sampledCuts)
+	t.Logf("%d scenarios, %d faults, %d crash states judged, %d power cuts sampled",
+		len(scenarios()), counts.faults, counts.states, counts.sampledCuts)
 }

@@ -96,7 +96,8 @@ func (w *world) checkResolution(c change, found core.Resolution) {
 		now, present = latest(value(judge.Survey(w.process, otherRoot)).Files)[c.id]
 	}
 	switch removal := c.destination == ""; {
-	case removal && !present, present && now.Generation >= target.Generation && now.State == target.State && now.Token == target.Token:
+	case removal && !present,
+		present && now.Generation >= target.Generation && now.State == target.State && now.Token == target.Token:
 		want = core.ObservedDestination
 	case removal, present && now.Generation+1 == target.Generation:
 		want = core.ObservedSource
@@ -134,7 +135,8 @@ func (w *world) stabilize() {
 		other := w.fork()
 		other.removeDamaged()
 		other.checkResolution(*c, found)
-		if c.stable = found.Observed; c.stable == core.ObservedDestination {
+		c.stable = found.Observed
+		if c.stable == core.ObservedDestination {
 			c.end(c.id, nil)
 		} else {
 			c.end(c.id, errDidNotHappen)
@@ -157,7 +159,7 @@ func (w *world) checkPoison(s scenario, errno syscall.Errno) {
 	switch poisoned := w.poisoned(); {
 	case poisoned && errno == syscall.ENOSPC:
 		failf("a full disk poisoned the handle")
-	case poisoned && !unknown && !s.chores:
+	case poisoned && !unknown && !s.housekeeping:
 		failf("the handle is poisoned, but no outcome was unknown: %v", w.reports)
 	case !poisoned && unknown && errno != syscall.ENOSPC:
 		failf("the handle is not poisoned after %v", w.reports)
@@ -179,7 +181,8 @@ func (w *world) checkDescriptors() {
 		}
 		mayKeep[name] = false
 	}
-	if w.close(); w.process.Descriptors() != 0 {
+	w.close()
+	if w.process.Descriptors() != 0 {
 		failf("%d descriptors are open after Close", w.process.Descriptors())
 	}
 }

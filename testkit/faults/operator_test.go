@@ -17,8 +17,8 @@ func buryOutsider(w *world) {
 	must(bury(value(w.q.LeaseID(ctx, w.ids["job"], leaseTime))))
 }
 
-// putTiedDead leaves a dead job that holds a key, and holds a follower back.
-func putTiedDead(w *world) {
+// putDeadMember leaves a dead job that holds a key, and holds a follower back.
+func putDeadMember(w *world) {
 	w.putOutsider(core.JobOptions{Key: "key", Group: "group"})
 	buryOutsider(w)
 	putFollower(w)
@@ -84,7 +84,7 @@ func (w *world) checkForgotten() {
 	}
 }
 
-func removedWithItsTies(w *world) {
+func removedFromKeyAndGroup(w *world) {
 	removed(w)
 	jobs := w.useQueue()
 	w.checkKey(jobs)
@@ -121,27 +121,33 @@ func purge(w *world) {
 var removals = []scenario{
 	{name: "remove", prepare: steps(put(nil), putOutsider), act: remove, verify: removed},
 	{name: "remove-unjournaled", prepare: steps(unjournaled, putOutsider), act: remove, verify: removed},
-	{name: "remove-tied", chores: true, prepare: putTiedDead, act: remove, verify: removedWithItsTies, tidy: dismiss},
-	{name: "remove-receipt", prepare: steps(putKeyedOutsider, leaseOutsider, ackOutsider), act: remove, excuses: []error{core.ErrNotFound}, verify: func(w *world) {
-		if !w.receiptsExpire { // a full disk may take the receipt first
-			removed(w)
-		}
-		if w.open(); value(w.q.Enqueue(ctx, nil, &core.JobOptions{Key: "key"})) != w.ids["job"] {
-			failf("the key went with the receipt, before its time was over")
-		}
-	}},
-	{name: "remove-quarantined", prepare: steps(putOutsider, quarantineOutsider), act: removeUnticketed, excuses: []error{core.ErrNotFound}, tidy: dismiss, verify: func(w *world) {
-		agree("the removal", w.told["remove"], len(w.survey().Quarantined) == 0)
-		if len(w.survey().Quarantined) == 0 {
-			w.checkForgotten()
-		}
-	}},
-	{name: "resolve-remove", poisoned: true, prepare: steps(putOutsider, failing("ready/", remove)), act: stabilize, verify: removed},
-	{name: "purge", prepare: steps(putOutsider, buryOutsider, putOutsider, buryOutsider, put(nil)), act: purge, verify: func(w *world) {
-		if len(w.jobs(outsider)) < 2 {
-			w.checkForgotten()
-		}
-	}},
+	{name: "remove-tied", housekeeping: true, prepare: putDeadMember, act: remove, verify: removedFromKeyAndGroup,
+		tidy: dismiss},
+	{name: "remove-receipt", prepare: steps(putKeyedOutsider, leaseOutsider, ackOutsider), act: remove,
+		excuses: []error{core.ErrNotFound}, verify: func(w *world) {
+			if !w.receiptsExpire { // a full disk may take the receipt first
+				removed(w)
+			}
+			w.open()
+			if value(w.q.Enqueue(ctx, nil, &core.JobOptions{Key: "key"})) != w.ids["job"] {
+				failf("the key went with the receipt, before its time was over")
+			}
+		}},
+	{name: "remove-quarantined", prepare: steps(putOutsider, quarantineOutsider), act: removeUnticketed,
+		excuses: []error{core.ErrNotFound}, tidy: dismiss, verify: func(w *world) {
+			agree("the removal", w.told["remove"], len(w.survey().Quarantined) == 0)
+			if len(w.survey().Quarantined) == 0 {
+				w.checkForgotten()
+			}
+		}},
+	{name: "resolve-remove", poisoned: true, prepare: steps(putOutsider, failing("ready/", remove)), act: stabilize,
+		verify: removed},
+	{name: "purge", prepare: steps(putOutsider, buryOutsider, putOutsider, buryOutsider, put(nil)), act: purge,
+		verify: func(w *world) {
+			if len(w.jobs(outsider)) < 2 {
+				w.checkForgotten()
+			}
+		}},
 }
 
 func requeue(w *world) {
@@ -158,13 +164,15 @@ func replacedOnce(w *world) {
 		failf("after a requeue there are %v and %v", jobs, aside)
 	}
 	replaced := len(jobs) == 1 && jobs[0].ID != w.ids["job"]
-	if agree("the requeue", w.mutated(), replaced); replaced {
+	agree("the requeue", w.mutated(), replaced)
+	if replaced {
 		w.checkForgotten()
 	}
 	if _, err := w.q.Requeue(ctx, w.ids["job"], nil); errors.Is(err, core.ErrNotFound) != replaced {
 		failf("a repeated requeue gave %v beside %v", err, jobs)
 	}
-	if jobs = w.jobs(outsider); len(jobs) != 1 || jobs[0].State != names.Ready || jobs[0].Attempt != 0 {
+	jobs = w.jobs(outsider)
+	if len(jobs) != 1 || jobs[0].State != names.Ready || jobs[0].Attempt != 0 {
 		failf("a repeated requeue left %v", jobs)
 	}
 }
@@ -187,7 +195,8 @@ func requeueFile(w *world) {
 
 func restoredOnce(w *world) {
 	agree("the requeue", w.mutated(), len(w.useQueue()) > 0)
-	if requeueFile(w); len(w.jobs(outsider)) != 1 {
+	requeueFile(w)
+	if len(w.jobs(outsider)) != 1 {
 		failf("a repeated requeue left %v", w.jobs(outsider))
 	}
 }
@@ -205,15 +214,17 @@ func outsiderIs(what string, state names.State) func(*world) {
 
 var requeues = []scenario{
 	{name: "requeue-dead", prepare: steps(putOutsider, buryOutsider), act: requeue, verify: replacedOnce},
-	{name: "requeue-tied", prepare: putTiedDead, act: requeue, tidy: dismiss, verify: func(w *world) {
+	{name: "requeue-tied", prepare: putDeadMember, act: requeue, tidy: dismiss, verify: func(w *world) {
 		replacedOnce(w)
 		w.checkKey(w.jobs(outsider))
 		w.checkFollower(true)
 		must(w.q.Remove(ctx, w.jobs(outsider)[0].ID))
 		w.checkFollower(false)
 	}},
-	{name: "requeue-quarantined", prepare: steps(putOutsider, quarantineOutsider), act: requeue, verify: replacedOnce, tidy: dismiss},
-	{name: "requeue-delayed", prepare: func(w *world) { w.putOutsider(core.JobOptions{Delay: time.Hour}) }, act: requeue, verify: outsiderIs("the requeue", names.Ready)},
+	{name: "requeue-quarantined", prepare: steps(putOutsider, quarantineOutsider), act: requeue, verify: replacedOnce,
+		tidy: dismiss},
+	{name: "requeue-delayed", prepare: func(w *world) { w.putOutsider(core.JobOptions{Delay: time.Hour}) }, act: requeue,
+		verify: outsiderIs("the requeue", names.Ready)},
 	{name: "requeue-file", prepare: steps(putOutsider, strand), act: requeueFile, verify: restoredOnce},
 }
 
@@ -266,11 +277,13 @@ var unsyncedPause = killedAt("ext", func(w *world) { w.tell("inherit-pause", fun
 var settings = []scenario{
 	setting("pause", put(nil), pause, refusesClaims),
 	setting("inherit-pause", steps(put(nil), unsyncedPause), pause, refusesClaims),
-	setting("resume", steps(put(nil), having(pause)), func(q *core.Queue) error { return q.Resume(ctx) }, not(refusesClaims)),
+	setting("resume", steps(put(nil), having(pause)), func(q *core.Queue) error { return q.Resume(ctx) },
+		not(refusesClaims)),
 	setting("drain", put(nil), drain, refusesPuts),
 	setting("undrain", having(drain), func(q *core.Queue) error { return q.Undrain(ctx) }, not(refusesPuts)),
 	setting("config", put(nil), configure, configured),
-	{name: "reset-clock", chores: true, prepare: stickClock, act: resetClock, verify: clockIsRight, resume: steps(open, resetClock)},
+	{name: "reset-clock", housekeeping: true, prepare: stickClock, act: resetClock, verify: clockIsRight,
+		resume: steps(open, resetClock)},
 }
 
 // stickClock leaves two delays that were counted from a watermark a year ahead.
@@ -293,7 +306,8 @@ func resetClock(w *world) {
 
 // clockIsRight repeats a reset that did not finish. No job may then be due early, or a year late.
 func clockIsRight(w *world) {
-	if w.open(); w.told["reset"] != ledger.Committed {
+	w.open()
+	if w.told["reset"] != ledger.Committed {
 		w.recover(nil)
 		resetClock(w)
 	}

@@ -32,7 +32,8 @@ func droppingBarrier(n int, andRepeats bool) hook.Interceptor {
 		if c.Op != hook.Sync {
 			return c.Run()
 		}
-		if n--; n == -1 {
+		n--
+		if n == -1 {
 			dropped = c.Path
 		}
 		if n == -1 || n < 0 && andRepeats && c.Path == dropped {
@@ -47,6 +48,8 @@ type barrier struct {
 	name string // as in "put: sync ready/SHARD #1"
 	idle bool   // it has nothing to write here: it is for what another process may have left unsynced
 }
+
+func (b barrier) matches(r redundancy) bool { return regexp.MustCompile(r.barrier).MatchString(b.name) }
 
 func barriers(s scenario) (list []barrier) {
 	w, seen := start(s, simfs.Weak, 2), map[string]int{}
@@ -70,7 +73,8 @@ var shardNumber = regexp.MustCompile(`/000[01]\b`)
 // TestDroppedBarriers drops each fsync that writes something, and expects the crash sweep to object
 // unless the table says why it cannot. An ordinary run takes the common operations; -planted takes all.
 func TestDroppedBarriers(t *testing.T) {
-	common := []string{"put", "put-delayed", "put-advancing-watermark", "claim", "ack", "renew", "retry", "retry-later", "release", "bury", "batch-put"}
+	common := []string{"put", "put-delayed", "put-advancing-watermark", "claim", "ack", "renew", "retry", "retry-later",
+		"release", "bury", "batch-put"}
 	var idle, alone, withRepeats, excused int
 	for _, s := range scenarios() {
 		if !*planted && !slices.Contains(common, s.name) {
@@ -89,7 +93,7 @@ func TestDroppedBarriers(t *testing.T) {
 						alone++
 					case caught(func() { sw.crashes(droppingBarrier(n, true)) }) != nil:
 						withRepeats++
-					case slices.ContainsFunc(redundant, func(r redundancy) bool { return regexp.MustCompile(r.barrier).MatchString(b.name) }):
+					case slices.ContainsFunc(redundant, b.matches):
 						excused++
 					default:
 						wrong = append(wrong, b.name)
@@ -101,7 +105,8 @@ func TestDroppedBarriers(t *testing.T) {
 			})
 		})
 	}
-	t.Logf("barriers: %d caught, %d caught once the later ones of the same path go too, %d excused, %d with nothing to write", alone, withRepeats, excused, idle)
+	t.Logf("barriers: %d caught, %d caught with the later ones of their path, %d excused, %d with nothing to write",
+		alone, withRepeats, excused, idle)
 }
 
 // buryOntoStranger finds the name that a burial will take, and puts another file there first.

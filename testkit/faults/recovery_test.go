@@ -46,23 +46,26 @@ func abandonTemp(w *world) {
 }
 
 var recovering = []scenario{
-	{name: "recover-idle", chores: true, act: recoverAll},
-	{name: "recover-reap", chores: true, prepare: steps(lease, put(oneTry), claim, wait(2*leaseTime)), act: recoverAll},
-	{name: "recover-promote-and-prune", chores: true, prepare: steps(put(later), wait(5*time.Minute)), act: recoverAll},
-	{name: "recover-temp", chores: true, prepare: abandonTemp, act: recoverAll},
-	{name: "recover-after-reboot", chores: true, prepare: steps(lease, reboot, open), act: recoverAll},
-	{name: "recover-out-of-budget", chores: true, prepare: steps(lease, lease, wait(2*leaseTime)),
+	{name: "recover-idle", housekeeping: true, act: recoverAll},
+	{name: "recover-reap", housekeeping: true, prepare: steps(lease, put(oneTry), claim, wait(2*leaseTime)),
+		act: recoverAll},
+	{name: "recover-promote-and-prune", housekeeping: true, prepare: steps(put(later), wait(5*time.Minute)),
+		act: recoverAll},
+	{name: "recover-temp", housekeeping: true, prepare: abandonTemp, act: recoverAll},
+	{name: "recover-after-reboot", housekeeping: true, prepare: steps(lease, reboot, open), act: recoverAll},
+	{name: "recover-out-of-budget", housekeeping: true, prepare: steps(lease, lease, wait(2*leaseTime)),
 		act: func(w *world) { w.recover(&core.RecoverOptions{MaxOps: 1}) }},
-	{name: "merge-acked", chores: true, prepare: steps(lease, twins(ack), put(nil)), act: claim},
-	{name: "merge-claimed", chores: true, prepare: steps(put(nil), twins(claim)), act: claim},
-	{name: "merge-put", chores: true, prepare: twins(put(nil)), act: recoverAll},
+	{name: "merge-acked", housekeeping: true, prepare: steps(lease, twins(ack), put(nil)), act: claim},
+	{name: "merge-claimed", housekeeping: true, prepare: steps(put(nil), twins(claim)), act: claim},
+	{name: "merge-put", housekeeping: true, prepare: twins(put(nil)), act: recoverAll},
 }
 
 var resolving = []scenario{
 	{name: "resolve-put", poisoned: true, prepare: failing("ready/", put(nil)), act: stabilize},
 	{name: "resolve-claim", poisoned: true, prepare: steps(put(nil), failing("ready/", claim)), act: stabilize},
 	{name: "resolve-ack", poisoned: true, prepare: steps(lease, failing("ready/", ack)), act: stabilize},
-	{name: "resolve-ack-destination", poisoned: true, prepare: steps(warm, lease, failing("receipts/", ack)), act: stabilize},
+	{name: "resolve-ack-destination", poisoned: true, prepare: steps(warm, lease, failing("receipts/", ack)),
+		act: stabilize},
 }
 
 // killedAt goes on in a new process from just before the first fsync of a path with this prefix.
@@ -88,8 +91,9 @@ func killedAt(prefix string, step func(*world)) func(*world) {
 var inheriting = []scenario{
 	{name: "inherit-watermark", prepare: steps(warm, wait(time.Minute), killedAt("control", put(nil))), act: put(nil)},
 	{name: "inherit-directory", prepare: killedAt("delayed", put(later)), act: put(later)},
-	{name: "inherit-job", chores: true, prepare: killedAt("ready/", put(nil)), act: claim},
-	{name: "inherit-intent", chores: true, prepare: killedAt("ready/", putKeyed), act: putKeyed, resume: repeatKeyed},
+	{name: "inherit-job", housekeeping: true, prepare: killedAt("ready/", put(nil)), act: claim},
+	{name: "inherit-intent", housekeeping: true, prepare: killedAt("ready/", putKeyed), act: putKeyed,
+		resume: repeatKeyed},
 }
 
 func compact(w *world) {
@@ -128,10 +132,16 @@ func fillDisk(w *world) {
 }
 
 var receipts = []scenario{
-	{name: "ack-on-a-full-disk", chores: true, prepare: steps(lease, wait(time.Minute/2), fillDisk), act: ack, excuses: []error{core.ErrNoSpace}},
-	{name: "receipt-compact", chores: true, prepare: steps(lease, ack, wait(2*time.Minute)), act: leaves(1, compact)},
-	{name: "receipt-compact-unjournaled", chores: true, prepare: steps(unjournaled, lease, ack, wait(2*time.Minute)), act: leaves(1, compact)},
-	{name: "receipt-expire", chores: true, prepare: steps(lease, ack, outliveReceipts), act: leaves(0, recoverAll), verify: expiredOnRecord},
-	{name: "receipt-expire-unsynced", chores: true, prepare: steps(lease, killedAt("ready/", ack), outliveReceipts), act: leaves(0, recoverAll), verify: expiredOnRecord},
-	{name: "receipt-expire-member", chores: true, prepare: steps(putMember, putFollower, claim, ack, outliveReceipts), act: recoverAll, verify: followsItsGroup},
+	{name: "ack-on-a-full-disk", housekeeping: true, prepare: steps(lease, wait(time.Minute/2), fillDisk), act: ack,
+		excuses: []error{core.ErrNoSpace}},
+	{name: "receipt-compact", housekeeping: true, prepare: steps(lease, ack, wait(2*time.Minute)),
+		act: leaves(1, compact)},
+	{name: "receipt-compact-unjournaled", housekeeping: true, prepare: steps(unjournaled, lease, ack, wait(2*time.Minute)),
+		act: leaves(1, compact)},
+	{name: "receipt-expire", housekeeping: true, prepare: steps(lease, ack, outliveReceipts), act: leaves(0, recoverAll),
+		verify: expiredOnRecord},
+	{name: "receipt-expire-unsynced", housekeeping: true, prepare: steps(lease, killedAt("ready/", ack), outliveReceipts),
+		act: leaves(0, recoverAll), verify: expiredOnRecord},
+	{name: "receipt-expire-member", housekeeping: true,
+		prepare: steps(putMember, putFollower, claim, ack, outliveReceipts), act: recoverAll, verify: followsItsGroup},
 }

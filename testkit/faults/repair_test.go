@@ -13,7 +13,7 @@ import (
 // fsck fails if the check does, or if it leaves a finding. A finding holds its cause only as text.
 func (w *world) fsck(repair bool) error {
 	var left []error
-	_, err := core.Fsck(ctx, root, &core.FsckOptions{Deep: true, Repair: repair, System: w.sys, Found: func(f core.Finding) {
+	found := func(f core.Finding) {
 		if f.Repaired || f.Kind == "unexpected_hard_link" {
 			return
 		}
@@ -21,7 +21,8 @@ func (w *world) fsck(repair bool) error {
 		if i := slices.IndexFunc(w.excuses, func(e error) bool { return strings.Contains(f.Detail, e.Error()) }); i >= 0 {
 			left = append(left, w.excuses[i])
 		}
-	}})
+	}
+	_, err := core.Fsck(ctx, root, &core.FsckOptions{Deep: true, Repair: repair, System: w.sys, Found: found})
 	return errors.Join(append(left, err)...)
 }
 
@@ -37,7 +38,8 @@ func finishRepair(w *world) {
 
 // repairing sweeps `fsck --repair` on a queue that nobody has open. What it moves has no ticket.
 func repairing(name string, prepare, verify func(*world)) scenario {
-	return scenario{name: name, chores: true, prepare: steps(prepare, (*world).close), act: repair, mend: finishRepair, verify: verify}
+	return scenario{name: name, housekeeping: true, prepare: steps(prepare, (*world).close), act: repair,
+		mend: finishRepair, verify: verify}
 }
 
 func lose(paths ...string) func(*world) {
@@ -67,13 +69,15 @@ func zero(prefix string) func(*world) {
 func loseUnder(dir string) func(*world) { return func(w *world) { lose(w.filesUnder(dir)...)(w) } }
 
 var repairs = []scenario{
-	repairing("repair-layout", steps(put(later), lose("dead", "ready/0000", "control/recovery.lock", "control/wall-watermark")), nil),
+	repairing("repair-layout", steps(put(later),
+		lose("dead", "ready/0000", "control/recovery.lock", "control/wall-watermark")), nil),
 	repairing("inherit-repair", steps(lose("ready/0000"), killedAt("ready/0000", repair)), nil),
 	repairing("repair-control", steps(put(nil), zero("control/wall-watermark"), zero("ext/settings")), nil),
 	repairing("repair-corrupt", steps(putCorrupt, put(nil)), nil),
 	repairing("repair-twins", steps(lease, twins(ack)), nil),
 	repairing("repair-key", steps(putKeyed, zero("ext/keys/")), repeatKeyed),
 	repairing("repair-key-of-acked", steps(unjournaled, putKeyed, claim, ack, loseUnder("ext/keys")), repeatKeyed),
-	repairing("repair-group", steps(putMember, putFollower, loseUnder("ext/groups"), loseUnder("ext/waits")), followsItsGroup),
+	repairing("repair-group", steps(putMember, putFollower, loseUnder("ext/groups"), loseUnder("ext/waits")),
+		followsItsGroup),
 	repairing("repair-intent", steps(killedAt("ready/", putAtomic), zero("ext/commit")), allOrNone),
 }

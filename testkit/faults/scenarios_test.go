@@ -9,8 +9,8 @@ import (
 )
 
 func scenarios() []scenario {
-	return slices.Concat(opening, putting, claiming, settling, batching, recovering, resolving, inheriting, receipts, keys, groups, limits, atomics, moves, takings,
-		removals, requeues, recalls, settings, repairs)
+	return slices.Concat(opening, putting, claiming, settling, batching, recovering, resolving, inheriting, receipts,
+		keys, groups, limits, atomics, moves, takings, removals, requeues, interruptions, settings, repairs)
 }
 
 // steps runs one after another.
@@ -112,9 +112,9 @@ var claiming = []scenario{
 	{name: "claim-by-id", prepare: func(w *world) { w.ids["job"] = w.put(nil) }, act: func(w *world) {
 		w.claimBy(nil, func() (*core.Lease, error) { return w.q.LeaseID(ctx, w.ids["job"], leaseTime) })
 	}},
-	{name: "claim-reaping", chores: true, prepare: steps(lease, wait(2*leaseTime)), act: claim},
-	{name: "claim-promoting", chores: true, prepare: steps(put(later), wait(time.Minute)), act: claim},
-	{name: "claim-past-corrupt", chores: true, prepare: steps(putCorrupt, put(nil)), act: claim},
+	{name: "claim-reaping", housekeeping: true, prepare: steps(lease, wait(2*leaseTime)), act: claim},
+	{name: "claim-promoting", housekeeping: true, prepare: steps(put(later), wait(time.Minute)), act: claim},
+	{name: "claim-past-corrupt", housekeeping: true, prepare: steps(putCorrupt, put(nil)), act: claim},
 }
 
 // attach replaces the lease with one that a new handle has read from JSON.
@@ -144,7 +144,8 @@ var settling = []scenario{
 	{name: "renew", prepare: steps(warm, lease), act: settle(ledger.Renew, renew)},
 	{name: "renew-stale", prepare: overtake, act: stale(ledger.Renew, renew)},
 	{name: "retry", prepare: steps(warm, lease), act: settle(ledger.Retry, (*core.Lease).Retry)},
-	{name: "retry-later", prepare: lease, act: settle(ledger.Retry, func(l *core.Lease) error { return l.RetryAfter(time.Minute) })},
+	{name: "retry-later", prepare: lease,
+		act: settle(ledger.Retry, func(l *core.Lease) error { return l.RetryAfter(time.Minute) })},
 	{name: "retry-exhausted", prepare: steps(put(oneTry), claim), act: settle(ledger.Retry, (*core.Lease).Retry)},
 	{name: "release", prepare: steps(warm, lease), act: settle(ledger.Release, (*core.Lease).Release)},
 	{name: "bury", prepare: lease, act: settle(ledger.Bury, bury)},

@@ -132,7 +132,8 @@ func (w *world) create(options core.InitOptions) {
 	w.close()
 	options.Shards, options.System = w.shards, w.sys
 	w.tell("init", func() (err error) {
-		if w.q, err = core.Init(root, &options); errors.Is(err, core.ErrExists) {
+		w.q, err = core.Init(root, &options)
+		if errors.Is(err, core.ErrExists) {
 			w.q, err = core.Open(root, &core.OpenOptions{System: w.sys})
 		}
 		return err
@@ -241,7 +242,8 @@ func (w *world) failing(prefix string, do func(*world)) {
 		struck, w.lostPages = true, true
 		return w.process.FailSync(c.FD)
 	}, do)
-	if w.excuses = nil; !struck {
+	w.excuses = nil
+	if !struck {
 		failf("there was no fsync of %s to fail", prefix)
 	}
 }
@@ -301,7 +303,8 @@ func (b *batch) commit() {
 		least, most = min(least, ledger.OutcomeOf(result.Err)), max(most, ledger.OutcomeOf(result.Err))
 	}
 	_, mixed := errors.AsType[*core.BatchError](err)
-	if len(results) > 0 && (err == nil) != (least == ledger.Committed) || mixed != (err != nil && most != ledger.NotCommitted) {
+	if len(results) > 0 && (err == nil) != (least == ledger.Committed) ||
+		mixed != (err != nil && most != ledger.NotCommitted) {
 		failf("the error %v does not sum up the results %v", err, results)
 	}
 }

@@ -57,7 +57,8 @@ type sweep struct {
 }
 
 func newSweep(s scenario, profile simfs.Profile, e effort, counts *tally) *sweep {
-	return &sweep{s, e, counts, profile, rand.New(rand.NewChaCha8(sha256.Sum256([]byte(s.name + string(profile))))), map[[sha256.Size]byte]bool{}}
+	random := rand.New(rand.NewChaCha8(sha256.Sum256([]byte(s.name + string(profile)))))
+	return &sweep{s, e, counts, profile, random, map[[sha256.Size]byte]bool{}}
 }
 
 // forEachSweep uses every core. It does not call t.Parallel, so that it can return the counts.
@@ -81,7 +82,10 @@ func forEachSweep(t *testing.T, do func(*sweep)) (total tally) {
 	}
 	sweeps.Wait()
 	for _, c := range counts {
-		total = tally{total.faults + c.faults, total.crashPoints + c.crashPoints, total.states + c.states, total.sampledCuts + c.sampledCuts}
+		total.faults += c.faults
+		total.crashPoints += c.crashPoints
+		total.states += c.states
+		total.sampledCuts += c.sampledCuts
 	}
 	return total
 }
@@ -99,7 +103,8 @@ func sample[T any](random *rand.Rand, items []T, n int) []T {
 func (s *sweep) cuts(m *simfs.Machine) (states []*simfs.Machine) {
 	for state := range m.CrashStates() {
 		// Init leaves so much unsynced that going through it all would take hours, even where few states differ.
-		if states = append(states, state); len(states) <= s.effort.states && !s.bare {
+		states = append(states, state)
+		if len(states) <= s.effort.states && !s.bare {
 			continue
 		}
 		s.sampledCuts++
@@ -160,7 +165,7 @@ func (s *sweep) checkDurable(w *world) {
 				lines = append(lines, file.Path)
 			}
 			// Likewise a temporary name, which recovery also unlinks without a barrier.
-			if !w.lostPages && !s.chores && file.Links > 1 {
+			if !w.lostPages && !s.housekeeping && file.Links > 1 {
 				lines = append(lines, "with a second link")
 			}
 		}

@@ -21,6 +21,8 @@ import (
 
 var update = flag.Bool("update", false, "rewrite the golden traces")
 
+const rewrite = "go test ./testkit/faults -run Traces -update"
+
 var abbreviations = []struct {
 	pattern *regexp.Regexp
 	short   string
@@ -74,7 +76,7 @@ func TestTraces(t *testing.T) {
 			}
 			want, err := os.ReadFile(file)
 			if diff := cmp.Diff(strings.Split(string(want), "\n"), strings.Split(got, "\n")); err != nil || diff != "" {
-				t.Errorf("%s differs (-golden +now); if that is meant, run `go test ./testkit/faults -run Traces -update`\n%s", file, diff)
+				t.Errorf("%s differs (-golden +now); if that is meant, run `%s`\n%s", file, rewrite, diff)
 			}
 		})
 	}

@@ -45,9 +45,9 @@ type scenario struct {
 	bare bool
 	// poisoned says that prepare leaves the handle so.
 	poisoned bool
-	// chores says that act also makes changes that nobody asked for. Those have no ticket, so they
+	// housekeeping says that act also makes changes that nobody asked for. Those have no ticket, so they
 	// can poison the handle, or be left unsynced, without an unknown outcome being reported.
-	chores bool
+	housekeeping bool
 }
 
 // world is one process with a queue, and all that it has been told.
@@ -91,7 +91,9 @@ type promises struct {
 }
 
 func (p *promises) clone() *promises {
-	return &promises{p.ledger.Clone(), slices.Clone(p.changes), maps.Clone(p.told), maps.Clone(p.ids), p.damaged, p.payloads, p.movedOn, p.outsiders, p.receiptsExpire, p.unjournaled}
+	c := *p
+	c.ledger, c.changes, c.told, c.ids = p.ledger.Clone(), slices.Clone(p.changes), maps.Clone(p.told), maps.Clone(p.ids)
+	return &c
 }
 
 // String is the same for promises that are judged alike.
@@ -113,7 +115,8 @@ func newWorld(m *simfs.Machine, p *promises) *world {
 func (w *world) moveTo(m *simfs.Machine) {
 	w.machine, w.process, w.q, w.leases, w.files = m, m.Start(), nil, nil, map[fslinux.FD]string{}
 	w.sys = hook.Wrap(observed{w.process, w}, root, func(c *hook.Call) error {
-		if w.calls++; w.calls > maxCalls {
+		w.calls++
+		if w.calls > maxCalls {
 			failf("no end after %d calls, the last being %s", maxCalls, c)
 		}
 		if w.intercept == nil {
@@ -171,7 +174,8 @@ func (f observed) Parallel(n int, do func(int)) {
 func start(s scenario, profile simfs.Profile, shards uint32) *world {
 	w := newWorld(simfs.New(simfs.Config{Profile: profile, DirChunk: 64}),
 		&promises{ledger: &ledger.Ledger{}, told: map[string]ledger.Outcome{}, ids: map[string]core.JobID{}})
-	if w.shards = shards; !s.bare {
+	w.shards = shards
+	if !s.bare {
 		w.create(core.InitOptions{})
 		w.machine.SyncAll()
 	}

@@ -99,7 +99,8 @@ func killInTurn(t *testing.T, seed uint64) (jobs int) {
 		running.Go(func() {
 			for life := range livesPerSlot {
 				// The first lives are short, so that they end while the queue is being made.
-				v := victim{queue, ledgerPath, fmt.Sprintf("p%d-%d", slot, life), random.Uint64(), 1 + random.Int64N(40*int64(life+1))}
+				name := fmt.Sprintf("p%d-%d", slot, life)
+				v := victim{queue, ledgerPath, name, random.Uint64(), 1 + random.Int64N(40*int64(life+1))}
 				if err := v.live(t.Context()); err != nil {
 					t.Error(err)
 					return

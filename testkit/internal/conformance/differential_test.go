@@ -53,7 +53,8 @@ func (w *walk) hold(held *[]fslinux.FD, fd fslinux.FD, err error) error {
 	if err != nil {
 		return err
 	}
-	if *held = append(*held, fd); len(*held) > 4 {
+	*held = append(*held, fd)
+	if len(*held) > 4 {
 		w.ok(w.Close((*held)[1]))
 		*held = slices.Delete(*held, 1, 2)
 	}

@@ -241,7 +241,8 @@ type watcher struct {
 }
 
 func (w *watcher) Add(dir fslinux.FD) (fslinux.WatchID, error) {
-	return fetch(w.system, w.system.describe(WatchAdd, dir, ""), func() (fslinux.WatchID, error) { return w.Watcher.Add(dir) })
+	c := w.system.describe(WatchAdd, dir, "")
+	return fetch(w.system, c, func() (fslinux.WatchID, error) { return w.Watcher.Add(dir) })
 }
 
 func (w *watcher) Drain() ([]fslinux.Event, error) {

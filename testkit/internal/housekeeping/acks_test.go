@@ -14,7 +14,8 @@ func TestAcksAloneHoldTheCap(t *testing.T) {
 			b := simulated(t, map[string]int64{"max_receipts": 100})
 			b.killPut()
 			for range 2000 {
-				if b.complete(1, 1, 10*time.Second); oneShot {
+				b.complete(1, 1, 10*time.Second)
+				if oneShot {
 					b.reopen()
 				}
 			}

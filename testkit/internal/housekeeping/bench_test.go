@@ -107,7 +107,8 @@ func (b *bench) recover(maxOps int) (sum core.RecoverReport) {
 	for range 1000 {
 		r := must(b.q.Recover(b.Context(), &core.RecoverOptions{MaxOps: maxOps, MaxTime: time.Hour}))
 		sum.Reaped, sum.Dead, sum.Promoted = sum.Reaped+r.Reaped, sum.Dead+r.Dead, sum.Promoted+r.Promoted
-		sum.TempDeleted, sum.Compacted, sum.Expired = sum.TempDeleted+r.TempDeleted, sum.Compacted+r.Compacted, sum.Expired+r.Expired
+		sum.TempDeleted += r.TempDeleted
+		sum.Compacted, sum.Expired = sum.Compacted+r.Compacted, sum.Expired+r.Expired
 		if jobs := r.Reaped + r.Dead + r.Promoted + r.Compacted + r.Expired; maxOps > 0 && jobs > maxOps {
 			b.Fatalf("a pass with a budget of %d did %+v", maxOps, r)
 		}
@@ -121,7 +122,8 @@ func (b *bench) recover(maxOps int) (sum core.RecoverReport) {
 
 func (b *bench) sound() {
 	b.Helper()
-	must(core.Fsck(b.Context(), b.root, &core.FsckOptions{Deep: true, System: b.sys, Found: func(f core.Finding) { b.Errorf("fsck: %+v", f) }}))
+	found := func(f core.Finding) { b.Errorf("fsck: %+v", f) }
+	must(core.Fsck(b.Context(), b.root, &core.FsckOptions{Deep: true, System: b.sys, Found: found}))
 }
 
 func want[T comparable](b *bench, what string, got, want T) {

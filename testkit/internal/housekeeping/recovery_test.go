@@ -44,7 +44,8 @@ func TestEveryPhaseUnderAnyBudget(t *testing.T) {
 			b.write(path.Dir(b.files("receipts")[0])+"/.compact-"+strings.Repeat("0", 32)+".tmp", []byte("half"))
 			b.machine.Advance(9 * time.Hour)
 
-			want(b, "report", b.recover(budget), core.RecoverReport{Reaped: 2, Dead: 1, Promoted: 4, TempDeleted: 2, Compacted: 3, Expired: 5})
+			want(b, "report", b.recover(budget),
+				core.RecoverReport{Reaped: 2, Dead: 1, Promoted: 4, TempDeleted: 2, Compacted: 3, Expired: 5})
 			want(b, "second report", b.recover(budget), core.RecoverReport{})
 			_, delayed := b.under("delayed")
 			want(b, "directories for one delayed job", len(delayed), 2)
@@ -171,7 +172,8 @@ func TestTheOlderLeaseLayoutIsReapedAndPruned(t *testing.T) {
 	file := b.files("ready")[0]
 	name, _ := names.ParseFile(path.Base(file))
 	dir := "/q/leased"
-	for _, part := range []string{name.Boot.String(), names.Bucket(name.BootDeadline / 10e9).String(), path.Base(path.Dir(file))} {
+	bucket := names.Bucket(name.BootDeadline / 10e9)
+	for _, part := range []string{name.Boot.String(), bucket.String(), path.Base(path.Dir(file))} {
 		dir += "/" + part
 		check(b.sys.Mkdir(fslinux.CWD, dir, 0o700))
 	}

@@ -110,7 +110,8 @@ var scenarios = []scenario{
 		holder.goDo(held, ledger.Ack, held.Lease.Ack)
 		s.open().goRecover()
 		s.open().goLease()
-	}, isStep: changesOrLooksInReady, outcomes: []string{"done, moved 0, empty", "lost, moved 0, leased", "lost, moved 1, empty", "lost, moved 1, leased"}},
+	}, isStep: changesOrLooksInReady,
+		outcomes: []string{"done, moved 0, empty", "lost, moved 0, leased", "lost, moved 1, empty", "lost, moved 1, leased"}},
 
 	{name: "ack against its repeat", size: large, setup: func(s stage) {
 		holder, held := s.expiredLease(3)
@@ -190,7 +191,8 @@ func renameOrBarrier(c *hook.Call) bool { return c.Op == hook.Rename || c.Op == 
 
 // changesOrLooksInReady leaves out most reads, where trying each order of them would take hours.
 func changesOrLooksInReady(c *hook.Call) bool {
-	return interleave.Interferes(c) && (c.Mutates() && c.Op != hook.Create || c.Op == hook.Lock || strings.HasPrefix(c.Path, "ready/"))
+	return interleave.Interferes(c) &&
+		(c.Mutates() && c.Op != hook.Create || c.Op == hook.Lock || strings.HasPrefix(c.Path, "ready/"))
 }
 
 // watermarkCoversJobs demands that no job is from a later bucket than the watermark.

@@ -112,7 +112,8 @@ var coordination = []scenario{
 		s.Machine.SyncAll()
 		holder.goDo(held, ledger.Move, func() error { return held.Lease.Move(other) })
 		s.open().goLease()
-	}, isStep: changesOrLooksInReady, other: otherDir, check: inExactlyOneQueue, outcomes: []string{"done, empty", "lost, leased"}},
+	}, isStep: changesOrLooksInReady, other: otherDir, check: inExactlyOneQueue,
+		outcomes: []string{"done, empty", "lost, leased"}},
 }
 
 // inExactlyOneQueue recovers both queues, in either order, and counts the one job's names.
@@ -130,7 +131,8 @@ func inExactlyOneQueue(crashed *simfs.Machine) error {
 		}
 		here, there := must(judge.Survey(sys, interleave.Dir)).Files, must(judge.Survey(sys, otherDir)).Files
 		if len(here)+len(there) != 1 {
-			return fmt.Errorf("after recovering %v the job has %d names in its old queue and %d in the new", order, len(here), len(there))
+			return fmt.Errorf("after recovering %v the job has %d names in its old queue and %d in the new",
+				order, len(here), len(there))
 		}
 	}
 	return nil

@@ -32,14 +32,16 @@ var operating = []scenario{
 		id := s.deadJob()
 		s.open().goRequeue(id)
 		s.open().goRequeue(id)
-	}, isStep: changesOrLooksInReady, check: jobsAfterRecovery(1, 1), outcomes: []string{"done, refused", "refused, done"}},
+	}, isStep: changesOrLooksInReady, check: jobsAfterRecovery(1, 1),
+		outcomes: []string{"done, refused", "refused, done"}},
 
 	{name: "requeue against remove", size: large, setup: func(s stage) {
 		id := s.deadJob()
 		s.open().goRequeue(id)
 		operator := s.open()
 		operator.goDoTo(id, ledger.Remove, func() error { return operator.Remove(ctx, id) })
-	}, isStep: changesOrLooksInReady, check: jobsAfterRecovery(0, 1), outcomes: []string{"done, refused", "refused, done"}},
+	}, isStep: changesOrLooksInReady, check: jobsAfterRecovery(0, 1),
+		outcomes: []string{"done, refused", "refused, done"}},
 }
 
 func (s stage) deadJob() core.JobID {

@@ -94,7 +94,8 @@ func Explore(t *testing.T, c Case) (Report, error) {
 	if c.IsStep == nil {
 		c.IsStep = Interferes
 	}
-	s := &search{Case: c, states: map[digest]*state{}, crashed: map[crashKey]bool{}, judged: map[crashKey]bool{}, outcomes: map[string]bool{}}
+	s := &search{Case: c, states: map[digest]*state{}, crashed: map[crashKey]bool{}, judged: map[crashKey]bool{},
+		outcomes: map[string]bool{}}
 	for {
 		err := errDiverged
 		for tries := 0; errors.Is(err, errDiverged) && tries < maxReplays; tries++ {
@@ -115,7 +116,8 @@ func Explore(t *testing.T, c Case) (Report, error) {
 // backtrack turns to the next branch. It returns the first state once there is none.
 func (s *search) backtrack() (root *state) {
 	for ; len(s.stack) > 0; s.stack = s.stack[:len(s.stack)-1] {
-		if root = s.stack[len(s.stack)-1]; len(root.next) < len(root.steps) {
+		root = s.stack[len(s.stack)-1]
+		if len(root.next) < len(root.steps) {
 			root.next = append(root.next, nil)
 			return nil
 		}

@@ -24,12 +24,17 @@ func emptyQueue(t *testing.T, profile simfs.Profile) (m *simfs.Machine) {
 	return m
 }
 
-func explore(t *testing.T, s scenario, profile simfs.Profile, plant func(fslinux.System) fslinux.System) (interleave.Report, error) {
-	return interleave.Explore(t, interleave.Case{Machine: emptyQueue(t, profile), IsStep: s.isStep, Check: s.check, Other: s.other, Setup: func(w *interleave.World) {
+type plant = func(fslinux.System) fslinux.System
+
+func explore(t *testing.T, s scenario, profile simfs.Profile, plant plant) (interleave.Report, error) {
+	setup := func(w *interleave.World) {
 		props := stage{World: w, plant: plant}
 		props.admin = props.open()
 		s.setup(props)
-	}})
+	}
+	return interleave.Explore(t, interleave.Case{
+		Machine: emptyQueue(t, profile), Setup: setup, IsStep: s.isStep, Check: s.check, Other: s.other,
+	})
 }
 
 func nothingPlanted(sys fslinux.System) fslinux.System { return sys }
@@ -58,7 +63,8 @@ func TestEverySchedule(t *testing.T) {
 				if !slices.Equal(report.Outcomes, s.outcomes) {
 					t.Errorf("the outcomes are %q, want %q", report.Outcomes, s.outcomes)
 				}
-				t.Logf("%d schedules, %d states, %d executions, %d crash states", report.Schedules, report.States, report.Executions, report.CrashStates)
+				t.Logf("%d schedules, %d states, %d executions, %d crash states",
+					report.Schedules, report.States, report.Executions, report.CrashStates)
 			})
 		}
 	}

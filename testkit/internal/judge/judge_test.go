@@ -67,7 +67,9 @@ func TestEachBrokenPromiseIsNamed(t *testing.T) {
 		spoil func(*scene)
 		want  string
 	}{
-		"nothing":          {func(s *scene) { must(s.ledger.Enqueue(s.Context(), s.q, nil, &core.JobOptions{Delay: time.Hour})) }, ""},
+		"nothing": {func(s *scene) {
+			must(s.ledger.Enqueue(s.Context(), s.q, nil, &core.JobOptions{Delay: time.Hour}))
+		}, ""},
 		"a put in flight":  {func(s *scene) { s.ledger.BeginPut(ledger.Job{Payload: []byte("late")}) }, ""},
 		"an ack in flight": {func(s *scene) { s.held.Begin(ledger.Ack); check(s.held.Lease.Ack()) }, ""},
 		"a lost job":       {func(s *scene) { check(s.sys.Unlink(fslinux.CWD, s.path())) }, "is lost"},
@@ -99,6 +101,21 @@ func TestEachBrokenPromiseIsNamed(t *testing.T) {
 			s.unheard("a", &core.JobOptions{Key: "k"})
 			s.ledger.BeginPut(ledger.Job{Options: &core.JobOptions{Key: "k"}})(core.JobID{1}, nil)
 		}, "which is lost"},
+		"a key that is forgotten": {func(s *scene) {
+			s.unheard("a", &core.JobOptions{Key: "k"})
+		}, `holds "k", but a put gave`},
+		"a key that blocks with no job": {func(s *scene) {
+			s.ledger.BeginPut(ledger.Job{Payload: []byte("b"), Options: &core.JobOptions{Key: "k"}})
+			end := s.ledger.BeginPut(ledger.Job{Payload: []byte("a")})
+			end(s.q.Enqueue(s.Context(), []byte("a"), &core.JobOptions{Key: "k"}))
+		}, `no job holds "k"`},
+		"a late member that is not waited for": {func(s *scene) {
+			must(s.ledger.Enqueue(s.Context(), s.q, []byte("member"), &core.JobOptions{Group: "g"}))
+			must(s.ledger.Enqueue(s.Context(), s.q, []byte("follower"), &core.JobOptions{After: "g"}))
+			end := s.ledger.BeginPut(ledger.Job{Payload: []byte("late"), Options: &core.JobOptions{Group: "g"}})
+			end(s.q.Enqueue(s.Context(), []byte("late"), &core.JobOptions{Delay: 5 * time.Hour}))
+		}, `was delivered before job "late"`},
+		"a stray file": {func(s *scene) { must(s.sys.Create(fslinux.CWD, dir+"/ready/0000/stray", 0o600)) }, "stray"},
 		"a limit exceeded": {func(s *scene) {
 			for _, payload := range []string{"a", "b"} {
 				s.unheard(payload, &core.JobOptions{LimitKey: "l"})

@@ -38,14 +38,16 @@ func (w *world) add(h *handle, operation int, want error, m member, call func() 
 	var pending core.Pending
 	var err error
 	finished := w.run(h, operation, oracle.Exact, func() {
-		if pending, err = call(); err != nil && m.record != nil {
+		pending, err = call()
+		if err != nil && m.record != nil {
 			m.record(core.Result{Err: err})
 		}
 	})
 	if !finished {
 		return
 	}
-	if w.expect(err, want); err == nil {
+	w.expect(err, want)
+	if err == nil {
 		if int(pending) != len(h.batch.members) {
 			w.Fatalf("member %d has index %d", len(h.batch.members), pending)
 		}
@@ -83,7 +85,8 @@ func (w *world) batchLease() {
 		}
 	}
 	// The reaping and promoting on the way have barriers of their own, as another process's would.
-	w.add(h, w.newOperation(), unless(want != nil, core.ErrEmpty), m, func() (core.Pending, error) { return b.TryLease(ctx, d) })
+	w.add(h, w.newOperation(), unless(want != nil, core.ErrEmpty), m,
+		func() (core.Pending, error) { return b.TryLease(ctx, d) })
 }
 
 func (w *world) batchSettle() {
@@ -109,7 +112,8 @@ func (w *world) batchSettle() {
 	if !moves {
 		operation = w.newOperation() // a repeated ack runs its barriers at once
 	}
-	w.add(l.handle, operation, unless(succeeds, core.ErrLeaseLost), m, func() (core.Pending, error) { return call(l.Lease) })
+	w.add(l.handle, operation, unless(succeeds, core.ErrLeaseLost), m,
+		func() (core.Pending, error) { return call(l.Lease) })
 }
 
 func (w *world) commit() {

@@ -17,39 +17,41 @@ import (
 	"github.com/steadq-go/steadq/testkit/internal/soak"
 )
 
-// tiedWorld drives jobs with keys, limits and groups. When they are parked and freed is core's own
+// coordinationWorld drives jobs with keys, limits and groups. When they are parked and freed is core's own
 // affair, so it is held to the ledger's rules and not to the model's predictions.
-type tiedWorld struct {
+type coordinationWorld struct {
 	*world
 	puts int
 }
 
 // try makes a call during which the process may be killed. If it is not, only allowed may go wrong.
-func (w *tiedWorld) try(h *handle, allowed error, call func() error) {
+func (w *coordinationWorld) try(h *handle, allowed error, call func() error) {
 	if oneOf(w.T, "interrupt", false, false, true, false) {
 		h.fuse = rapid.IntRange(1, 40).Draw(w.T, "at call")
 	}
 	h.process.SetOperation(w.newOperation())
 	err := call()
-	if h.fuse = 0; h.killed {
+	h.fuse = 0
+	if h.killed {
 		w.count.interrupted++
 	} else if !errors.Is(err, allowed) {
 		w.ok(err)
 	}
 }
 
-func (w *tiedWorld) anyPut() ledger.Job {
+func (w *coordinationWorld) anyPut() ledger.Job {
 	w.puts++
-	stages := oneOf(w.T, "group and after", [2]string{}, [2]string{"a", ""}, [2]string{"b", "a"}, [2]string{"", "a"}, [2]string{"", "b"})
+	stages := oneOf(w.T, "group and after", [][2]string{{}, {"a", ""}, {"b", "a"}, {"", "a"}, {"", "b"}}...)
 	o := &core.JobOptions{Group: stages[0], After: stages[1], Key: oneOf(w.T, "key", "", "", "lasting", "brief")}
 	o.KeyTTL = map[string]time.Duration{"lasting": ledger.LastingKey, "brief": -1}[o.Key]
-	if o.Limit = oneOf(w.T, "limit", 0, 1, 2); o.Limit > 0 {
+	o.Limit = oneOf(w.T, "limit", 0, 1, 2)
+	if o.Limit > 0 {
 		o.LimitKey = fmt.Sprint("limit of ", o.Limit)
 	}
 	return ledger.Job{Payload: fmt.Append(nil, "payload ", w.puts), Options: o}
 }
 
-func (w *tiedWorld) put() {
+func (w *coordinationWorld) put() {
 	h, atomic := w.anyHandle(), rapid.Bool().Draw(w.T, "atomic")
 	batch, puts := h.Batch(), []ledger.Job{w.anyPut()}
 	var ends []func(core.JobID, error)
@@ -73,7 +75,7 @@ func (w *tiedWorld) put() {
 	})
 }
 
-func (w *tiedWorld) lease() {
+func (w *coordinationWorld) lease() {
 	h, d := w.anyHandle(), w.anyDuration()
 	w.try(h, core.ErrEmpty, func() error {
 		got, err := h.TryLease(ctx, d)
@@ -89,7 +91,7 @@ func (w *tiedWorld) lease() {
 	})
 }
 
-func (w *tiedWorld) settle() {
+func (w *coordinationWorld) settle() {
 	l := w.anyLease(true)
 	action := oneOf(w.T, "action", ledger.Ack, ledger.Ack, ledger.Renew, ledger.Retry, ledger.Release, ledger.Bury)
 	w.try(l.handle, core.ErrLeaseLost, func() error {
@@ -101,7 +103,7 @@ func (w *tiedWorld) settle() {
 	})
 }
 
-func (w *tiedWorld) recover() {
+func (w *coordinationWorld) recover() {
 	h := w.anyHandle()
 	w.try(h, nil, func() error {
 		_, err := h.Recover(ctx, nil)
@@ -110,7 +112,7 @@ func (w *tiedWorld) recover() {
 }
 
 // judge kills every process on a copy of the machine, or cuts its power.
-func (w *tiedWorld) judge() {
+func (w *coordinationWorld) judge() {
 	m := w.machine.Clone()
 	if rapid.Bool().Draw(w.T, "cut the copy") {
 		m.PowerCut(rapid.Uint64().Draw(w.T, "cut"))
@@ -118,9 +120,9 @@ func (w *tiedWorld) judge() {
 	w.ok(judge.Queue(&w.ledger, m.Start(), dir, judge.Options{SkipRecovery: rapid.Bool().Draw(w.T, "skip recovery")}))
 }
 
-func tiedProperty(profile simfs.Profile, count *tally) func(*rapid.T) {
+func coordinationProperty(profile simfs.Profile, count *tally) func(*rapid.T) {
 	return func(t *rapid.T) {
-		w := &tiedWorld{world: newWorld(t, profile, (*hook.Call).Run, count)}
+		w := &coordinationWorld{world: newWorld(t, profile, (*hook.Call).Run, count)}
 		repeat(t, count,
 			w.put, w.lease, w.settle, w.put, w.lease, w.settle, w.lease, w.settle, w.recover, w.judge, w.cutPower,
 			func() { w.machine.Advance(oneOf(t, "time", time.Second, time.Minute, 11*time.Minute)) },
@@ -130,7 +132,7 @@ func tiedProperty(profile simfs.Profile, count *tally) func(*rapid.T) {
 	}
 }
 
-func TestTiesHold(t *testing.T) { checkOnBothProfiles(t, 25, tiedProperty) }
+func TestKeysLimitsAndGroupsHold(t *testing.T) { checkOnBothProfiles(t, 25, coordinationProperty) }
 
 // repeat runs the steps in random order. One that is given twice is twice as likely.
 func repeat(t *rapid.T, count *tally, steps ...func()) {

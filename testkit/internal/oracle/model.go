@@ -87,10 +87,12 @@ func (j *Job) Promise() (committed func()) {
 }
 
 // Stage adds a job that does not show until [Job.Publish].
-func (q *Queue) Stage(now Clock, by *Producer, payload string, priority int16, maxAttempts uint32, delay time.Duration) *Job {
+func (q *Queue) Stage(now Clock, by *Producer, payload string, priority int16, maxAttempts uint32,
+	delay time.Duration) *Job {
 	by.lastMicro = max(by.lastMicro+1, now.Wall/1000)
 	j := &Job{Payload: payload, MaxAttempts: maxAttempts, Priority: priority, Micro: by.lastMicro, history: []version{{}}}
-	if j.first = waiting(now, 0, delay); delay > 0 {
+	j.first = waiting(now, 0, delay)
+	if delay > 0 {
 		j.Micro = max(j.Micro, j.first.NotBefore/1000)
 	}
 	q.Jobs = append(q.Jobs, j)
@@ -115,8 +117,8 @@ func (j *Job) requeue(now Clock, delay time.Duration) {
 	}
 }
 
-// Tend reaps the job if its lease has expired, and promotes it if it is due.
-func (j *Job) Tend(now Clock) {
+// Recover reaps the job if its lease has expired, and promotes it if it is due.
+func (j *Job) Recover(now Clock) {
 	switch s := j.Status(); {
 	case s.State == names.Leased && (s.Boot != now.Boot || s.Deadline <= now.Boottime):
 		j.requeue(now, 0)
@@ -125,16 +127,16 @@ func (j *Job) Tend(now Clock) {
 	}
 }
 
-// Tend tends every job.
-func (q *Queue) Tend(now Clock) {
+// Recover recovers every job.
+func (q *Queue) Recover(now Clock) {
 	for _, j := range q.Jobs {
-		j.Tend(now)
+		j.Recover(now)
 	}
 }
 
-// Claim tends every job and leases the first that is ready. It returns nil if there is none.
+// Claim recovers every job and leases the first that is ready. It returns nil if there is none.
 func (q *Queue) Claim(now Clock, d time.Duration) *Lease {
-	q.Tend(now)
+	q.Recover(now)
 	var first *Job
 	for _, j := range q.Jobs {
 		if j.Status().State == names.Ready && (first == nil || j.before(first)) {
@@ -159,7 +161,7 @@ func (j *Job) before(other *Job) bool {
 
 // Claim leases this job out of turn. It returns nil if it is not ready.
 func (j *Job) Claim(now Clock, d time.Duration) *Lease {
-	j.Tend(now)
+	j.Recover(now)
 	s := j.Status()
 	if s.State != names.Ready {
 		return nil

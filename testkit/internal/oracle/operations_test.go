@@ -83,7 +83,8 @@ func unless(succeeds bool, failure error) error {
 }
 
 func (w *world) stage(h *handle) (*oracle.Job, *core.JobOptions) {
-	o := &core.JobOptions{Priority: oneOf[int16](w.T, "priority", 0, 0, -1, 7), MaxAttempts: oneOf[uint32](w.T, "attempts", 3, 1, 2), Delay: w.anyDelay()}
+	o := &core.JobOptions{Priority: oneOf[int16](w.T, "priority", 0, 0, -1, 7),
+		MaxAttempts: oneOf[uint32](w.T, "attempts", 3, 1, 2), Delay: w.anyDelay()}
 	payload := fmt.Sprint("payload ", len(w.model.Jobs))
 	return w.model.Stage(w.now(), &h.producer, payload, o.Priority, o.MaxAttempts, o.Delay), o
 }
@@ -94,7 +95,8 @@ func (w *world) put() {
 	j.Publish()
 	committed := w.promise(j)
 	var err error
-	if w.run(h, w.newOperation(), oracle.Exact, func() { _, err = w.ledger.Enqueue(ctx, h.Queue, []byte(j.Payload), options) }) {
+	call := func() { _, err = w.ledger.Enqueue(ctx, h.Queue, []byte(j.Payload), options) }
+	if w.run(h, w.newOperation(), oracle.Exact, call) {
 		w.ok(err)
 		committed()
 	}
@@ -124,7 +126,8 @@ func (w *world) claim(h *handle, want *oracle.Lease, refusal error, call func() 
 	if !w.run(h, w.newOperation(), oracle.Exact, func() { got, err = call() }) {
 		return
 	}
-	if w.expect(err, unless(want != nil, refusal)); want != nil {
+	w.expect(err, unless(want != nil, refusal))
+	if want != nil {
 		committed()
 		w.deliver(h, want, got)
 	}
@@ -133,7 +136,8 @@ func (w *world) claim(h *handle, want *oracle.Lease, refusal error, call func() 
 func (w *world) deliver(h *handle, want *oracle.Lease, got *core.Lease) {
 	w.count.deliveries++
 	held, err := w.ledger.Delivered(h.process, got)
-	if w.ok(err); string(held.Payload) != want.Job.Payload {
+	w.ok(err)
+	if string(held.Payload) != want.Job.Payload {
 		w.Fatalf("got %s, but the model says %s", held.Payload, want.Job.Payload)
 	}
 	saved, err := got.Handle()
@@ -164,7 +168,8 @@ func (w *world) settle() {
 	committed := w.promiseIf(moves, l.model.Job)
 	var err error
 	if w.run(l.handle, w.newOperation(), oracle.Exact, func() { err = l.Do(action, call) }) {
-		if w.expect(err, unless(succeeds, core.ErrLeaseLost)); succeeds {
+		w.expect(err, unless(succeeds, core.ErrLeaseLost))
+		if succeeds {
 			committed()
 		}
 	}
@@ -191,7 +196,7 @@ func (w *world) attach() {
 func (w *world) recover() {
 	h, budget := w.anyHandle(), oneOf(w.T, "budget", 0, 1, 2)
 	before := w.generations()
-	w.model.Tend(w.now())
+	w.model.Recover(w.now())
 	doubt, passes := oracle.Interrupted, 1
 	if budget == 0 {
 		doubt, passes = oracle.Exact, 2 // the first may only finish an earlier one
@@ -208,7 +213,8 @@ func (w *world) recover() {
 	if !finished {
 		return
 	}
-	if w.ok(err); moved != w.generations()-before || budget > 0 && moved > uint64(budget) {
+	w.ok(err)
+	if moved != w.generations()-before || budget > 0 && moved > uint64(budget) {
 		w.Fatalf("recovery reported %d transitions on a budget of %d, and made %d", moved, budget, w.generations()-before)
 	}
 }
@@ -225,14 +231,16 @@ func (w *world) inspect() {
 	got, err := w.anyHandle().Inspect(ctx, j.ID)
 	want := j.Status()
 	w.expect(err, unless(want.State != 0, core.ErrNotFound))
-	if got.State != want.State || got.Generation != want.Generation || got.Attempt != want.Attempt || got.DeadReason != want.Reason {
+	if got.State != want.State || got.Generation != want.Generation || got.Attempt != want.Attempt ||
+		got.DeadReason != want.Reason {
 		w.Fatalf("Inspect gave %+v, but the model says %+v", got, want)
 	}
 }
 
 // passTime can land on a deadline exactly, or just short of one.
 func (w *world) passTime() {
-	w.machine.Advance(oneOf(w.T, "time", time.Second, time.Second-1, time.Microsecond, 25*time.Second, time.Minute, 21*time.Minute, time.Hour))
+	w.machine.Advance(oneOf(w.T, "time", time.Second, time.Second-1, time.Microsecond, 25*time.Second, time.Minute,
+		21*time.Minute, time.Hour))
 	w.observe(oracle.Exact)
 }
 

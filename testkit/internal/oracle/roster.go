@@ -18,7 +18,7 @@ type Entry struct {
 	ID      names.JobID // zero until it has been seen
 	Payload string
 	State   names.State
-	Moved   bool // to the other queue, where its ties count for nothing
+	Moved   bool // to the other queue, where its key, limit and group count for nothing
 	Erased  bool // it has no file
 
 	Key          string
@@ -81,7 +81,8 @@ func (r Roster) Become(i int, state names.State) Roster {
 // Ack starts the key's time to live, and takes the job out of its group.
 func (r Roster) Ack(i int, now time.Time) Roster {
 	return r.With(i, func(e *Entry) {
-		if e.State, e.Acked = names.Receipt, now; !e.Moved {
+		e.State, e.Acked = names.Receipt, now
+		if !e.Moved {
 			e.Group = ""
 		}
 	})
@@ -95,13 +96,14 @@ func (r Roster) Move(i int) Roster {
 // Remove frees the job's place in its group, and its key unless it has been acked.
 func (r Roster) Remove(i int) Roster {
 	return r.With(i, func(e *Entry) {
-		if e.Group, e.Erased = "", !e.Moved; e.State != names.Receipt {
+		e.Group, e.Erased = "", !e.Moved
+		if e.State != names.Receipt {
 			e.Key = ""
 		}
 	})
 }
 
-// Requeue makes a job ready. A dead one gets a new id, and keeps its ties.
+// Requeue makes a job ready. A dead one gets a new id, and keeps its key, limit and group.
 func (r Roster) Requeue(i int) Roster {
 	return r.With(i, func(e *Entry) {
 		if e.State == names.Dead {

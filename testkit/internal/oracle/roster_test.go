@@ -53,7 +53,8 @@ func (w *rosterWorld) boot() {
 	w.process, w.killed, w.leases = w.machine.Start(), false, map[core.JobID]*core.Lease{}
 	options := &core.OpenOptions{System: hook.Wrap(w.process, dir, func(c *hook.Call) error {
 		if c.Mutates() && w.fuse > 0 {
-			if w.fuse--; w.fuse == 0 {
+			w.fuse--
+			if w.fuse == 0 {
 				w.process.Kill()
 				w.killed = true
 			}
@@ -115,7 +116,8 @@ func (w *rosterWorld) try(call func(), rosters ...oracle.Roster) (finished bool)
 	w.calls++
 	w.process.SetOperation(w.calls)
 	call()
-	if w.fuse = 0; !w.killed {
+	w.fuse = 0
+	if !w.killed {
 		return true
 	}
 	w.count.interrupted++
@@ -129,7 +131,8 @@ func (w *rosterWorld) change(next oracle.Roster, refusal error, call func() erro
 		next = w.roster
 	}
 	var err error
-	if finished = w.try(func() { err = call() }, next); finished {
+	finished = w.try(func() { err = call() }, next)
+	if finished {
 		w.expect(err, refusal)
 		w.adopt(next)
 	}
@@ -143,7 +146,8 @@ func (w *rosterWorld) adopt(rosters ...oracle.Roster) {
 	for _, queue := range []string{dir, otherDir} {
 		disk, err := judge.Survey(w.process, queue)
 		w.ok(err)
-		files, inOther = append(files, disk.Files...), append(inOther, slices.Repeat([]bool{queue == otherDir}, len(disk.Files))...)
+		files = append(files, disk.Files...)
+		inOther = append(inOther, slices.Repeat([]bool{queue == otherDir}, len(disk.Files))...)
 	}
 	var found oracle.Roster
 	for _, r := range rosters {
@@ -154,7 +158,8 @@ func (w *rosterWorld) adopt(rosters ...oracle.Roster) {
 				seen.State = names.Ready
 			}
 			if i := slices.IndexFunc(r, func(e oracle.Entry) bool {
-				return (e.ID == f.ID || e.ID == core.JobID{} && w.index(f.ID) < 0) && (f.Compact || f.Payload == sha256.Sum256([]byte(e.Payload)))
+				return (e.ID == f.ID || e.ID == core.JobID{} && w.index(f.ID) < 0) &&
+					(f.Compact || f.Payload == sha256.Sum256([]byte(e.Payload)))
 			}); i >= 0 {
 				r[i].ID, seen.Payload = f.ID, r[i].Payload
 			}
@@ -182,9 +187,10 @@ func (w *rosterWorld) anyJob(match func(oracle.Entry) bool) (int, oracle.Entry) 
 }
 
 func (w *rosterWorld) draft(n int) (oracle.Entry, *core.JobOptions) {
-	stages := oneOf(w.T, "group and after", [2]string{}, [2]string{"a", ""}, [2]string{"b", "a"}, [2]string{}, [2]string{"", "a"}, [2]string{"", "b"})
+	stages := oneOf(w.T, "group and after", [][2]string{{}, {"a", ""}, {"b", "a"}, {}, {"", "a"}, {"", "b"}}...)
 	o := &core.JobOptions{MaxAttempts: 1000, Group: stages[0], After: stages[1], Limit: oneOf(w.T, "limit", 0, 0, 1, 2)}
-	e := oracle.Entry{Payload: fmt.Sprint("payload ", n), State: names.Ready, Group: o.Group, After: o.After, Limit: o.Limit}
+	e := oracle.Entry{Payload: fmt.Sprint("payload ", n), State: names.Ready, Group: o.Group, After: o.After,
+		Limit: o.Limit}
 	if o.Limit > 0 {
 		o.LimitKey = fmt.Sprint("limit of ", o.Limit)
 	}
@@ -211,7 +217,8 @@ func (w *rosterWorld) put() {
 	answers, duplicates := make([]int, size), make([]bool, size)
 	for i := range size {
 		e, options := w.draft(len(next))
-		if answers[i] = next.KeyHolder(e.Key, now); answers[i] < 0 {
+		answers[i] = next.KeyHolder(e.Key, now)
+		if answers[i] < 0 {
 			answers[i] = len(next)
 		}
 		duplicates[i], next = answers[i] < len(next), next.Put(e, now)
@@ -257,14 +264,16 @@ func (w *rosterWorld) leaseMany() {
 	count := rapid.IntRange(1, 3).Draw(w.T, "count")
 	var leases []*core.Lease
 	var err error
-	if w.pollIsDue(); !w.try(func() { leases, err = w.q.TryLeaseMany(ctx, count, ages) }) {
+	w.pollIsDue()
+	if !w.try(func() { leases, err = w.q.TryLeaseMany(ctx, count, ages) }) {
 		return
 	}
 	w.expect(err, unless(len(leases) > 0, core.ErrEmpty))
 	for _, l := range leases {
 		w.roster, w.leases[l.Job().ID] = w.roster.Become(w.delivered(l.Job(), l.Payload(), false), names.Leased), l
 	}
-	if w.adopt(w.roster); len(leases) < count {
+	w.adopt(w.roster)
+	if len(leases) < count {
 		w.exhausted(false)
 	} else if len(leases) > count {
 		w.Fatalf("%d leases were asked for, and %d given", count, len(leases))
@@ -326,7 +335,8 @@ func (w *rosterWorld) move() {
 
 func (w *rosterWorld) remove() {
 	i, e := w.anyJob(func(e oracle.Entry) bool { return !e.Moved && !e.Erased })
-	w.change(w.roster.Remove(i), refusal(e, names.Ready, names.Delayed, names.Dead, names.Receipt), func() error { return w.q.Remove(ctx, e.ID) })
+	w.change(w.roster.Remove(i), refusal(e, names.Ready, names.Delayed, names.Dead, names.Receipt),
+		func() error { return w.q.Remove(ctx, e.ID) })
 }
 
 // dismiss takes a moved job out of its group. No job file shows that, so it is never interrupted.
@@ -341,7 +351,11 @@ func (w *rosterWorld) requeue() {
 	i, e := w.anyJob(func(e oracle.Entry) bool { return anyState || refusal(e, names.Dead, names.Delayed) == nil })
 	var id core.JobID
 	want := refusal(e, names.Dead, names.Delayed)
-	if w.change(w.roster.Requeue(i), want, func() (err error) { id, err = w.q.Requeue(ctx, e.ID, nil); return err }) && want == nil && id != w.roster[i].ID {
+	call := func() (err error) {
+		id, err = w.q.Requeue(ctx, e.ID, nil)
+		return err
+	}
+	if w.change(w.roster.Requeue(i), want, call) && want == nil && id != w.roster[i].ID {
 		w.Fatalf("a requeue gave %s, but the job is %+v", id, w.roster[i])
 	}
 }
@@ -355,7 +369,8 @@ func (w *rosterWorld) passTime() {
 
 func rosterProperty(profile simfs.Profile, count *tally) func(*rapid.T) {
 	return func(t *rapid.T) {
-		w := &rosterWorld{T: t, count: count, machine: simfs.New(simfs.Config{Profile: profile, Seed: rapid.Uint64().Draw(t, "seed")})}
+		w := &rosterWorld{T: t, count: count,
+			machine: simfs.New(simfs.Config{Profile: profile, Seed: rapid.Uint64().Draw(t, "seed")})}
 		for _, queue := range []string{dir, otherDir} {
 			q, err := core.Init(queue, &core.InitOptions{System: w.machine.Start(), Shards: oneOf[uint32](t, "shards", 1, 2)})
 			w.ok(err)

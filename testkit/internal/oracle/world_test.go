@@ -24,13 +24,13 @@ const (
 // world is the real queue, the model, and all that the users of the queue hold.
 type world struct {
 	*rapid.T
-	machine *simfs.Machine
-	onlook  *simfs.Process // reads the disk for the test
-	plant   hook.Interceptor
-	model   oracle.Queue
-	ledger  ledger.Ledger
-	handles []*handle
-	leases  []*lease
+	machine  *simfs.Machine
+	observer *simfs.Process // reads the disk for the test
+	plant    hook.Interceptor
+	model    oracle.Queue
+	ledger   ledger.Ledger
+	handles  []*handle
+	leases   []*lease
 
 	disk       *judge.Disk // as last observed
 	latestWall uint64
@@ -65,8 +65,9 @@ func newWorld(t *rapid.T, profile simfs.Profile, plant hook.Interceptor, count *
 		Seed:      rapid.Uint64().Draw(t, "seed"),
 		MaxEvents: oneOf(t, "events", 16384, 4),
 	})}
-	w.onlook = w.machine.Start()
-	q, err := core.Init(dir, &core.InitOptions{System: w.onlook, Shards: oneOf[uint32](t, "shards", 1, 2, 4), TerminalBucketWidth: 10 * time.Minute})
+	w.observer = w.machine.Start()
+	q, err := core.Init(dir, &core.InitOptions{System: w.observer, Shards: oneOf[uint32](t, "shards", 1, 2, 4),
+		TerminalBucketWidth: 10 * time.Minute})
 	w.ok(err)
 	w.ok(q.Close())
 	w.handles = make([]*handle, rapid.IntRange(1, 3).Draw(t, "handles"))
@@ -92,11 +93,13 @@ func (w *world) anyHandle() *handle {
 		h := &handle{process: w.machine.Start()}
 		var err error
 		h.Queue, err = core.Open(dir, &core.OpenOptions{System: hook.Wrap(h.process, dir, func(c *hook.Call) error {
-			if w.calls++; w.calls == maxCalls {
+			w.calls++
+			if w.calls == maxCalls {
 				w.Fatalf("an operation spins, now at %s", c)
 			}
 			if c.Mutates() && h.fuse > 0 {
-				if h.fuse--; h.fuse == 0 {
+				h.fuse--
+				if h.fuse == 0 {
 					h.kill()
 				}
 			}
@@ -114,7 +117,7 @@ func (h *handle) kill() {
 }
 
 func (w *world) now() oracle.Clock {
-	text, err := w.onlook.BootID()
+	text, err := w.observer.BootID()
 	w.ok(err)
 	boot, err := names.ParseBootID(text)
 	w.ok(err)
@@ -136,7 +139,8 @@ func (w *world) run(h *handle, operation int, doubt oracle.Doubt, call func()) (
 	}
 	h.process.SetOperation(operation)
 	call()
-	if h.fuse = 0; h.killed {
+	h.fuse = 0
+	if h.killed {
 		w.count.interrupted++
 		doubt = oracle.Interrupted
 	}
@@ -153,7 +157,8 @@ func (w *world) statuses(sys fslinux.System) (*judge.Disk, map[*oracle.Job]names
 		digest := sha256.Sum256([]byte(j.Payload))
 		for _, f := range disk.Files {
 			if f.Payload == digest || f.Compact && f.ID == j.ID {
-				if matched++; f.Generation >= found[j].Generation {
+				matched++
+				if f.Generation >= found[j].Generation {
 					found[j] = f.Name
 				}
 			}
@@ -169,11 +174,12 @@ func (w *world) statuses(sys fslinux.System) (*judge.Disk, map[*oracle.Job]names
 }
 
 func (w *world) observe(doubt oracle.Doubt) {
-	disk, found := w.statuses(w.onlook)
+	disk, found := w.statuses(w.observer)
 	for _, j := range w.model.Jobs {
 		name, exists := found[j]
 		w.ok(j.Observe(oracle.StatusOf(name), doubt))
-		if priority, micro, _ := name.ID.Order(); exists && (priority != j.Priority || micro != j.Micro || name.MaxAttempts != j.MaxAttempts) {
+		priority, micro, _ := name.ID.Order()
+		if exists && (priority != j.Priority || micro != j.Micro || name.MaxAttempts != j.MaxAttempts) {
 			w.Fatalf("%+v does not have the order or the attempts of %+v", name, j)
 		} else if exists {
 			j.ID = name.ID
@@ -230,7 +236,7 @@ func (w *world) cutPower() {
 			h.kill()
 		}
 	}
-	w.onlook = w.machine.Start()
+	w.observer = w.machine.Start()
 }
 
 // finish checks that nothing leaks, and that the queue drains.
@@ -238,7 +244,8 @@ func (w *world) finish() {
 	w.count.runs++
 	for _, h := range w.handles {
 		if h != nil {
-			if w.ok(h.Close()); h.process.Descriptors() > 0 {
+			w.ok(h.Close())
+			if h.process.Descriptors() > 0 {
 				w.Fatalf("Close left %d descriptors", h.process.Descriptors())
 			}
 		}
@@ -246,5 +253,5 @@ func (w *world) finish() {
 	if rapid.Bool().Draw(w.T, "last cut") {
 		w.powerCut()
 	}
-	w.ok(judge.Queue(&w.ledger, w.onlook, dir, judge.Options{SkipRecovery: rapid.Bool().Draw(w.T, "skip recovery")}))
+	w.ok(judge.Queue(&w.ledger, w.observer, dir, judge.Options{SkipRecovery: rapid.Bool().Draw(w.T, "skip recovery")}))
 }

@@ -80,11 +80,13 @@ func (s scene) damage() {
 	s.write(p, "ext/settings", nil)
 	s.ok(p.Unlink(s.parent(p, "control/recovery.lock")))
 	s.ok(p.Rmdir(s.parent(p, "quarantine")))
-	s.ok(p.Rmdir(s.parent(p, map[string]string{"ready/0000": "ready/0001", "ready/0001": "ready/0000"}[names.SplitPath(sound).Dir])))
+	otherShard := map[string]string{"ready/0000": "ready/0001", "ready/0001": "ready/0000"}
+	s.ok(p.Rmdir(s.parent(p, otherShard[names.SplitPath(sound).Dir])))
 }
 
 func (s scene) check(sys fslinux.System, repair bool) (report core.FsckReport, findings []core.Finding, err error) {
-	report, err = core.Fsck(s.Context(), root, &core.FsckOptions{Deep: true, Repair: repair, System: sys, Found: func(f core.Finding) { findings = append(findings, f) }})
+	found := func(f core.Finding) { findings = append(findings, f) }
+	report, err = core.Fsck(s.Context(), root, &core.FsckOptions{Deep: true, Repair: repair, System: sys, Found: found})
 	return report, findings, err
 }
 
@@ -92,7 +94,8 @@ func (s scene) check(sys fslinux.System, repair bool) (report core.FsckReport, f
 func (s scene) isMended(when string) {
 	p := s.Start()
 	defer p.Kill()
-	if report, findings, err := s.check(p, false); err != nil || len(findings) > 0 || report.Quarantined != 1 || report.Files != 2 {
+	report, findings, err := s.check(p, false)
+	if err != nil || len(findings) > 0 || report.Quarantined != 1 || report.Files != 2 {
 		s.Fatalf("%s: %+v, %+v, %v", when, report, findings, err)
 	}
 	q, err := core.Open(root, &core.OpenOptions{System: p})
@@ -136,7 +139,8 @@ func TestARepairThatIsCutShortCanBeRepeated(t *testing.T) {
 				p := s.Start()
 				struck = ""
 				report, _, _ := s.check(hook.Wrap(p, root, func(c *hook.Call) error {
-					if calls++; calls-1 != target {
+					calls++
+					if calls-1 != target {
 						return c.Run()
 					}
 					struck = fmt.Sprintf("call %d, %s", target, c)

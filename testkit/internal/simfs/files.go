@@ -66,7 +66,8 @@ func (p *Process) ReadDir(fd fslinux.FD) (entries []fslinux.Entry, err error) {
 		}
 		rest, chunk := f.node.entries.after(f.lastRead), p.machine.config.DirChunk
 		for _, e := range rest[:min(len(rest), chunk)] {
-			entries = append(entries, fslinux.Entry{Name: e.name, Inode: uint64(e.inode), Type: p.machine.nodes[e.inode].fileType()})
+			kind := p.machine.nodes[e.inode].fileType()
+			entries = append(entries, fslinux.Entry{Name: e.name, Inode: uint64(e.inode), Type: kind})
 			f.lastRead = e.name
 		}
 		f.atEnd = len(rest) <= chunk

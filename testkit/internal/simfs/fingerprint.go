@@ -32,7 +32,8 @@ func (m *Machine) State() (storage, running Fingerprint) {
 		}
 	}
 	for _, c := range m.pending {
-		e.numbers(int(c.node), int(c.target), bit(c.secondHalf), bit(c.dropped), bit(c.due), int(c.operation.process), c.operation.id)
+		e.numbers(int(c.node), int(c.target), bit(c.secondHalf), bit(c.dropped), bit(c.due))
+		e.numbers(int(c.operation.process), c.operation.id)
 		e.attributes(c.attrs)
 		e.text(c.name)
 		for _, needed := range m.pending {

@@ -47,7 +47,8 @@ func TestKillFreesLocksAndKeepsWrites(t *testing.T) {
 	if err := victim.Unlink(fslinux.CWD, "a/f"); !errors.Is(err, simfs.ErrKilled) {
 		t.Fatalf("a dead process got %v", err)
 	}
-	if must(survivor.Locked(must(survivor.Open(fslinux.CWD, "a/f", fslinux.ReadOnly)), fslinux.Span{})) || describe(m) != "[a/f=x]" {
+	file := must(survivor.Open(fslinux.CWD, "a/f", fslinux.ReadOnly))
+	if must(survivor.Locked(file, fslinux.Span{})) || describe(m) != "[a/f=x]" {
 		t.Fatalf("the lock outlived its process, or the write did not: %s", describe(m))
 	}
 }
@@ -64,7 +65,8 @@ func TestClocks(t *testing.T) {
 			t.Fatalf("clocks moved by %v and %v", p.Now().Sub(wall), p.Boottime()-up)
 		}
 		m.PowerCut(0)
-		if p = m.Start(); p.Boottime() > up || must(p.BootID()) == boot {
+		p = m.Start()
+		if p.Boottime() > up || must(p.BootID()) == boot {
 			t.Fatal("a power cut kept the boot clock or the boot id")
 		}
 	})
@@ -80,7 +82,8 @@ func TestLimits(t *testing.T) {
 	noInodes := p.Mkdir(fslinux.CWD, "d", 0o700)
 	must(p.Watch())
 	_, noFiles := p.OpenDir(fslinux.CWD, "/")
-	if short != 3 || !errors.Is(noBytes, syscall.ENOSPC) || !errors.Is(noInodes, syscall.ENOSPC) || !errors.Is(noFiles, syscall.EMFILE) {
+	if short != 3 || !errors.Is(noBytes, syscall.ENOSPC) || !errors.Is(noInodes, syscall.ENOSPC) ||
+		!errors.Is(noFiles, syscall.EMFILE) {
 		t.Fatal(short, noBytes, noInodes, noFiles)
 	}
 }

@@ -42,7 +42,8 @@ func (m *Machine) Start() *Process {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.started++
-	p := &Process{machine: m, operation: operation{process: m.started}, random: rand.New(rand.NewPCG(m.config.Seed, m.started))}
+	p := &Process{machine: m, operation: operation{process: m.started},
+		random: rand.New(rand.NewPCG(m.config.Seed, m.started))}
 	m.processes = append(m.processes, p)
 	return p
 }

@@ -91,7 +91,8 @@ func (w *watcher) Add(dir fslinux.FD) (id fslinux.WatchID, err error) {
 		} else if !f.node.isDir {
 			return syscall.ENOTDIR
 		}
-		if id = w.ids[f.node.inode]; id == 0 {
+		id = w.ids[f.node.inode]
+		if id == 0 {
 			w.lastID++
 			id, w.ids[f.node.inode] = w.lastID, w.lastID
 		}

@@ -50,7 +50,8 @@ func (a *actor) reuseKey(ctx context.Context) {
 	if errors.Is(err, core.ErrNotFound) { // removed or moved
 		return
 	}
-	if a.claimed(l, until, err); err == nil {
+	a.claimed(l, until, err)
+	if err == nil {
 		h := a.held[len(a.held)-1]
 		a.held = a.held[:len(a.held)-1]
 		e := a.beginOn(h, ledger.Ack)

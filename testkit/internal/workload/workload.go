@@ -48,10 +48,12 @@ func (q Queues) Close() error { return errors.Join(q.First.Close(), q.Other.Clos
 
 // Open opens the queues, and makes them first if nobody has finished doing so.
 func Open(dir string, system fslinux.System) (q Queues, err error) {
-	if q.First, err = open(Dirs(dir)[0], system); err != nil {
+	q.First, err = open(Dirs(dir)[0], system)
+	if err != nil {
 		return q, err
 	}
-	if q.Other, err = open(Dirs(dir)[1], system); err != nil {
+	q.Other, err = open(Dirs(dir)[1], system)
+	if err != nil {
 		return q, errors.Join(err, q.First.Close())
 	}
 	return q, nil
@@ -59,7 +61,8 @@ func Open(dir string, system fslinux.System) (q Queues, err error) {
 
 func open(dir string, system fslinux.System) (*core.Queue, error) {
 	// Few shards make calls meet in one directory, and narrow buckets make directories come and go.
-	q, err := core.Init(dir, &core.InitOptions{Shards: 2, TerminalBucketWidth: terminalWidth, AllowUnsupportedFS: true, System: system})
+	q, err := core.Init(dir, &core.InitOptions{Shards: 2, TerminalBucketWidth: terminalWidth, AllowUnsupportedFS: true,
+		System: system})
 	if errors.Is(err, core.ErrExists) {
 		return core.Open(dir, &core.OpenOptions{AllowUnsupportedFS: true, System: system})
 	}

@@ -62,8 +62,8 @@ func whileRunning(trouble mishap, do func(*world)) func(*world) {
 	}
 }
 
-// recall has no ticket when it is the worker that moves the job.
-func recall(call func(*core.Queue, context.Context, core.JobID) error) func(*world) {
+// interrupt has no ticket when it is the worker that moves the job.
+func interrupt(call func(*core.Queue, context.Context, core.JobID) error) func(*world) {
 	return func(w *world) {
 		w.next()
 		end := w.beginOnSubject("")
@@ -74,27 +74,31 @@ func recall(call func(*core.Queue, context.Context, core.JobID) error) func(*wor
 	}
 }
 
-// recalled allows for the worker's claim, which a crash may undo.
-func recalled(state names.State) func(*world) {
+// interruptedTo allows for the worker's claim, which a crash may undo.
+func interruptedTo(state names.State) func(*world) {
 	return func(w *world) {
 		jobs := w.jobs(outsider)
-		if len(jobs) != 1 || w.mutated() == ledger.Committed && !w.movedOn && (jobs[0].State != state || jobs[0].Generation < 2) {
+		if len(jobs) != 1 || w.mutated() == ledger.Committed && !w.movedOn &&
+			(jobs[0].State != state || jobs[0].Generation < 2) {
 			failf("the job should be %s, but is at %v", state, jobs)
 		}
 	}
 }
 
-func recalling(name string, trouble mishap, call func(*core.Queue, context.Context, core.JobID) error, state names.State) scenario {
-	return scenario{name: name, chores: true, prepare: putOutsider, act: whileRunning(trouble, recall(call)), verify: recalled(state), excuses: []error{core.ErrInvalid}}
+func interrupting(name string, trouble mishap, call func(*core.Queue, context.Context, core.JobID) error,
+	state names.State) scenario {
+	return scenario{name: name, housekeeping: true, prepare: putOutsider, act: whileRunning(trouble, interrupt(call)),
+		verify: interruptedTo(state), excuses: []error{core.ErrInvalid}}
 }
 
-var recalls = []scenario{
-	{name: "operator-release", prepare: steps(putOutsider, leaseOutsider), verify: outsiderIs("the release", names.Ready), act: func(w *world) {
-		w.mutate(func(id core.JobID) error { return w.q.Release(ctx, id) })
-	}},
-	recalling("operator-release-running", noMishap, (*core.Queue).Release, names.Ready),
-	recalling("operator-release-worker-dies", diesAt(hook.Rename, "ready/*/*"), (*core.Queue).Release, names.Ready),
-	recalling("operator-release-unsynced", diesAt(hook.Sync, "ready/*"), (*core.Queue).Release, names.Ready),
-	recalling("cancel", noMishap, (*core.Queue).Cancel, names.Dead),
-	recalling("cancel-unsynced", diesAt(hook.Sync, "dead/*/*"), (*core.Queue).Cancel, names.Dead),
+var interruptions = []scenario{
+	{name: "operator-release", prepare: steps(putOutsider, leaseOutsider), verify: outsiderIs("the release", names.Ready),
+		act: func(w *world) {
+			w.mutate(func(id core.JobID) error { return w.q.Release(ctx, id) })
+		}},
+	interrupting("operator-release-running", noMishap, (*core.Queue).Release, names.Ready),
+	interrupting("operator-release-worker-dies", diesAt(hook.Rename, "ready/*/*"), (*core.Queue).Release, names.Ready),
+	interrupting("operator-release-unsynced", diesAt(hook.Sync, "ready/*"), (*core.Queue).Release, names.Ready),
+	interrupting("cancel", noMishap, (*core.Queue).Cancel, names.Dead),
+	interrupting("cancel-unsynced", diesAt(hook.Sync, "dead/*/*"), (*core.Queue).Cancel, names.Dead),
 }
