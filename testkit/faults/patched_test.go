@@ -1,6 +1,7 @@
 package faults
 
 import (
+	"cmp"
 	"encoding/json"
 	"flag"
 	"os"
@@ -16,41 +17,102 @@ var planted = flag.Bool("planted", false, "also run the planted faults that are 
 // patch is a fault that is compiled into core through an overlay, which leaves the source untouched.
 type patch struct {
 	name, file, old, new string
-	// tests is what should catch it, with a failure that says want.
-	tests, want string
+	// tests is what should catch it, in this package or the one in dir, with a failure that says want.
+	dir, tests, want string
 }
 
 var patches = []patch{
-	{"a skipped token check", "core/lease.go", "entry.Name.Token == held.Token && ", "",
-		"TestCrashes/ack-stale", "a call returned <nil>, not lease lost"},
-	{"a skipped digest in a claim", "core/claim.go", "o.Verify(ctx)", "ctx.Err()",
-		"TestCrashes/claim-past-corrupt", "was delivered but never put"},
-	{"a skipped digest in an ack", "core/lease.go", "s.OpenVerified(context.Background(), held.Entry)", "s.Open(held.Entry)",
-		"TestAckVerifiesAgain", "a call returned <nil>"},
-	{"a waiter that joins a running fsync", "core/internal/executor/barrier.go", "return d.barrier.started + 1", "return d.barrier.succeeded + 1",
-		"TestALateChangeGetsItsOwnBarrier", "had reached generation 2"},
-	{"a replacing rename", "core/internal/executor/move.go", "x.Sys.Rename(", "x.Sys.Replace(",
-		"TestATransitionNeverOverwrites", "has been destroyed"},
-	{"the source synced before the destination", "core/internal/executor/commit.go", "held[s.from.dir] = true", "held[s.to.dir] = true",
-		"TestCrashes/^ack$", "is lost"},
-	{"a failed rename taken at its word", "core/internal/executor/move.go", "return s.probe(m, err)", "return false, err",
-		"TestFaults/^put$", "was reported as not put"},
-	{"no poison", "core/internal/executor/executor.go", "x.poison.CompareAndSwap(nil, &cause)", "",
-		"TestFaults/^put$", "is not poisoned"},
-	{"poison from a full disk", "core/internal/executor/executor.go", "!errors.Is(cause, errs.ErrNoSpace)", "!errors.Is(cause, nil)",
-		"TestFaults/^put$", "a full disk poisoned"},
-	{"trust in a repeated fsync", "core/internal/store/stabilize.go", "steps, err := s.rewrite(entry)", "steps, err := []*executor.Step{}, s.Disk.SyncDir(entry.Path.Dir)",
-		"TestCrashes/resolve-put", "is lost|was made stable"},
-	{"an I/O error taken for corruption", "core/internal/store/object.go", "// the checks that follow find the file short\n\t}\n\treturn err", "\n\t}\n\treturn nil",
-		"TestFaults/^claim$", "a call returned|was quarantined"},
-	{"a leaked descriptor", "core/internal/store/object.go", "err != nil {\n\t\tfile.Close()", "err != nil {",
-		"TestFaults/^claim$", "was left open"},
-	{"trust in a repeated fsync of a removal", "core/internal/store/stabilize.go", "s.Disk.Efface(path)", "s.SyncIfPresent(path.Dir)",
-		"TestFaults/^remove$", "was made stable|the removal was committed"},
-	{"a key that outlives its time", "core/internal/coord/keys.go", ">= wall.Add(acked, r.TTL)", "> wall.Add(acked, r.TTL)",
-		"TestCoreFollowsTheRoster", "the model allows only"},
-	{"no merge after a boot", "core/internal/store/merge.go", "s.Merge(ctx); err", "ctx.Err(); err",
-		"TestCrashes/merge", "second name|delivered again|went back"},
+	{
+		name: "a skipped token check", file: "core/lease.go",
+		old:   "entry.Name.Token == held.Token && ",
+		new:   "",
+		tests: "TestCrashes/ack-stale", want: "a call returned <nil>, not lease lost",
+	},
+	{
+		name: "a skipped digest in a claim", file: "core/claim.go",
+		old:   "o.Verify(ctx)",
+		new:   "ctx.Err()",
+		tests: "TestCrashes/claim-past-corrupt", want: "was delivered but never put",
+	},
+	{
+		name: "a skipped digest in an ack", file: "core/lease.go",
+		old:   "s.OpenVerified(context.Background(), held.Entry)",
+		new:   "s.Open(held.Entry)",
+		tests: "TestAckVerifiesAgain", want: "a call returned <nil>",
+	},
+	{
+		name: "a waiter that joins a running fsync", file: "core/internal/executor/barrier.go",
+		old:   "return d.barrier.started + 1",
+		new:   "return d.barrier.succeeded + 1",
+		tests: "TestALateChangeGetsItsOwnBarrier", want: "had reached generation 2",
+	},
+	{
+		name: "a replacing rename", file: "core/internal/executor/move.go",
+		old:   "x.Sys.Rename(",
+		new:   "x.Sys.Replace(",
+		tests: "TestATransitionNeverOverwrites", want: "has been destroyed",
+	},
+	{
+		name: "the source synced before the destination", file: "core/internal/executor/commit.go",
+		old:   "held[s.from.dir] = true",
+		new:   "held[s.to.dir] = true",
+		tests: "TestCrashes/^ack$", want: "is lost",
+	},
+	{
+		name: "a failed rename taken at its word", file: "core/internal/executor/move.go",
+		old:   "return s.probe(m, err)",
+		new:   "return false, err",
+		tests: "TestFaults/^put$", want: "was reported as not put",
+	},
+	{
+		name: "no poison", file: "core/internal/executor/executor.go",
+		old:   "x.poison.CompareAndSwap(nil, &cause)",
+		new:   "",
+		tests: "TestFaults/^put$", want: "is not poisoned",
+	},
+	{
+		name: "poison from a full disk", file: "core/internal/executor/executor.go",
+		old:   "!errors.Is(cause, errs.ErrNoSpace)",
+		new:   "!errors.Is(cause, nil)",
+		tests: "TestFaults/^put$", want: "a full disk poisoned",
+	},
+	{
+		name: "trust in a repeated fsync", file: "core/internal/store/stabilize.go",
+		old:   "steps, err := s.rewrite(entry)",
+		new:   "steps, err := []*executor.Step{}, s.Disk.SyncDir(entry.Path.Dir)",
+		tests: "TestCrashes/resolve-put", want: "is lost|was made stable",
+	},
+	{
+		name: "an I/O error taken for corruption", file: "core/internal/store/object.go",
+		old:   "// the checks that follow find the file short\n\t}\n\treturn err",
+		new:   "\n\t}\n\treturn nil",
+		tests: "TestFaults/^claim$", want: "a call returned|was quarantined",
+	},
+	{
+		name: "a leaked descriptor", file: "core/internal/store/object.go",
+		old:   "err != nil {\n\t\tfile.Close()",
+		new:   "err != nil {",
+		tests: "TestFaults/^claim$", want: "was left open",
+	},
+	{
+		name: "trust in a repeated fsync of a removal", file: "core/internal/store/stabilize.go",
+		old:   "s.Disk.Efface(path)",
+		new:   "s.SyncIfPresent(path.Dir)",
+		tests: "TestFaults/^remove$", want: "was made stable|the removal was committed",
+	},
+	{
+		name: "a key that outlives its time", file: "core/internal/coord/keys.go",
+		old:   ">= wall.Add(acked, r.TTL)",
+		new:   "> wall.Add(acked, r.TTL)",
+		dir:   "../internal/oracle",
+		tests: "TestCoreFollowsTheRoster", want: "the model allows only",
+	},
+	{
+		name: "no merge after a boot", file: "core/internal/store/merge.go",
+		old:   "s.Merge(ctx); err",
+		new:   "ctx.Err(); err",
+		tests: "TestCrashes/merge", want: "second name|delivered again|went back",
+	},
 }
 
 // TestPatchedFaults runs this package's tests, or the oracle's, on a core with one fault in it, once for each.
@@ -60,7 +122,8 @@ func TestPatchedFaults(t *testing.T) {
 	}
 	for _, p := range patches {
 		t.Run(p.name, func(t *testing.T) {
-			test := exec.CommandContext(t.Context(), "go", "test", "-vet=off", "-overlay", p.overlay(t), "-run", p.tests, ".", "../internal/oracle")
+			test := exec.CommandContext(t.Context(), "go", "test", "-vet=off", "-failfast",
+				"-overlay", p.overlay(t), "-run", p.tests, cmp.Or(p.dir, "."))
 			test.Env = append(os.Environ(), "STEADQ_SOAK=1s", "RAPID_SHRINKTIME=0s")
 			output, err := test.CombinedOutput()
 			if err == nil || !regexp.MustCompile(p.want).Match(output) {
