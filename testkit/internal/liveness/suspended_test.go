@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/steadq-go/steadq/core"
+	"github.com/steadq-go/steadq/fslinux"
 	"github.com/steadq-go/steadq/testkit/internal/hook"
 	"github.com/steadq-go/steadq/testkit/internal/judge"
 	"github.com/steadq-go/steadq/testkit/internal/simfs"
@@ -89,14 +90,14 @@ type suspension struct {
 	problems problems
 }
 
-func (s *suspension) run(plant hook.Interceptor) {
+func (s *suspension) run() {
 	var calls atomic.Int64
 	resume, finished := make(chan struct{}), make(chan error, 1)
 	u := s.start(func(c *hook.Call) error {
 		if calls.Add(1) > int64(s.at) {
 			<-resume
 		}
-		return plant(c)
+		return c.Run()
 	})
 	u.patience, u.allowed = 0, overtaken
 	go func() { finished <- u.run(s.act) }()
@@ -169,7 +170,7 @@ func places(w *world, a actor, everyCall bool) map[int]string {
 }
 
 // suspendThroughout tries one place in stride, starting from the first.
-func suspendThroughout(t *testing.T, a actor, s situation, first, stride int, plant hook.Interceptor) problems {
+func suspendThroughout(t *testing.T, a actor, s situation, first, stride int) problems {
 	var w *world
 	var all map[int]string
 	found, everyCall := problems{}, soak.Duration(t) > 0
@@ -180,7 +181,7 @@ func suspendThroughout(t *testing.T, a actor, s situation, first, stride int, pl
 	indexes := slices.Sorted(maps.Keys(all))
 	for i := first % max(min(stride, len(indexes)), 1); i < len(indexes); i += stride {
 		at := indexes[i]
-		found.add(all[at], "the test", bubble(t, func() { (&suspension{w.clone(), s, a, at, all[at], found}).run(plant) }))
+		found.add(all[at], "the test", bubble(t, func() { (&suspension{w.clone(), s, a, at, all[at], found}).run() }))
 	}
 	return found
 }
@@ -195,11 +196,26 @@ func TestASuspendedProcessHoldsUpNobodyElse(t *testing.T) {
 		for j, s := range situations {
 			t.Run(a.name+"/"+s.name, func(t *testing.T) {
 				t.Parallel()
-				found := suspendThroughout(t, a, s, i+5*j, stride, (*hook.Call).Run)
+				found := suspendThroughout(t, a, s, i+5*j, stride)
 				if len(found) > 0 {
 					t.Error(found)
 				}
 			})
 		}
+	}
+}
+
+// lockEverything stands for a feature that takes one lock for the whole queue.
+func lockEverything(u *user) {
+	fd, err := u.sys.Open(fslinux.CWD, dir+"/ext/lock", fslinux.ReadWrite)
+	must(err)
+	must(u.sys.Lock(fd, fslinux.Exclusive, fslinux.Span{}))
+	must(u.sys.Close(fd))
+}
+
+func TestALockOnTheWholeQueueIsFound(t *testing.T) {
+	a := actor{name: "greedy", prepare: put(subject, keyed), act: lockEverything}
+	if found := suspendThroughout(t, a, situations[0], 0, 1); !strings.Contains(found.String(), "a lock on ext/lock") {
+		t.Errorf("want a refused lock, got %v", found)
 	}
 }
