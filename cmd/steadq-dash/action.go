@@ -8,6 +8,8 @@ import (
 	"log"
 	"net/http"
 	"net/url"
+	"slices"
+	"strconv"
 	"time"
 
 	"github.com/steadq-go/steadq/cmd/internal/display"
@@ -20,49 +22,52 @@ const actionTimeout = 45 * time.Second
 type actionName string
 
 const (
-	requeue   actionName = "requeue"
-	remove    actionName = "remove"
-	cancelJob actionName = "cancel"
-	pause     actionName = "pause"
-	resume    actionName = "resume"
-	stop      actionName = "stop"
-	setFilter actionName = "set-filter"
+	requeue    actionName = "requeue"
+	remove     actionName = "remove"
+	requeueAll actionName = "requeue-all"
+	removeAll  actionName = "remove-all"
+	cancelJob  actionName = "cancel"
+	pause      actionName = "pause"
+	resume     actionName = "resume"
+	stop       actionName = "stop"
+	setFilter  actionName = "set-filter"
+	agree      actionName = "agree"
 )
 
-// A button is a form that posts an action.
+// A button is a form that posts an action on one job.
 type button struct {
-	Action   actionName
-	Label    string
-	Question string // to confirm first, if any
-	Queue    int
-	Job      core.JobID
-	State    core.State
+	Action actionName
+	Label  string
+	To     string
+	Job    core.JobID
+	// Pick is the job as the page shows it: its state, or which attempt is running.
+	Pick string
 }
 
 // Buttons returns what can be done to a job.
 func (p *page) Buttons(job core.Job) (buttons []button) {
-	offer := func(action actionName, label, question string) {
-		if !p.ReadOnly && named(job.ID) {
-			buttons = append(buttons, button{action, label, question, p.Queue, job.ID, job.State})
-		}
+	if p.ReadOnly || !named(job.ID) {
+		return nil
 	}
-	switch {
-	case p.Holder(job) != nil:
-		offer(cancelJob, "Cancel", fmt.Sprintf("Stop job %s and bury it?", shortID(job.ID)))
-	case job.State == core.Dead || job.State == core.Quarantine:
-		offer(requeue, "Requeue", "")
-	case job.State == core.Delayed && job.BlockedBy == "":
-		offer(requeue, "Run now", "")
+	to := route{Queue: p.Queue, Tab: readyTab, Job: &job.ID}.ToAction()
+	if holder := p.Holder(job); holder != nil {
+		return []button{{cancelJob, "Stop job", to, job.ID, strconv.FormatInt(holder.Started.UnixNano(), 10)}}
 	}
-	if job.State != core.Leased && job.State != core.Receipt {
-		offer(remove, "Remove", fmt.Sprintf("Delete job %s? This cannot be undone.", shortID(job.ID)))
+	if requeue.fits(job) && job.State == core.Delayed {
+		buttons = append(buttons, button{requeue, "Run now", to, job.ID, pickOf(job)})
+	} else if requeue.fits(job) {
+		buttons = append(buttons, button{requeue, "Requeue", to, job.ID, pickOf(job)})
+	}
+	if remove.fits(job) {
+		buttons = append(buttons, button{remove, "Remove", to, job.ID, pickOf(job)})
 	}
 	return buttons
 }
 
 type reply struct {
-	Message string      `json:"message"`
-	Job     *core.JobID `json:"job,omitempty"` // the id that a requeued job has now
+	Message  string      `json:"message"`
+	Job      *core.JobID `json:"job,omitempty"`      // the id that a requeued job has now
+	Question *question   `json:"question,omitempty"` // nothing has been done yet
 }
 
 func (d *dashboard) serveAction(w http.ResponseWriter, r *http.Request) {
@@ -79,90 +84,124 @@ func (d *dashboard) act(r *http.Request) (reply, int) {
 	if err := r.ParseForm(); err != nil {
 		return reply{Message: err.Error()}, http.StatusBadRequest
 	}
-	route, err := parseRoute(r.PostForm, len(d.queues))
-	if err != nil || route.Queue == 0 {
+	route, watched, err := d.routeOf(r)
+	if err != nil || watched == nil {
 		return reply{Message: "The request names no queue or job."}, http.StatusBadRequest
 	}
-	watched := d.queues[route.Queue-1]
-	defer watched.expire()
+	do := deed(request{route, r.PostForm}.perform)
+	if actionName(r.PostForm.Get("do")) == agree {
+		asked, open := d.questions.take(r.PostForm.Get("question"))
+		if !open {
+			return reply{Message: "That question has been answered, or is too old. Try again."}, http.StatusConflict
+		}
+		watched, do = asked.queue, asked.deed
+	}
 	// Closing the page does not break off what it has asked for.
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(r.Context()), actionTimeout)
+	answer, err := watched.carryOut(context.WithoutCancel(r.Context()), do)
+	switch {
+	case errors.Is(err, context.DeadlineExceeded):
+		const late = "There is no answer yet, and it may still happen. Watch the page before you try again."
+		return reply{Message: late}, http.StatusGatewayTimeout
+	case err != nil:
+		return reply{Message: display.Escape(err.Error())}, http.StatusConflict
+	case answer.Question != nil:
+		answer.Question.queue = watched
+		d.questions.add(answer.Question)
+	}
+	return answer, http.StatusOK
+}
+
+func (w *watchedQueue) carryOut(ctx context.Context, do deed) (reply, error) {
+	ctx, cancel := context.WithTimeout(ctx, actionTimeout)
 	defer cancel()
-	q, err := watched.current()
+	q, err := w.current()
 	if err == nil {
 		err = q.Reopen() // in case an earlier outcome was unknown
 	}
 	if err != nil {
-		return reply{Message: display.Escape(err.Error())}, http.StatusConflict
+		return reply{}, err
 	}
-	answer, err := perform(ctx, q, route.Job, r.PostForm)
-	if unknown, ok := errors.AsType[*core.UnknownOutcomeError](err); ok {
-		err = resolve(ctx, q, unknown)
+	answer, err := do(ctx, q)
+	if answer.Question == nil {
+		defer w.expire()
 	}
-	switch {
-	case err == nil:
-		return answer, http.StatusOK
-	case errors.Is(err, context.DeadlineExceeded):
-		const late = "There is no answer yet, and it may still happen. Watch the page before you try again."
-		return reply{Message: late}, http.StatusGatewayTimeout
-	}
-	return reply{Message: display.Escape(err.Error())}, http.StatusConflict
+	return answer, resolved(ctx, q, err)
 }
 
-// perform returns the reply that holds if the error is nil.
-func perform(ctx context.Context, q *core.Queue, job *core.JobID, form url.Values) (reply, error) {
-	action, worker, filter := actionName(form.Get("do")), core.WorkerID(form.Get("worker")), form.Get("filter")
-	switch {
-	case action == requeue && job != nil:
-		if _, err := asShown(ctx, q, *job, form.Get("state")); err != nil {
-			return reply{}, err
-		}
-		id, err := q.Requeue(ctx, *job, nil)
-		return reply{fmt.Sprintf("Job %s is ready.", shortID(id)), &id}, err
-	case action == remove && job != nil:
-		err := removeAsShown(ctx, q, *job, form.Get("state"))
-		return reply{Message: fmt.Sprintf("Job %s is removed.", shortID(*job))}, err
-	case action == cancelJob && job != nil:
-		return reply{Message: fmt.Sprintf("Job %s is cancelled and buried.", shortID(*job))}, q.Cancel(ctx, *job)
+// A request is an action that has been posted.
+type request struct {
+	route
+	form url.Values
+}
+
+func (r request) perform(ctx context.Context, q *core.Queue) (reply, error) {
+	worker, filter := core.WorkerID(r.form.Get("worker")), r.form.Get("filter")
+	switch action := actionName(r.form.Get("do")); {
+	case action == requeue || action == remove:
+		return r.onPicked(ctx, q, action)
+	case action == requeueAll && r.Tab.ListsJobs():
+		return r.onMatching(ctx, q, requeue)
+	case action == removeAll && r.Tab.ListsJobs():
+		return r.onMatching(ctx, q, remove)
+	case action == cancelJob && r.Job != nil:
+		return askToCancel(q, *r.Job, r.form.Get("pick"))
 	case action == pause:
 		return reply{Message: "The queue is paused. Running jobs go on."}, q.Pause(ctx, 0)
 	case action == resume:
 		return reply{Message: "The queue is running again."}, q.Resume(ctx)
 	case action == stop:
-		return reply{Message: "The worker ends when its jobs are finished."}, q.StopWorker(ctx, worker, 0)
+		return askToStop(worker), nil
 	case action == setFilter && filter == "":
 		return reply{Message: "The worker's filter is removed."}, q.SetWorkerFilter(ctx, worker, "")
 	case action == setFilter:
 		return reply{Message: "The worker's new filter is in force."}, q.SetWorkerFilter(ctx, worker, filter)
+	default:
+		return reply{}, fmt.Errorf("%q is no action, or needs a job", action)
 	}
-	return reply{}, fmt.Errorf("%q is no action, or needs a job", action)
 }
 
-// asShown refuses a job that is not in the state in which the page showed it. It may have run while a
-// question was open, and a quarantined file can have the id of a sound job.
-func asShown(ctx context.Context, q *core.Queue, id core.JobID, state string) (core.Job, error) {
-	job, err := q.Inspect(ctx, id)
-	if job.Path == "" { // a damaged job has a path, and can be acted on
-		return job, err
-	} else if job.State.String() != state {
-		return job, fmt.Errorf("nothing was changed: the state of job %s is %s, not %s", shortID(id), job.State, state)
-	}
-	return job, nil
+func askToStop(worker core.WorkerID) reply {
+	return reply{Question: &question{
+		Text: fmt.Sprintf("Stop worker %s once its jobs are finished?", display.Escape(string(worker))),
+		Yes:  "Stop the worker", No: "Keep it working",
+		deed: func(ctx context.Context, q *core.Queue) (reply, error) {
+			return reply{Message: "The worker ends when its jobs are finished."}, q.StopWorker(ctx, worker, 0)
+		},
+	}}
 }
 
-func removeAsShown(ctx context.Context, q *core.Queue, id core.JobID, state string) error {
-	job, err := asShown(ctx, q, id, state)
+// askToCancel knows an attempt by its start, since a release gives its number back.
+func askToCancel(q *core.Queue, id core.JobID, started string) (reply, error) {
+	workers, err := q.Workers()
 	if err != nil {
-		return err
-	} else if job.State == core.Quarantine || job.Created.IsZero() {
-		return q.Remove(ctx, id) // which also finds the group that a damaged header does not name
+		return reply{}, err
 	}
-	results, _ := q.RemoveJobs(ctx, []core.Job{job}) // which fails if the job moves on even now
-	return results[0].Err
+	for _, worker := range workers {
+		i := slices.IndexFunc(worker.Jobs, func(job core.RunningJob) bool {
+			return job.ID == id && strconv.FormatInt(job.Started.UnixNano(), 10) == started
+		})
+		if i < 0 {
+			continue
+		}
+		attempt := worker.Jobs[i]
+		return reply{Question: &question{
+			Text: fmt.Sprintf("Stop attempt %d of job %s? The job will be dead, and can be requeued.",
+				attempt.Attempt, shortID(id)),
+			Yes: "Stop the job", No: "Let it run",
+			deed: func(ctx context.Context, q *core.Queue) (reply, error) {
+				return reply{Message: fmt.Sprintf("Job %s is stopped and dead.", shortID(id))}, q.Cancel(ctx, attempt.ID)
+			},
+		}}, nil
+	}
+	return reply{}, fmt.Errorf("nothing was changed: that attempt of job %s is over", shortID(id))
 }
 
-// resolve returns nil only if the change is now known to be durable.
-func resolve(ctx context.Context, q *core.Queue, unknown *core.UnknownOutcomeError) error {
+// resolved turns an unknown outcome into nil if the change is now known to be durable.
+func resolved(ctx context.Context, q *core.Queue, err error) error {
+	unknown, ok := errors.AsType[*core.UnknownOutcomeError](err)
+	if !ok {
+		return err
+	}
 	found, err := q.Resolve(ctx, unknown.Ticket, &core.ResolveOptions{Stabilize: true})
 	if err == nil && found.Observed == core.ObservedDestination {
 		return nil

@@ -21,7 +21,9 @@ type reading[V any] struct {
 	Value V
 	Err   error
 	At    time.Time
-	cost  time.Duration
+	// Interim marks what the first load has found so far.
+	Interim bool
+	cost    time.Duration
 }
 
 func (r reading[V]) Pending() bool { return r.At.IsZero() }
@@ -58,6 +60,17 @@ func (c *cache[K, V]) get(ctx context.Context, key K) reading[V] {
 		select {
 		case <-loading:
 		case <-ctx.Done():
+		}
+	}
+}
+
+// interim lets a long first load show what it has so far.
+func (c *cache[K, V]) interim(key K, value V) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, e := range c.entries {
+		if e.key == key && (e.last.Pending() || e.last.Interim) {
+			e.last = reading[V]{Value: value, At: time.Now(), Interim: true}
 		}
 	}
 }
@@ -103,5 +116,5 @@ func (c *cache[K, V]) fill(ctx context.Context, e *entry[K, V], epoch int) {
 	defer c.mu.Unlock()
 	e.cancel()
 	close(e.loading)
-	e.last, e.epoch, e.loading = reading[V]{value, err, time.Now(), time.Since(start)}, epoch, nil
+	e.last, e.epoch, e.loading = reading[V]{value, err, time.Now(), false, time.Since(start)}, epoch, nil
 }

@@ -18,7 +18,7 @@ type handle struct {
 	dir string
 
 	mu     sync.Mutex
-	queue  *core.Queue
+	queue  *core.Queue // nil until it has been opened
 	opened identity
 }
 
@@ -40,28 +40,27 @@ func identify(dir string) (identity, error) {
 	return identity{root, format.ModTime()}, nil
 }
 
-func newHandle(q *core.Queue) *handle {
-	opened, _ := identify(q.Dir()) // without one, the first use opens the queue again
-	return &handle{dir: q.Dir(), queue: q, opened: opened}
-}
-
 // current returns the queue that is at the path now.
 func (h *handle) current() (*core.Queue, error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	now, err := identify(h.dir)
-	if errors.Is(err, fs.ErrNotExist) {
+	switch {
+	case h.queue == nil: // Open says best what is wrong with a path that never was a queue
+	case errors.Is(err, fs.ErrNotExist):
 		return nil, fmt.Errorf("there is no longer a queue at %s", h.dir)
-	} else if err != nil {
+	case err != nil:
 		return nil, err
-	} else if os.SameFile(now.root, h.opened.root) && now.made.Equal(h.opened.made) {
+	case os.SameFile(now.root, h.opened.root) && now.made.Equal(h.opened.made):
 		return h.queue, nil
 	}
 	q, err := core.Open(h.dir, nil)
 	if err != nil {
 		return nil, err
 	}
-	go h.queue.Close() // it waits for the calls under way
+	if h.queue != nil {
+		go h.queue.Close() // it waits for the calls under way
+	}
 	h.queue, h.opened = q, now
 	return q, nil
 }
@@ -69,7 +68,9 @@ func (h *handle) current() (*core.Queue, error) {
 func (h *handle) close() {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.queue.Close()
+	if h.queue != nil {
+		h.queue.Close()
+	}
 }
 
 // cacheOf returns a cache whose every load reads the current queue.

@@ -2,8 +2,10 @@ package main
 
 import (
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/steadq-go/steadq/core"
@@ -11,7 +13,7 @@ import (
 
 func TestTheDashboardFollowsThePathToANewQueue(t *testing.T) {
 	s := newSite(t, "q")
-	t.Cleanup(s.queues[0].close)
+	t.Cleanup(s.queues.close)
 	dir := s.q.Dir()
 	s.put("old", nil)
 	if err := os.Rename(dir, dir+".old"); err != nil {
@@ -30,5 +32,26 @@ func TestTheDashboardFollowsThePathToANewQueue(t *testing.T) {
 	}
 	if rows := s.rows(""); !slices.Equal(rows, []core.JobID{id}) {
 		t.Errorf("got %v, want %v", rows, id)
+	}
+}
+
+func TestAQueueAddedToTheFolderAppears(t *testing.T) {
+	folder := t.TempDir()
+	create := func(name string) {
+		must(core.Init(folder+"/"+name, &core.InitOptions{Shards: 1, Volatile: true})).Close()
+	}
+	create("b")
+	s := site{T: t, dashboard: &dashboard{token: testToken}}
+	if err := s.queues.open(t.Context(), []string{folder}); err != nil {
+		t.Fatal(err)
+	}
+	defer s.queues.close()
+	create("a")
+	s.queues.rescan(t.Context())
+	s.queues.rescan(t.Context())
+	s.shows("", `href="?queue=1"><b>`+folder+"/b", `href="?queue=2"><b>`+folder+"/a")
+	metrics := s.send(httptest.NewRequest("GET", "/metrics", nil)).Body.String()
+	if n := strings.Count(metrics, "\nsteadq_up{"); n != 2 {
+		t.Errorf("the metrics have %d queues:\n%s", n, metrics)
 	}
 }

@@ -3,109 +3,135 @@ package main
 import (
 	"bytes"
 	"context"
+	"crypto/sha256"
 	"errors"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/steadq-go/steadq/core"
 )
 
 const (
-	pageSize = 50
 	// One scan fills several pages, so that turning them is quick in a long queue.
-	pagesPerScan = 10
-	maxPage      = 200
+	scanSize = 10 * pageSize
 
 	rowPreviewBytes = 160
-	searchedBytes   = 4 << 10
-	maxSearchBytes  = 1 << 10
 	maxSearches     = 2 // at once, in each queue
 	searchTimeout   = 30 * time.Second
 )
 
 // A query asks for the jobs of one scan.
 type query struct {
-	state  core.State
-	search string
-	skip   int // matches
+	state   core.State // 0 for all
+	match   match
+	skip    int
+	reverse bool
 }
 
 type listing struct {
-	rows     []row // one more than the pages hold, if there are more
-	examined int64
-	gaveUp   bool
+	rows    []row // one more than the pages hold, if there are more
+	matched int64 // all that a search has found, not only the rows
+	effort
+}
+
+// effort is how far a scan has come.
+type effort struct {
+	Examined int64
+	GaveUp   bool
+}
+
+// ended says what to make of a scan's error.
+func (e *effort) ended(err error) error {
+	if e.GaveUp = errors.Is(err, context.DeadlineExceeded); e.GaveUp {
+		return nil
+	}
+	return err
 }
 
 type row struct {
 	core.Job
 	LastError string
+	Damaged   bool
 }
 
-type lister struct{ searches chan struct{} }
-
-func newLister() lister { return lister{make(chan struct{}, maxSearches)} }
-
-func (l lister) list(ctx context.Context, queue *core.Queue, q query) (found listing, err error) {
-	filter := core.Filter{States: []core.State{q.state}, Preview: rowPreviewBytes}
-	if q.search != "" {
+// list reads up to the last row that is asked for, or in a search to the end, to count the matches.
+func (w *watchedQueue) list(ctx context.Context, queue *core.Queue, q query) (l listing, err error) {
+	var byID core.JobID
+	add := func(job found) {
+		if l.matched++; l.matched > int64(q.skip) && len(l.rows) <= scanSize {
+			l.rows = append(l.rows, rowOf(job))
+		}
+	}
+	if q.match.Narrows() {
+		// A whole id needs no search, but the same digits may be an order number too.
+		if job, ok := jobNamed(ctx, queue, q); ok {
+			byID = job.ID
+			add(job)
+			w.listings.interim(q, l)
+		}
 		select {
-		case l.searches <- struct{}{}:
-			defer func() { <-l.searches }()
+		case w.searches <- struct{}{}:
+			defer func() { <-w.searches }()
 		case <-ctx.Done():
-			return found, ctx.Err()
+			return l, ctx.Err()
 		}
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, searchTimeout)
 		defer cancel()
-		filter.Preview = searchedBytes
 	}
-	for job, err := range queue.Jobs(ctx, &filter) {
-		if errors.Is(err, context.DeadlineExceeded) {
-			found.gaveUp = true
-			break
-		} else if err != nil {
-			return found, err
+	for job, err := range readJobs(ctx, queue, q.state, q.reverse) {
+		if err != nil {
+			err = l.ended(err)
+			return l, err
 		}
-		if found.examined++; !matches(job, q.search) {
-			continue
+		if l.Examined++; q.match.takes(job) && (job.ID != byID || !named(byID)) {
+			add(job)
 		}
-		if q.skip--; q.skip < 0 {
-			found.rows = append(found.rows, rowOf(queue, job))
-		}
-		if len(found.rows) > pageSize*pagesPerScan {
+		if q.match.Narrows() {
+			w.listings.interim(q, l)
+		} else if len(l.rows) > scanSize {
 			break
 		}
 	}
-	return found, nil
+	return l, nil
 }
 
-func matches(job core.Job, search string) bool {
-	// A shorter text would be found in many ids by chance.
-	const minIDPart = 6
-	holds := func(text string) bool { return strings.Contains(text, search) }
-	if slices.ContainsFunc([]string{string(job.Preview), job.Key, job.Group, job.After, job.LimitKey}, holds) {
-		return true
+func jobNamed(ctx context.Context, queue *core.Queue, q query) (found, bool) {
+	id, err := core.ParseJobID(q.match.Search)
+	if err != nil {
+		return found{}, false
 	}
-	for key, value := range job.Metadata {
-		if holds(key + "=" + value.String()) {
-			return true
-		}
-	}
-	return len(search) >= minIDPart && strings.Contains(job.ID.String(), strings.ToLower(search))
+	inspected, _ := queue.Inspect(ctx, id) // the scan meets any error again
+	job := withFailures(queue, inspected)
+	return job, job.Path != "" && (q.state == 0 || q.state == job.State) && q.match.takes(job)
 }
 
-func rowOf(q *core.Queue, job core.Job) row {
+func rowOf(job found) row {
+	r := row{Job: job.Job, Damaged: job.isDamaged()}
 	// Rows are cached, so they keep nothing large.
-	job.Preview = bytes.Clone(job.Preview[:min(len(job.Preview), rowPreviewBytes)])
-	job.Metadata, job.TraceContext = nil, nil
-	r := row{Job: job}
-	if job.Attempt > 0 && job.State != core.Receipt {
-		if failures, _ := q.Failures(job.ID); len(failures) > 0 { // the job's own page reports an error
-			r.LastError = failureSummary(failures[len(failures)-1])
-		}
+	r.Preview = bytes.Clone(job.Preview[:min(len(job.Preview), rowPreviewBytes)])
+	r.Metadata, r.TraceContext = nil, nil
+	if job.State != core.Receipt {
+		r.LastError = job.lastError()
 	}
 	return r
+}
+
+// isDamaged checks what has been read anyway: the header, and a payload that fits in the preview.
+func (job found) isDamaged() bool {
+	if job.Compacted || job.State == core.Quarantine {
+		return false
+	}
+	return job.Created.IsZero() || int64(len(job.Preview)) == job.Size && sha256.Sum256(job.Preview) != job.PayloadDigest
+}
+
+// lastError leaves out a failure that came before a burial for some other reason.
+func (job found) lastError() string {
+	if n := len(job.failures); n > 0 && (job.State != core.Dead || job.failures[n-1].Attempt >= job.Attempt) {
+		return failureSummary(job.failures[n-1])
+	} else if job.State == core.Dead {
+		return job.DeadReason.String()
+	}
+	return ""
 }
 
 func failureSummary(f core.Failure) string {

@@ -20,7 +20,6 @@ import (
 
 	"github.com/steadq-go/steadq/cmd/internal/dashflags"
 	"github.com/steadq-go/steadq/cmd/internal/display"
-	"github.com/steadq-go/steadq/cmd/internal/queuedirs"
 	"github.com/steadq-go/steadq/core"
 )
 
@@ -46,16 +45,11 @@ func serve(paths []string, options dashflags.Values, asJSON bool) error {
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM)
 	defer stop()
 	d := &dashboard{token: rand.Text(), readOnly: options.ReadOnly}
-	for _, dir := range queuedirs.Expand(paths) {
-		q, err := core.Open(dir, nil)
-		if err != nil {
-			return err
-		}
-		watched := watch(ctx, q)
-		defer watched.close()
-		d.queues = append(d.queues, watched)
-		go watched.keepSampling(ctx)
+	defer d.queues.close()
+	if err := d.queues.open(ctx, paths); err != nil {
+		return err
 	}
+	go d.queues.keepScanning(ctx)
 	listener, err := net.Listen("tcp", options.Listen)
 	if err != nil {
 		return fmt.Errorf("%w; choose another address with --listen HOST:PORT", err)

@@ -19,15 +19,17 @@ const pageWait = 500 * time.Millisecond
 type page struct {
 	route
 	ReadOnly bool
-	Several  bool      // queues are being served
+	Lone     bool      // there is no list of queues
 	Queues   []summary // all of them, or the one that the route names
 	Tabs     []tab
 
 	Charts  []chart
 	Workers reading[[]core.Worker]
 	Groups  reading[[]core.GroupStatus]
-	Jobs    reading[jobPage]
+	Scan    reading[listing]
+	Causes  reading[causes]
 	Detail  reading[jobDetail]
+	Payload contentCard
 	holders holders.Index
 }
 
@@ -39,24 +41,22 @@ type summary struct {
 	AckRate float64
 }
 
-type jobPage struct {
-	Rows         []row
-	First, Last  int64 // the numbers of the rows
-	More, Capped bool  // there is a next page; there would be, but for maxPage
-	Examined     int64
-	GaveUp       bool
-}
-
 func (d *dashboard) servePage(w http.ResponseWriter, r *http.Request) {
-	route, err := parseRoute(r.URL.Query(), len(d.queues))
+	route, watched, err := d.routeOf(r)
 	if err != nil {
 		http.Error(w, err.Error(), http.StatusBadRequest)
 		return
 	}
 	ctx, cancel := context.WithTimeout(r.Context(), pageWait)
 	defer cancel()
+	p := &page{route: route, ReadOnly: d.readOnly, Lone: d.queues.lone, Tabs: tabs}
+	if watched == nil {
+		p.Queues = summarizeAll(ctx, d.queues.all())
+	} else {
+		p.gather(ctx, watched)
+	}
 	var html bytes.Buffer
-	if err := templates.ExecuteTemplate(&html, "layout.html", d.gather(ctx, route)); err != nil {
+	if err := templates.ExecuteTemplate(&html, "layout.html", p); err != nil {
 		http.Error(w, err.Error(), http.StatusInternalServerError)
 		return
 	}
@@ -64,21 +64,22 @@ func (d *dashboard) servePage(w http.ResponseWriter, r *http.Request) {
 	_, _ = html.WriteTo(w) // the viewer has left
 }
 
+func summarizeAll(ctx context.Context, queues []*watchedQueue) []summary {
+	all := make([]summary, len(queues))
+	var reads sync.WaitGroup
+	for i, q := range queues {
+		reads.Go(func() { all[i] = q.summarize(ctx, i+1) })
+	}
+	reads.Wait()
+	return all
+}
+
 // gather reads side by side, so that a slow scan does not take the time of a quick one.
-func (d *dashboard) gather(ctx context.Context, r route) *page {
-	p := &page{route: r, ReadOnly: d.readOnly, Several: len(d.queues) > 1, Tabs: tabs}
+func (p *page) gather(ctx context.Context, q *watchedQueue) {
 	var reads sync.WaitGroup
 	defer reads.Wait()
-	if r.Queue == 0 {
-		p.Queues = make([]summary, len(d.queues))
-		for i, q := range d.queues {
-			reads.Go(func() { p.Queues[i] = q.summarize(ctx, i+1) })
-		}
-		return p
-	}
-	q := d.queues[r.Queue-1]
 	reads.Go(func() {
-		p.Queues = []summary{q.summarize(ctx, r.Queue)}
+		p.Queues = []summary{q.summarize(ctx, p.Queue)}
 		p.Charts = q.history.timeline().charts()
 	})
 	reads.Go(func() {
@@ -86,14 +87,17 @@ func (d *dashboard) gather(ctx context.Context, r route) *page {
 		p.holders = holders.New(p.Workers.Value)
 	})
 	switch {
-	case r.Job != nil:
-		p.Detail = q.jobs.get(ctx, *r.Job)
-	case r.Tab.State != 0:
-		p.Jobs = q.jobPage(ctx, r)
-	case r.Tab.Name == "groups":
+	case p.Job != nil:
+		reads.Go(func() { p.Payload = q.card(ctx, p.route, "payload", "Payload") })
+		p.Detail = q.jobs.get(ctx, *p.Job)
+	case p.Tab.ListsJobs():
+		if p.Tab.State == core.Dead && !p.Match.Narrows() {
+			reads.Go(func() { p.Causes = q.causes.get(ctx, whole{}) })
+		}
+		p.Scan = q.scanFor(ctx, p.route)
+	case p.Tab.Name == "groups":
 		p.Groups = q.groups.get(ctx, whole{})
 	}
-	return p
 }
 
 func (w *watchedQueue) summarize(ctx context.Context, number int) summary {
@@ -101,26 +105,18 @@ func (w *watchedQueue) summarize(ctx context.Context, number int) summary {
 	if s.Known() {
 		t := w.history.timeline()
 		s.Verdict = judge(s.Value, t)
-		s.AckRate = t.rate(t[len(t)-1], func(t core.Totals) uint64 { return t.Acks })
+		s.AckRate = t.rate(t[len(t)-1], acks)
 	}
 	return s
 }
 
-func (w *watchedQueue) jobPage(ctx context.Context, r route) reading[jobPage] {
-	const scanSize = pageSize * pagesPerScan
-	first := (r.Page - 1) * pageSize
-	scan := w.listings.get(ctx, query{r.Tab.State, r.Search, first / scanSize * scanSize})
-	rest := scan.Value.rows[min(first%scanSize, len(scan.Value.rows)):]
-	rows, more := rest[:min(pageSize, len(rest))], len(rest) > pageSize
-	return reading[jobPage]{At: scan.At, Err: scan.Err, Value: jobPage{
-		Rows: rows, First: int64(first + 1), Last: int64(first + len(rows)),
-		More: more && r.Page < maxPage, Capped: more && r.Page == maxPage,
-		Examined: scan.Value.examined, GaveUp: scan.Value.gaveUp,
-	}}
-}
-
 // This is the queue that the route names.
 func (p *page) This() summary { return p.Queues[0] }
+
+// Jobs is the page of the list that the route names.
+func (p *page) Jobs() jobPage {
+	return pageOf(p.route, p.Scan.Value, p.This().Value.Counts[p.Tab.State].Jobs)
+}
 
 // ShownGroups returns as many groups as a page holds, first those that need an operator.
 func (p *page) ShownGroups() []core.GroupStatus {
@@ -141,6 +137,9 @@ func (p *page) Gone() bool { return errors.Is(p.Detail.Err, core.ErrNotFound) }
 
 // Holder returns nil unless a live worker runs the job.
 func (p *page) Holder(job core.Job) *holders.Holder { return p.holders.Of(job) }
+
+// Selectable reports whether the jobs of the list can be requeued or removed together.
+func (p *page) Selectable() bool { return !p.ReadOnly && remove.fits(core.Job{State: p.Tab.State}) }
 
 // Known reports whether there are figures to show.
 func (s summary) Known() bool { return !s.Pending() && s.Err == nil }

@@ -22,13 +22,16 @@ type whole struct{}
 // A watchedQueue has a cache in front of everything that pages read from a queue.
 type watchedQueue struct {
 	*handle
-	history history
+	history  history
+	searches chan struct{} // holds one value for each search under way
 
 	stats    *cache[whole, core.Stats]
 	workers  *cache[whole, []core.Worker]
 	groups   *cache[whole, []core.GroupStatus]
 	listings *cache[query, listing]
 	jobs     *cache[core.JobID, jobDetail]
+	causes   *cache[whole, causes]
+	contents *cache[part, content]
 }
 
 type jobDetail struct {
@@ -37,8 +40,8 @@ type jobDetail struct {
 	Damage   error          // why only its name could be read
 }
 
-func watch(ctx context.Context, q *core.Queue) *watchedQueue {
-	w := &watchedQueue{handle: newHandle(q)}
+func watch(ctx context.Context, h *handle) *watchedQueue {
+	w := &watchedQueue{handle: h, searches: make(chan struct{}, maxSearches)}
 	w.stats = cacheOf(ctx, w.handle, func(ctx context.Context, q *core.Queue, _ whole) (core.Stats, error) {
 		stats, err := q.Stats(ctx, nil)
 		if err == nil {
@@ -52,7 +55,9 @@ func watch(ctx context.Context, q *core.Queue) *watchedQueue {
 	w.groups = cacheOf(ctx, w.handle, func(ctx context.Context, q *core.Queue, _ whole) ([]core.GroupStatus, error) {
 		return q.Groups(ctx)
 	})
-	w.listings = cacheOf(ctx, w.handle, newLister().list)
+	w.listings = cacheOf(ctx, w.handle, w.list)
+	w.causes = cacheOf(ctx, w.handle, readCauses)
+	w.contents = cacheOf(ctx, w.handle, readContent)
 	w.jobs = cacheOf(ctx, w.handle, func(ctx context.Context, q *core.Queue, id core.JobID) (detail jobDetail, err error) {
 		if detail.Job, err = q.Inspect(ctx, id); errors.Is(err, core.ErrCorrupt) {
 			detail.Damage = err
@@ -72,6 +77,8 @@ func (w *watchedQueue) expire() {
 	w.groups.expire()
 	w.listings.expire()
 	w.jobs.expire()
+	w.causes.expire()
+	w.contents.expire()
 }
 
 func (w *watchedQueue) keepSampling(ctx context.Context) {

@@ -12,22 +12,30 @@ import (
 	"github.com/steadq-go/steadq/core"
 )
 
-// A tab is what a queue's page lists: the jobs in a state, workers or groups.
+// A tab is what a queue's page lists: jobs, or something else such as workers.
 type tab struct {
 	Name, Label string
-	State       core.State
+	State       core.State // of its jobs, if they have one
 }
 
-var tabs = []tab{
-	{"ready", "Ready", core.Ready},
-	{"leased", "Active", core.Leased},
-	{"delayed", "Delayed", core.Delayed},
-	{"dead", "Dead", core.Dead},
-	{"receipt", "Done", core.Receipt},
-	{"quarantine", "Quarantine", core.Quarantine},
-	{Name: "workers", Label: "Workers"},
-	{Name: "groups", Label: "Groups"},
-}
+var (
+	everyState = tab{Name: "all", Label: "All states"}
+	readyTab   = tab{"ready", "Ready", core.Ready}
+
+	tabs = []tab{
+		everyState,
+		readyTab,
+		{"leased", "Active", core.Leased},
+		{"delayed", "Delayed", core.Delayed},
+		{"dead", "Dead", core.Dead},
+		{"receipt", "Done", core.Receipt},
+		{"quarantine", "Quarantine", core.Quarantine},
+		{Name: "workers", Label: "Workers"},
+		{Name: "groups", Label: "Groups"},
+	}
+)
+
+func (t tab) ListsJobs() bool { return t.State != 0 || t == everyState }
 
 func tabNamed(name string) (tab, error) {
 	i := slices.IndexFunc(tabs, func(t tab) bool { return t.Name == name })
@@ -37,26 +45,32 @@ func tabNamed(name string) (tab, error) {
 	return tabs[i], nil
 }
 
-// A route says what a page shows. Its methods return links to its neighbours.
-type route struct {
-	Queue  int // from 1; 0 is the list of all queues
-	Tab    tab
-	Search string
-	Page   int // from 1
-	Job    *core.JobID
+func stateLabel(state core.State) string {
+	return tabs[slices.IndexFunc(tabs, func(t tab) bool { return t.State == state })].Label
 }
 
-func parseRoute(values url.Values, queues int) (r route, err error) {
-	if r.Queue, err = strconv.Atoi(cmp.Or(values.Get("queue"), "0")); err != nil || r.Queue < 0 || r.Queue > queues {
+// A route says what a page shows. Its methods return links to its neighbours.
+type route struct {
+	Queue int // from 1; 0 is the list of all queues
+	Tab   tab
+	Match match
+	Page  int // from 1, or back from -1, which is the last
+	Job   *core.JobID
+}
+
+// parseRoute needs the number of queues, and the one that a route without any stands for.
+func parseRoute(values url.Values, queues, home int) (r route, err error) {
+	r.Queue, err = strconv.Atoi(cmp.Or(values.Get("queue"), strconv.Itoa(home)))
+	if err != nil || r.Queue < 0 || r.Queue > queues {
 		return r, errors.New("there is no such queue")
-	} else if queues == 1 {
-		r.Queue = 1
 	}
-	if r.Page, err = strconv.Atoi(cmp.Or(values.Get("page"), "1")); err != nil || r.Page < 1 || r.Page > maxPage {
-		return r, fmt.Errorf("pages go from 1 to %d", maxPage)
+	r.Match = match{strings.TrimSpace(values.Get("search")), field(values.Get("field")), values.Get("is")}
+	if err := r.Match.check(); err != nil {
+		return r, err
 	}
-	if r.Search = strings.TrimSpace(values.Get("search")); len(r.Search) > maxSearchBytes {
-		return r, fmt.Errorf("a search can have up to %d bytes", maxSearchBytes)
+	r.Page, err = strconv.Atoi(cmp.Or(values.Get("page"), "1"))
+	if err != nil || r.Page == 0 || r.Page < r.Match.lowestPage() || r.Page > r.Match.highestPage() {
+		return r, fmt.Errorf("pages go from 1 to %d", r.Match.highestPage())
 	}
 	if values.Has("job") {
 		id, err := core.ParseJobID(values.Get("job"))
@@ -65,16 +79,23 @@ func parseRoute(values url.Values, queues int) (r route, err error) {
 		}
 		r.Job = &id
 	}
-	r.Tab, err = tabNamed(cmp.Or(values.Get("tab"), "ready"))
+	r.Tab, err = tabNamed(cmp.Or(values.Get("tab"), everyState.Name))
+	if r.Tab == everyState && !r.Match.Narrows() {
+		r.Tab = readyTab
+	}
 	return r, err
 }
 
 func (r route) link() string {
 	values := url.Values{"queue": {strconv.Itoa(r.Queue)}, "tab": {r.Tab.Name}}
-	if r.Search != "" {
-		values.Set("search", r.Search)
+	if r.Match.Search != "" {
+		values.Set("search", r.Match.Search)
 	}
-	if r.Page > 1 {
+	if r.Match.Field != "" {
+		values.Set("field", string(r.Match.Field))
+		values.Set("is", r.Match.Is)
+	}
+	if r.Page != 0 && r.Page != 1 {
 		values.Set("page", strconv.Itoa(r.Page))
 	}
 	if r.Job != nil {
@@ -83,19 +104,29 @@ func (r route) link() string {
 	return "?" + values.Encode()
 }
 
-// ToTab keeps the search, so that it can be tried on each state.
+// ToTab keeps the search, so that it can be narrowed to one state.
 func (r route) ToTab(name string) (string, error) {
+	if r.Match.Field == causeField {
+		r.Match.Field = ""
+	}
+	return r.toList(name, r.Match)
+}
+
+// ToWhole leads to all that a tab lists.
+func (r route) ToWhole(name string) (string, error) { return r.toList(name, match{}) }
+
+// ToExact leads to the jobs of a tab that have just this group, key or cause.
+func (r route) ToExact(name string, f field, is string) (string, error) {
+	return r.toList(name, match{Field: f, Is: is})
+}
+
+func (r route) toList(name string, m match) (string, error) {
 	t, err := tabNamed(name)
-	return route{Queue: r.Queue, Tab: t, Search: r.Search}.link(), err
+	return route{Queue: r.Queue, Tab: t, Match: m}.link(), err
 }
 
-func (r route) ToSearch(name, search string) (string, error) {
-	r.Search = search
-	return r.ToTab(name)
-}
-
-func (r route) ToPage(step int) string {
-	r.Page, r.Job = r.Page+step, nil
+func (r route) ToPage(page int) string {
+	r.Page, r.Job = page, nil
 	return r.link()
 }
 
@@ -103,3 +134,6 @@ func (r route) ToJob(id core.JobID) string {
 	r.Job = &id
 	return r.link()
 }
+
+// ToAction is where a form posts. The address says which queue, list or job is meant.
+func (r route) ToAction() string { return "action" + r.link() }

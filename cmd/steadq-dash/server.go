@@ -26,19 +26,21 @@ const (
 var assets embed.FS
 
 type dashboard struct {
-	queues   []*watchedQueue
-	token    string
-	readOnly bool
+	queues    queueSet
+	questions openQuestions
+	token     string
+	readOnly  bool
 }
 
 func (d *dashboard) handler() http.Handler {
 	private := http.NewServeMux()
 	private.HandleFunc("GET /{$}", d.servePage)
 	private.HandleFunc("POST /action", d.serveAction)
+	private.HandleFunc("GET /download/{part}", d.serveDownload)
 	private.Handle("GET /assets/{file}", http.FileServerFS(assets))
 
 	mux := http.NewServeMux()
-	mux.Handle("GET /metrics", d.metrics())
+	mux.HandleFunc("GET /metrics", d.serveMetrics)
 	mux.Handle("/", d.requireToken(http.NewCrossOriginProtection().Handler(private)))
 	return http.MaxBytesHandler(mux, maxRequestBytes)
 }
@@ -64,14 +66,27 @@ func (d *dashboard) requireToken(next http.Handler) http.Handler {
 	})
 }
 
-func (d *dashboard) metrics() http.Handler {
+// routeOf also returns the queue that the route names, or nil for the list of all.
+func (d *dashboard) routeOf(r *http.Request) (route, *watchedQueue, error) {
+	queues, home := d.queues.all(), 0
+	if d.queues.lone {
+		home = 1
+	}
+	route, err := parseRoute(r.URL.Query(), len(queues), home)
+	if err != nil || route.Queue == 0 {
+		return route, nil, err
+	}
+	return route, queues[route.Queue-1], nil
+}
+
+func (d *dashboard) serveMetrics(w http.ResponseWriter, r *http.Request) {
 	var sources []collector.Source
-	for _, q := range d.queues {
+	for _, q := range d.queues.all() {
 		sources = append(sources, scrapedQueue{q})
 	}
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collector.New(sources...))
 	// One unreadable queue must not hide the others.
 	options := promhttp.HandlerOpts{ErrorHandling: promhttp.ContinueOnError, ErrorLog: log.Default()}
-	return promhttp.HandlerFor(registry, options)
+	promhttp.HandlerFor(registry, options).ServeHTTP(w, r)
 }

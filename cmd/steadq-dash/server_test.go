@@ -10,7 +10,6 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 	"sync/atomic"
 	"syscall"
@@ -42,12 +41,38 @@ func newSite(t *testing.T, name string) site {
 
 func serveQueue(t *testing.T, q *core.Queue) site {
 	t.Cleanup(func() { q.Close() })
-	return site{t, &dashboard{token: testToken, queues: []*watchedQueue{watch(t.Context(), q)}}, q}
+	h := &handle{dir: q.Dir(), queue: q, opened: must(identify(q.Dir()))}
+	queues := []*watchedQueue{watch(t.Context(), h)}
+	return site{t, &dashboard{token: testToken, queues: queueSet{lone: true, queues: queues}}, q}
 }
 
 func (s site) put(payload string, options *core.JobOptions) core.JobID {
 	return must(s.q.Enqueue(s.Context(), []byte(payload), options))
 }
+
+// kill runs the next job, which fails for good.
+func (s site) kill(why string) {
+	s.Helper()
+	fail := func(context.Context, *core.Task) error { return core.Permanent(errors.New(why)) }
+	if err := s.q.Work(s.Context(), fail, &core.WorkOptions{MaxJobs: 1}); err != nil {
+		s.Fatal(err)
+	}
+}
+
+func (s site) dead(payload, why string, options *core.JobOptions) core.JobID {
+	id := s.put(payload, options)
+	s.kill(why)
+	return id
+}
+
+func (s site) count(state core.State) int64 { return must(s.q.Counts(s.Context()))[state].Jobs }
+
+func (s site) file(id core.JobID) string {
+	return filepath.Join(s.q.Dir(), must(s.q.Inspect(s.Context(), id)).Path)
+}
+
+// expire makes the pages show what has been changed behind their back.
+func (s site) expire() { s.queues.all()[0].expire() }
 
 func (s site) send(r *http.Request) *httptest.ResponseRecorder {
 	w := httptest.NewRecorder()
@@ -78,7 +103,7 @@ func (s site) shows(query string, texts ...string) {
 	}
 }
 
-var rowID = regexp.MustCompile(`<tr id="job-(\w+)">`)
+var rowID = regexp.MustCompile(`<tr id="job-(\w+)"`)
 
 func (s site) rows(query string) (ids []core.JobID) {
 	for _, match := range rowID.FindAllStringSubmatch(s.page(query), -1) {
@@ -131,7 +156,7 @@ func TestRefusedWritesChangeNothing(t *testing.T) {
 	refused("an old browser", with("Origin", "http://other.example"), http.StatusForbidden)
 	refused("a link", httptest.NewRequest("GET", "/TOKEN/action?do=pause", nil), http.StatusMethodNotAllowed)
 	refused("too large", action("do=pause&x="+strings.Repeat("x", maxRequestBytes)), http.StatusBadRequest)
-	refused("no such queue", action("do=pause&queue=2"), http.StatusBadRequest)
+	refused("no such queue", form("/TOKEN/action?queue=2", "do=pause"), http.StatusBadRequest)
 	refused("no job", action("do=remove"), http.StatusConflict)
 	s.readOnly = true
 	refused("read-only", action("do=pause"), http.StatusForbidden)
@@ -150,7 +175,8 @@ func TestRefusedWritesChangeNothing(t *testing.T) {
 func TestBadLinksAreRefused(t *testing.T) {
 	s := newSite(t, "q")
 	for _, query := range []string{
-		"queue=2", "queue=-1", "queue=x", "page=0", "page=201", "tab=x", "job=1",
+		"queue=2", "queue=-1", "queue=x", "page=0", "page=201", "page=-201", "search=a&page=-1", "field=x",
+		"tab=x", "job=1",
 		"search=" + strings.Repeat("x", maxSearchBytes+1),
 	} {
 		if w := s.send(httptest.NewRequest("GET", "/TOKEN/?"+query, nil)); w.Code != http.StatusBadRequest {
@@ -162,7 +188,7 @@ func TestBadLinksAreRefused(t *testing.T) {
 func TestUsersTextStaysText(t *testing.T) {
 	const text, shown = "<i>\"\x1b\u202e", `&lt;i&gt;&#34;\x1b\u202e`
 	s := newSite(t, text)
-	s.queues = append(s.queues, s.queues[0])
+	s.queues.lone = false
 	id := s.put(text, &core.JobOptions{
 		MaxAttempts: 1, Key: text, Group: text, ProducerID: text, Metadata: core.Metadata{"m": core.Text(text)},
 	})
@@ -175,48 +201,13 @@ func TestUsersTextStaysText(t *testing.T) {
 		t.Fatal(err)
 	}
 	for query, want := range map[string]int{
-		"": 2, "queue=1&tab=dead": 4, "queue=1&tab=delayed": 3, "queue=1&tab=groups": 3, "queue=1&job=" + id.String(): 9,
-		"queue=1&search=" + url.QueryEscape(text): 2,
+		"": 1, "queue=1&tab=dead": 4, "queue=1&tab=delayed": 3, "queue=1&tab=groups": 3, "queue=1&job=" + id.String(): 9,
+		"queue=1&search=" + url.QueryEscape(text): 4,
 	} {
 		if page := s.page(query); strings.Contains(page, "<i>") || strings.Count(page, shown) != want {
 			t.Errorf("%s shows the text %d times, want %d, all escaped:\n%s", query, strings.Count(page, shown), want, page)
 		}
 	}
-}
-
-func TestPagesHoldEveryJobOnceInOrder(t *testing.T) {
-	s := newSite(t, "q")
-	var put, listed []core.JobID
-	for range pageSize*pagesPerScan + pageSize {
-		put = append(put, s.put("a", nil))
-	}
-	for page := 1; ; page++ {
-		query := fmt.Sprint("page=", page)
-		if listed = append(listed, s.rows(query)...); !strings.Contains(s.page(query), `id="next"`) {
-			break
-		}
-	}
-	if !slices.Equal(listed, put) {
-		t.Errorf("listed %d jobs of %d, or out of order", len(listed), len(put))
-	}
-	s.shows("page=12", "past the end")
-}
-
-func TestSearch(t *testing.T) {
-	s := newSite(t, "q")
-	byID := s.put("", nil)
-	for search, id := range map[string]core.JobID{
-		"needle":                       s.put(strings.Repeat("x", 4000)+"needle", nil),
-		"order-7":                      s.put("", &core.JobOptions{Key: "order-7"}),
-		"nightly":                      s.put("", &core.JobOptions{Group: "nightly"}),
-		"tenant=5":                     s.put("", &core.JobOptions{Metadata: core.Metadata{"tenant": core.Int(5)}}),
-		strings.ToUpper(shortID(byID)): byID,
-	} {
-		if found := s.rows("search=" + url.QueryEscape(search)); !slices.Equal(found, []core.JobID{id}) {
-			t.Errorf("%s: found %v, want %v", search, found, id)
-		}
-	}
-	s.shows("search=absent", "No job here matches")
 }
 
 func TestEveryEmptyListSaysSo(t *testing.T) {
@@ -248,7 +239,7 @@ func TestAnUnknownOutcomeIsResolvedOrReportedAsSuch(t *testing.T) {
 	runNow := func(id core.JobID, failures int64) string {
 		disk.left.Store(failures)
 		defer disk.left.Store(0)
-		return s.send(action("do=requeue&state=delayed&job=" + id.String())).Body.String()
+		return s.send(form("/TOKEN/action?job="+id.String(), "do=requeue&pick="+id.String()+":delayed")).Body.String()
 	}
 	if reply := runNow(first, 1); !strings.Contains(reply, "is ready") {
 		t.Errorf("after one failed barrier: %s", reply)
@@ -264,18 +255,18 @@ func TestAnUnknownOutcomeIsResolvedOrReportedAsSuch(t *testing.T) {
 func TestDamageIsShownAndNeverAsEmpty(t *testing.T) {
 	s := newSite(t, "q")
 	id := s.put("a", nil)
-	if err := os.Truncate(filepath.Join(s.q.Dir(), must(s.q.Inspect(t.Context(), id)).Path), 10); err != nil {
+	if err := os.Truncate(s.file(id), 10); err != nil {
 		t.Fatal(err)
 	}
 	s.shows("job="+id.String(), `role="alert"`, "damaged file")
 	if _, err := s.q.TryLease(t.Context(), 0); !errors.Is(err, core.ErrEmpty) {
 		t.Fatal(err)
 	}
-	s.queues[0].expire()
-	s.shows("tab=quarantine", "Damaged files in quarantine: 1", "no id")
+	s.expire()
+	s.shows("tab=quarantine", "no id")
 
 	s.q.Close()
-	s.queues[0].expire()
+	s.expire()
 	if page := s.page(""); !strings.Contains(page, `role="alert"`) || strings.Contains(page, `class="empty"`) {
 		t.Errorf("a queue that cannot be read:\n%s", page)
 	}

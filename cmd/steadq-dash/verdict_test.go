@@ -36,14 +36,3 @@ func TestVerdict(t *testing.T) {
 		}
 	}
 }
-
-func TestThroughputChartSurvivesTotalsThatStartAgain(t *testing.T) {
-	var h history
-	for i, puts := range []uint64{9000, 0, 30, 0, 60} {
-		h.add(sample{at: time.Unix(int64(i)*20+min(int64(i), 1)*3600, 0), totals: core.Totals{Puts: puts}})
-	}
-	c := h.timeline().charts()[1]
-	if put := c.Series[0]; c.Top != "5/s" || put.Now != "3/s" || put.Path != "M0 1000L333 700L667 1000L1000 400h0" {
-		t.Errorf("got %+v up to %s", put, c.Top)
-	}
-}

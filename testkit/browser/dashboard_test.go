@@ -6,7 +6,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/cdproto/input"
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
@@ -36,12 +35,16 @@ func TestPauseRequeueAndRemove(t *testing.T) {
 	r.prints("ready", "inspect", "jobs", unwanted)
 	r.click("#remove-" + unwanted + " button")
 	r.click("#agree")
+	r.sees("#toast", "Removed")
+	r.lookAway()
 	r.sees("#browse", "No job is ready")
 	r.prints("ready: 0", "stats", "jobs")
 	r.screenshot("empty")
 
 	r.click("#tab-delayed")
 	r.click("#requeue-" + delayed + " button")
+	r.sees("#toast", "is ready")
+	r.lookAway()
 	r.sees("#browse", "Nothing is held back")
 	r.prints("ready", "inspect", "jobs", delayed)
 
@@ -77,8 +80,10 @@ func TestCancelFilterAndStop(t *testing.T) {
 	r.until(element("#job-"+slow+" [data-label=Worker]") + "?.innerText.trim() === " + strconv.Quote(listed.ID))
 	r.screenshot("active")
 	r.click("#cancel-" + slow + " button")
+	r.sees("#question", "Stop attempt 1 of")
+	r.sees("#decline", "Let it run")
 	r.click("#agree")
-	r.sees("#toast", "cancelled")
+	r.sees("#toast", "stopped and dead")
 	r.prints("dead", "inspect", "jobs", slow)
 
 	r.click("#tab-workers")
@@ -92,10 +97,15 @@ func TestCancelFilterAndStop(t *testing.T) {
 	r.sees("#toast", "in force")
 	r.prints("quick", "workers", "jobs")
 	r.steadq("wait", "jobs", quick)
+	r.click("[name=filter]")
+	r.press("x" + kb.Backspace) // a box that has been typed in
+	r.steadq("set-filter", "jobs", listed.ID, "elsewhere")
+	r.until(element("[name=filter]") + `.value === "elsewhere"`)
 
 	r.click("[value=stop]")
 	r.click("#agree")
 	r.ok(worker.Wait())
+	r.lookAway()
 	r.sees("#browse", "No worker is running")
 }
 
@@ -103,13 +113,13 @@ func TestBrowsingByKeyboardKeepsItsPlace(t *testing.T) {
 	r := newRig(t)
 	r.putLines(120)
 	dash := r.open("jobs")
-	r.sees("#pager", "1–50")
+	r.sees("#pager", "1–50 of 120")
 	r.do(chromedp.Focus(chromedp.CSS("#next")))
 	r.press(kb.Enter)
 	r.sees("#pager", "51–100")
 	r.press(kb.Enter) // the link has kept the focus
 	r.sees("tbody", "line 120")
-	r.lacks("#next")
+	r.lacks("#next[href]")
 
 	// As one event, since press sends the character even when the page has taken the key.
 	_, err := chromedp.Call(r.tab, input.DispatchKeyEvent,
@@ -123,7 +133,7 @@ func TestBrowsingByKeyboardKeepsItsPlace(t *testing.T) {
 	r.press("7" + kb.Enter)
 	r.until(`document.querySelectorAll("tbody tr").length === 10`)
 	r.sees("tbody", "line 079")
-	r.press(kb.Tab + kb.Tab + kb.Enter)
+	r.press(strings.Repeat(kb.Tab, 6) + kb.Enter) // past three buttons and two boxes
 	r.sees("#payload", "line 070")
 
 	r.ok(dash.Process.Kill())
@@ -137,10 +147,7 @@ func TestFolderOfQueuesReadOnlyOnADarkPhone(t *testing.T) {
 	r.put(long, "--group", long)
 	r.put("summary", "--after", long)
 	r.do(chromedp.EmulateViewport(360, 740))
-	_, err := chromedp.Call(r.tab, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{
-		Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: "dark"}},
-	})
-	r.ok(err)
+	r.useTheme("dark")
 	r.open(".", "--read-only")
 	shows := func(name, selector, text string) {
 		r.sees(selector, text)
@@ -150,11 +157,13 @@ func TestFolderOfQueuesReadOnlyOnADarkPhone(t *testing.T) {
 	}
 	shows("queues", "#queue-1", "Idle")
 	r.until(`getComputedStyle(document.body).backgroundColor === "rgb(15, 18, 24)"`)
+	r.steadq("init", "added", "--allow-unsupported-fs")
+	r.sees("#queue-3", "added")
 	r.click("#queue-2 a")
 	shows("queue", "#jobs-ready", long[:100])
 	r.click("#tab-groups")
 	shows("groups", "#groups", "Under way")
-	r.click("#groups a")
+	r.click("#groups [data-label^=Waiting] a")
 	shows("delayed", "#jobs-delayed", "summary")
 	r.click("#jobs-delayed a")
 	shows("job", "#headers", long)

@@ -15,6 +15,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/chromedp/cdproto/emulation"
+	"github.com/chromedp/cdproto/input"
 	"github.com/chromedp/chromedp"
 )
 
@@ -29,8 +31,9 @@ const patience = time.Minute
 // A rig is a folder with a queue named jobs, and a browser.
 type rig struct {
 	*testing.T
-	dir string
-	tab context.Context
+	dir     string
+	tab     context.Context
+	pointer [2]float64
 }
 
 func newRig(t *testing.T) *rig {
@@ -76,7 +79,7 @@ func (r *rig) ok(err error) {
 func (r *rig) command(args ...string) *exec.Cmd {
 	path, err := filepath.Abs(filepath.Join(*bin, "steadq"))
 	r.ok(err)
-	cmd := exec.Command(path, args...)
+	cmd := exec.CommandContext(r.tab, path, args...) // so that a hang ends too
 	cmd.Dir = r.dir
 	return cmd
 }
@@ -169,8 +172,54 @@ func (r *rig) lacks(selector string) {
 
 func (r *rig) click(selector string) {
 	r.Helper()
-	r.until(element(selector))
-	r.do(chromedp.Click(chromedp.JSPath(element(selector))))
+	r.pointAt(selector)
+	r.clickHere(1)
+}
+
+// pointAt waits until an element is there to be clicked, and moves the pointer to its middle.
+func (r *rig) pointAt(selector string) {
+	r.Helper()
+	r.until(element(selector) + `?.checkVisibility() && (document.querySelector("dialog[open]") || ` +
+		`!document.body.matches(".acting"))`)
+	r.until("(" + element(selector) + `.scrollIntoView({block: "nearest"}), true)`)
+	r.pointer = r.middleOf(selector)
+	r.mouse("mouseMoved", 0)
+}
+
+func (r *rig) middleOf(selector string) [2]float64 {
+	r.Helper()
+	script := "(box => [box.x + box.width/2, box.y + box.height/2])(" + element(selector) + ".getBoundingClientRect())"
+	middle, err := chromedp.Run(r.tab, chromedp.Evaluate[[2]float64](script))
+	r.ok(err)
+	return middle
+}
+
+// clickHere clicks whatever is under the pointer. The second click of a double click has count 2.
+func (r *rig) clickHere(count int64) {
+	r.Helper()
+	r.mouse("mousePressed", count)
+	r.mouse("mouseReleased", count)
+}
+
+func (r *rig) mouse(kind input.DispatchMouseEventType, count int64) {
+	r.Helper()
+	event := input.DispatchMouseEventParams{Type: kind, X: r.pointer[0], Y: r.pointer[1], ClickCount: count}
+	if count > 0 {
+		event.Button = "left"
+	}
+	_, err := chromedp.Call(r.tab, input.DispatchMouseEvent, event)
+	r.ok(err)
+}
+
+// lookAway takes the pointer off the list, which then catches up.
+func (r *rig) lookAway() { r.pointAt(".brand") }
+
+func (r *rig) useTheme(name string) {
+	r.Helper()
+	_, err := chromedp.Call(r.tab, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{
+		Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: name}},
+	})
+	r.ok(err)
 }
 
 func (r *rig) press(keys string) {

@@ -1,12 +1,15 @@
 // The server renders everything. This keeps the page fresh and posts its forms.
+import { hold, inUse, release } from "./hold.js";
 import { morph } from "./morph.js";
 
 const refreshInterval = 2000;
 const busyInterval = 300;
 const toastTime = 5000;
+const settleTime = 600;
 const $ = (selector) => document.querySelector(selector);
 
 let latest = 0;
+let shown = location.href;
 let refreshTimer;
 let toastTimer;
 
@@ -17,6 +20,7 @@ async function refresh() {
   let trouble = "Offline: retrying";
   try {
     const response = await fetch(location.href, { signal: AbortSignal.timeout(10000) });
+    if (response.redirected && mine === latest) history.replaceState(null, "", response.url);
     if (response.ok) page = new DOMParser().parseFromString(await response.text(), "text/html");
     else trouble = await response.text();
   } catch {
@@ -24,7 +28,11 @@ async function refresh() {
   }
   if (mine !== latest) return;
   if (page) {
+    if (shown === location.href && inUse()) hold(page);
+    else release();
     morph($("main"), page.querySelector("main"));
+    if (shown !== location.href) $("#selection")?.reset();
+    shown = location.href;
     document.title = page.title;
   }
   document.body.classList.toggle("stale", !page);
@@ -50,10 +58,12 @@ function toast(message, failed) {
   if (!failed) toastTimer = setTimeout(() => toast(""), toastTime);
 }
 
-function confirmed(question, label) {
+function confirmed(question) {
   const dialog = $("#confirm");
-  $("#question").textContent = question;
-  $("#agree").textContent = label;
+  $("#question").textContent = question.text;
+  $("#warning").textContent = question.warning ?? "";
+  $("#agree").textContent = question.yes;
+  $("#decline").textContent = question.no;
   dialog.returnValue = "";
   dialog.showModal();
   return new Promise((resolve) => {
@@ -61,40 +71,66 @@ function confirmed(question, label) {
   });
 }
 
-const posting = new WeakSet();
-
-async function post(form, button) {
-  // Read now, since the rows may change behind the question.
-  const body = new URLSearchParams(new FormData(form, button));
-  if (posting.has(form) || (form.dataset.confirm && !(await confirmed(form.dataset.confirm, button.textContent)))) return;
-  posting.add(form);
+async function send(url, body) {
   toast("Working…");
   clearTimeout(toastTimer);
+  const response = await fetch(url, { method: "POST", body });
+  const json = response.headers.get("Content-Type") === "application/json";
+  return { ok: response.ok, ...(json ? await response.json() : { message: await response.text() }) };
+}
+
+// One action runs at a time, and the next waits until its outcome could be seen. So the second click of a
+// double click cannot hit the button that has taken the place of the first.
+async function post(form, button) {
+  if (document.body.classList.contains("acting")) return;
+  document.body.classList.add("acting");
   try {
-    const response = await fetch(form.action, { method: "POST", body });
-    const reply = response.headers.get("Content-Type") === "application/json" ? await response.json() : { message: await response.text() };
-    const url = new URL(location);
-    if (reply.job && url.searchParams.has("job")) {
-      url.searchParams.set("job", reply.job);
-      history.replaceState(null, "", url);
-    }
-    await refresh();
-    if (response.ok) form.reset();
-    toast(reply.message, !response.ok);
+    await act(form, new URLSearchParams(new FormData(form, button)));
   } catch {
     toast("The dashboard did not answer, so it is unknown whether this happened.", true);
   }
-  posting.delete(form);
+  setTimeout(() => document.body.classList.remove("acting"), settleTime);
 }
+
+async function act(form, body) {
+  const to = form.action;
+  let reply = await send(to, body);
+  if (reply.question) {
+    toast("");
+    if (!(await confirmed(reply.question))) return;
+    reply = await send(to, new URLSearchParams({ do: "agree", question: reply.question.id }));
+  }
+  const url = new URL(location);
+  if (reply.job && url.searchParams.has("job")) {
+    url.searchParams.set("job", reply.job);
+    history.replaceState(null, "", url);
+  }
+  if (reply.ok && form.id === "selection") form.reset();
+  await refresh();
+  if (reply.ok) form.reset();
+  toast(reply.message, !reply.ok);
+}
+
+// The second click of a double click may land on the dialog that the first has opened.
+document.addEventListener("click", (event) => {
+  if (event.detail > 1 && event.target.closest("button")) event.preventDefault();
+});
 
 $("main").addEventListener("submit", (event) => {
   event.preventDefault();
   const form = event.target;
-  if (form.method === "post") return post(form, event.submitter);
-  const query = new URLSearchParams(new FormData(form));
-  const search = query.get("search").trim();
-  if (/^[0-9a-f]{32}$/i.test(search)) query.set("job", search); // whatever its state
-  go(`?${query}`);
+  if (form.method === "post") post(form, event.submitter);
+  else go(`?${new URLSearchParams(new FormData(form))}`);
+});
+
+$("main").addEventListener("change", (event) => {
+  if (event.target.id !== "pick-all") return;
+  for (const box of document.querySelectorAll("[type=checkbox][name=pick]:enabled")) box.checked = event.target.checked;
+});
+
+// A list catches up as soon as it is left alone.
+$("main").addEventListener("pointerout", () => {
+  if (document.body.classList.contains("held")) setTimeout(() => inUse() || refresh(), 0);
 });
 
 $("main").addEventListener("input", (event) => {
@@ -127,5 +163,5 @@ document.addEventListener("keydown", (event) => {
 });
 
 document.addEventListener("visibilitychange", () => document.hidden || refresh());
-addEventListener("popstate", () => refresh().then(() => $("#search")?.reset()));
+addEventListener("popstate", refresh);
 schedule();

@@ -6,9 +6,13 @@ export function morph(node, fresh) {
     return;
   }
   for (const name of node.getAttributeNames()) {
-    if (!fresh.hasAttribute(name)) node.removeAttribute(name);
+    if (!fresh.hasAttribute(name) && name !== "style") node.removeAttribute(name); // only scripts set a style
   }
-  // Once someone has typed in an input, its value attribute does not change what it shows.
+  // An input that was once typed in no longer shows its value attribute. It takes a new value here, unless
+  // someone is typing in it now.
+  if (node instanceof HTMLInputElement && node.defaultValue !== fresh.defaultValue) {
+    if (node !== document.activeElement || node.value === node.defaultValue) node.value = fresh.defaultValue;
+  }
   for (const { name, value } of fresh.attributes) {
     if (node.getAttribute(name) !== value) node.setAttribute(name, value);
   }
