@@ -7,39 +7,19 @@ import (
 	"io"
 	"time"
 
-	"github.com/steadq-go/steadq/core/internal/coord"
-	"github.com/steadq-go/steadq/core/internal/errs"
-	"github.com/steadq-go/steadq/core/internal/store"
+	"github.com/steadq-go/steadq/core/internal/engine"
 )
 
 // MaxBatch is how many operations a [Batch] holds between two commits.
-const MaxBatch = 100_000
-
-var errAtomic = errs.New(ErrInvalid, "an atomic batch takes only new jobs; use Queue.Batch to lease and settle")
+const MaxBatch = engine.MaxBatch
 
 // Batch lets many operations share their barriers. It is not a transaction: each has an outcome of
 // its own, and none is known before [Batch.Commit]. A method that returns an error has added nothing.
 //
 // A Batch is for one goroutine. End it with Commit or Discard; after either it can be used again.
 type Batch struct {
-	q        *Queue
-	deferred bool
-	atomic   bool
-	failed   error // the first refusal in an atomic batch
-	single   bool  // it will hold one operation
-	ops      []operation
-	flushed  int // how many of them hold no descriptor any more
-}
-
-// operation is one member of a batch. Its result is final once staged and change are both nil.
-type operation struct {
-	ctx    context.Context // of an enqueue, which can be cancelled until it is published
-	staged *store.Staged
-	synced bool // whether the contents of staged are durable, unless result has an error
-	ties   coord.Ties
-	change *store.Change
-	frees  string // the limit key that a settlement gives a slot back to
-	result Result
+	q     *Queue
+	batch *engine.Batch
 }
 
 // Pending stands for an operation that has no outcome yet. It indexes the results of Commit.
@@ -47,19 +27,19 @@ type Pending int
 
 // Batch returns an empty batch. Its new jobs appear during Commit, and are written together, which
 // makes this the fastest way to add many. Its claims and settlements show at once.
-func (q *Queue) Batch() *Batch { return &Batch{q: q} }
+func (q *Queue) Batch() *Batch { return &Batch{q, q.engine.NewBatch(engine.Together)} }
 
 // Deferred returns a batch whose new jobs also show at once, their contents already durable. Only the
 // directory barriers wait for Commit, so a power cut before then may undo any of its operations.
-func (q *Queue) Deferred() *Batch { return &Batch{q: q, deferred: true} }
+func (q *Queue) Deferred() *Batch { return &Batch{q, q.engine.NewBatch(engine.Deferred)} }
 
 // Atomic returns a batch of new jobs that is a transaction: after any crash all of them exist or none
 // does, and none is delivered before Commit. If one is refused, Commit adds none. It takes nothing
 // but new jobs, up to [MaxBatch] of them.
-func (q *Queue) Atomic() *Batch { return &Batch{q: q, atomic: true} }
+func (q *Queue) Atomic() *Batch { return &Batch{q, q.engine.NewBatch(engine.Atomic)} }
 
 // Len returns the number of pending operations.
-func (b *Batch) Len() int { return len(b.ops) }
+func (b *Batch) Len() int { return b.batch.Len() }
 
 // Enqueue is the pending form of [Queue.Enqueue]. ctx applies until the job appears.
 func (b *Batch) Enqueue(ctx context.Context, payload []byte, options *JobOptions) (Pending, error) {
@@ -68,95 +48,55 @@ func (b *Batch) Enqueue(ctx context.Context, payload []byte, options *JobOptions
 
 // EnqueueReader is the pending form of [Queue.EnqueueReader]. It reads the payload before it returns.
 func (b *Batch) EnqueueReader(ctx context.Context, payload io.Reader, options *JobOptions) (Pending, error) {
-	pending, err := b.add(func() (operation, error) {
-		op, err := b.stage(ctx, payload, orZero(options))
-		b.q.afterFailedPut(err)
-		return op, err
-	})
-	if b.atomic {
-		b.failed = cmp.Or(b.failed, err)
-	}
-	return pending, err
-}
-
-func (b *Batch) stage(ctx context.Context, payload io.Reader, options JobOptions) (operation, error) {
-	draft, err := b.q.draft(ctx, options)
+	job, err := orZero(options).newJob()
 	if err != nil {
-		return operation{}, err
+		return -1, b.batch.Refuse(err)
 	}
-	staged, err := b.q.store.Stage(ctx, draft, payload)
-	if err != nil {
-		return operation{}, err
-	}
-	ops := []operation{{ctx: ctx, staged: staged, ties: options.ties()}}
-	if b.deferred {
-		b.publish(ops)
-	} else if !b.single {
-		staged.File.StartWriteback()
-	}
-	return ops[0], ops[0].result.Err
+	return pending(b.batch.Put(ctx, job, payload))
 }
 
 // TryLease is the pending form of [Queue.TryLease]. The lease is in the operation's [Result].
 func (b *Batch) TryLease(ctx context.Context, duration time.Duration) (Pending, error) {
-	return b.claim(ctx, b.q.consumer, duration, false)
-}
-
-func (b *Batch) claim(ctx context.Context, c *consumer, duration time.Duration, wait bool) (Pending, error) {
-	if b.atomic {
-		return -1, errAtomic
-	}
-	return b.add(func() (operation, error) { return c.claim(ctx, duration, wait) })
+	return pending(b.batch.Claim(ctx, b.q.engine.Consumer, duration, engine.NoWait))
 }
 
 // Ack is the pending form of [Lease.Ack].
-func (b *Batch) Ack(l *Lease) (Pending, error) { return b.settle(l, l.beginAck) }
+func (b *Batch) Ack(l *Lease) (Pending, error) {
+	return b.settle(l, engine.Settlement{Kind: engine.Ack})
+}
 
 // Retry is the pending form of [Lease.Retry].
-func (b *Batch) Retry(l *Lease) (Pending, error) { return b.settle(l, l.retrying(retryAfter(0))) }
+func (b *Batch) Retry(l *Lease) (Pending, error) {
+	return b.settle(l, engine.Settlement{Kind: engine.Retry})
+}
 
 // Bury is the pending form of [Lease.Bury].
 func (b *Batch) Bury(l *Lease, reason DeadReason) (Pending, error) {
-	return b.settle(l, l.burying(reason))
+	return b.settle(l, engine.Settlement{Kind: engine.Bury, Reason: reason})
 }
 
 // Release is the pending form of [Lease.Release].
-func (b *Batch) Release(l *Lease) (Pending, error) { return b.settle(l, l.beginRelease) }
-
-func (b *Batch) settle(l *Lease, begin func() (operation, error)) (Pending, error) {
-	if b.atomic {
-		return -1, errAtomic
-	} else if l == nil || l.q != b.q {
-		return -1, errs.New(ErrInvalid, "the lease was not taken through this handle of %s", b.q.Dir())
-	}
-	return b.add(func() (operation, error) {
-		l.turn.Hold()
-		defer l.turn.Leave()
-		return begin()
-	})
+func (b *Batch) Release(l *Lease) (Pending, error) {
+	return b.settle(l, engine.Settlement{Kind: engine.Release})
 }
 
-func (b *Batch) add(begin func() (operation, error)) (Pending, error) {
-	if len(b.ops) == MaxBatch {
-		return -1, errs.New(ErrInvalid, "a batch holds at most %d operations; commit it first", MaxBatch)
-	}
-	if err := b.q.enter(); err != nil {
-		return -1, err
-	}
-	defer b.q.leave()
-	op, err := begin()
-	if err != nil {
-		return -1, publicError(err)
-	}
-	switch b.ops = append(b.ops, op); {
-	case b.single:
-		b.flush()
-	case !b.q.store.Disk.Crowded():
-	case b.atomic:
-		syncStaged(b.q.store, b.ops[b.flushed:])
-		b.flushed = len(b.ops)
-	default:
-		b.flush()
-	}
-	return Pending(len(b.ops) - 1), nil
+func (b *Batch) settle(l *Lease, how engine.Settlement) (Pending, error) {
+	return pending(b.batch.Settle(orZero(l).lease, how))
 }
+
+func pending(index int, err error) (Pending, error) { return Pending(index), publicError(err) }
+
+// Commit runs the barriers and returns one result for each operation, in order. The error is nil if
+// all are committed, a plain error if none is, and otherwise a [*BatchError].
+func (b *Batch) Commit() ([]Result, error) {
+	outcomes, refused := b.batch.Commit()
+	results := make([]Result, len(outcomes))
+	for i, outcome := range outcomes {
+		results[i] = b.q.resultOf(outcome)
+	}
+	return results, cmp.Or(refused, summarize(results))
+}
+
+// Discard ends a batch without results. It drops the new jobs that have not appeared, which may not
+// be all of a large batch, and hands back the jobs that it claimed. Settlements stand.
+func (b *Batch) Discard() { b.batch.Discard() }

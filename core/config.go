@@ -8,7 +8,7 @@ import (
 
 	"github.com/steadq-go/steadq/core/internal/errs"
 	"github.com/steadq-go/steadq/core/internal/receipts"
-	"github.com/steadq-go/steadq/core/internal/store"
+	"github.com/steadq-go/steadq/core/internal/settings"
 	"github.com/steadq-go/steadq/core/internal/wall"
 )
 
@@ -27,17 +27,23 @@ type Config struct {
 	MaxReceiptBytes  int64         // Default 1 GiB
 }
 
-func configOf(s store.Settings) Config {
-	return Config{s.MaxAttempts, s.Lease, s.Delay, Backoff{s.Backoff, s.BackoffMax}, s.MaxPayload, s.ReceiptRetention, s.MaxReceipts, s.MaxReceiptBytes}
+func configOf(s settings.Settings) Config {
+	return Config{
+		s.MaxAttempts, s.Lease, s.Delay, Backoff{s.Backoff, s.BackoffMax}, s.MaxPayload,
+		s.ReceiptRetention, s.MaxReceipts, s.MaxReceiptBytes,
+	}
 }
 
 // Config returns the values in force, with the defaults filled in.
 func (q *Queue) Config() (Config, error) {
 	return call(q, func() (Config, error) {
-		s, err := q.store.Settings()
+		s, err := q.dir.Settings.Get()
 		return Config{
-			MaxAttempts: cmp.Or(s.MaxAttempts, defaultMaxAttempts), Lease: cmp.Or(s.Lease, defaultLease), Delay: s.Delay,
-			Backoff: Backoff{}.orDefaults(s), MaxPayload: int64(q.store.MaxPayload(s)),
+			MaxAttempts:      cmp.Or(s.MaxAttempts, settings.DefaultMaxAttempts),
+			Lease:            cmp.Or(s.Lease, settings.DefaultLease),
+			Delay:            s.Delay,
+			Backoff:          Backoff(s.BackoffFor(settings.Backoff{})),
+			MaxPayload:       int64(s.PayloadLimit(q.dir.Format)),
 			ReceiptRetention: cmp.Or(s.ReceiptRetention, receipts.DefaultRetention),
 			MaxReceipts:      cmp.Or(s.MaxReceipts, receipts.DefaultMaxCount),
 			MaxReceiptBytes:  cmp.Or(s.MaxReceiptBytes, receipts.DefaultMaxBytes),
@@ -49,32 +55,34 @@ func (q *Queue) Config() (Config, error) {
 // process at once and survives a restart. After an error the old values or the new are in force, so
 // it can simply be repeated.
 func (q *Queue) Configure(ctx context.Context, change func(*Config)) error {
-	return q.updateSettings(ctx, func(s *store.Settings) error {
+	return q.updateSettings(ctx, func(s *settings.Settings) error {
 		c := configOf(*s)
 		change(&c)
 		if min(c.Delay, c.Backoff.Max, c.ReceiptRetention) < 0 || min(c.MaxPayload, c.MaxReceipts, c.MaxReceiptBytes) < 0 {
 			return errs.New(ErrInvalid, "a delay, a retention or a limit cannot be negative")
-		} else if uint64(c.MaxPayload) > q.store.Format.MaxPayload {
-			return errs.New(ErrInvalid, "this queue's format allows payloads of at most %d bytes", q.store.Format.MaxPayload)
+		} else if uint64(c.MaxPayload) > q.dir.Format.MaxPayload {
+			return errs.New(ErrInvalid, "this queue's format allows payloads of at most %d bytes", q.dir.Format.MaxPayload)
 		}
-		s.MaxAttempts, s.Lease, s.Delay, s.Backoff, s.BackoffMax = c.MaxAttempts, c.Lease, c.Delay, c.Backoff.Base, c.Backoff.Max
-		s.MaxPayload, s.ReceiptRetention, s.MaxReceipts, s.MaxReceiptBytes = c.MaxPayload, c.ReceiptRetention, c.MaxReceipts, c.MaxReceiptBytes
-		_, err := leaseDuration(0, *s)
+		s.MaxAttempts, s.Lease, s.Delay, s.MaxPayload = c.MaxAttempts, c.Lease, c.Delay, c.MaxPayload
+		s.Backoff, s.BackoffMax = c.Backoff.Base, c.Backoff.Max
+		s.ReceiptRetention, s.MaxReceipts, s.MaxReceiptBytes = c.ReceiptRetention, c.MaxReceipts, c.MaxReceiptBytes
+		_, err := s.LeaseDuration(0)
 		return err
 	})
 }
 
-func (q *Queue) updateSettings(ctx context.Context, change func(*store.Settings) error) error {
-	return q.run(func() error { return q.store.RewriteSettings(ctx, change) })
+func (q *Queue) updateSettings(ctx context.Context, change func(*settings.Settings) error) error {
+	return publicError(q.engine.Configure(ctx, change))
 }
 
 // Pause stops all claims for a time, or with 0 until [Queue.Resume]. Running jobs go on, and so do puts.
 func (q *Queue) Pause(ctx context.Context, duration time.Duration) error {
-	return q.updateSettings(ctx, func(s *store.Settings) error {
-		if s.PausedUntil = math.MaxUint64; duration < 0 {
+	return q.updateSettings(ctx, func(s *settings.Settings) error {
+		s.PausedUntil = math.MaxUint64
+		if duration < 0 {
 			return errs.New(ErrInvalid, "a pause cannot be negative")
 		} else if duration > 0 {
-			s.PausedUntil = wall.Add(wall.Nanos(q.store.Sys.Now()), duration)
+			s.PausedUntil = wall.Add(wall.Nanos(q.dir.Sys.Now()), duration)
 		}
 		return nil
 	})
@@ -82,15 +90,15 @@ func (q *Queue) Pause(ctx context.Context, duration time.Duration) error {
 
 // Resume ends a pause.
 func (q *Queue) Resume(ctx context.Context) error {
-	return q.updateSettings(ctx, func(s *store.Settings) error { s.PausedUntil = 0; return nil })
+	return q.updateSettings(ctx, func(s *settings.Settings) error { s.PausedUntil = 0; return nil })
 }
 
 // Drain makes every put fail with [ErrDraining] until [Queue.Undrain]. Claims go on.
 func (q *Queue) Drain(ctx context.Context) error {
-	return q.updateSettings(ctx, func(s *store.Settings) error { s.Draining = true; return nil })
+	return q.updateSettings(ctx, func(s *settings.Settings) error { s.Draining = true; return nil })
 }
 
 // Undrain lets puts in again.
 func (q *Queue) Undrain(ctx context.Context) error {
-	return q.updateSettings(ctx, func(s *store.Settings) error { s.Draining = false; return nil })
+	return q.updateSettings(ctx, func(s *settings.Settings) error { s.Draining = false; return nil })
 }

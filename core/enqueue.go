@@ -9,16 +9,13 @@ import (
 	"time"
 
 	"github.com/steadq-go/steadq/core/internal/coord"
+	"github.com/steadq-go/steadq/core/internal/engine"
 	"github.com/steadq-go/steadq/core/internal/errs"
-	"github.com/steadq-go/steadq/core/internal/reserve"
-	"github.com/steadq-go/steadq/core/internal/store"
-	"github.com/steadq-go/steadq/core/internal/wall"
 	"github.com/steadq-go/steadq/format"
 )
 
 const (
 	defaultContentType = "application/octet-stream"
-	defaultMaxAttempts = 3
 	defaultKeyTTL      = 5 * time.Minute
 )
 
@@ -68,55 +65,26 @@ func (q *Queue) Enqueue(ctx context.Context, payload []byte, options *JobOptions
 // EnqueueReader is Enqueue for a payload of any size, in constant memory. If reading fails, no job
 // is added.
 func (q *Queue) EnqueueReader(ctx context.Context, payload io.Reader, options *JobOptions) (JobID, error) {
-	result, err := q.single(func(b *Batch) (Pending, error) { return b.EnqueueReader(ctx, payload, options) })
-	return result.ID, err
+	job, err := orZero(options).newJob()
+	if err != nil {
+		return JobID{}, err
+	}
+	put := q.engine.Put(ctx, job, payload)
+	return put.Job.Name.ID, publicError(put.Err)
 }
 
-// draft checks the options, and completes them from the queue's settings.
-func (q *Queue) draft(ctx context.Context, o JobOptions) (store.Draft, error) {
+// newJob checks the options.
+func (o JobOptions) newJob() (engine.NewJob, error) {
 	metadata, err := o.metadata()
-	if err != nil {
-		return store.Draft{}, err
-	}
-	settings, err := q.store.Settings()
-	if err != nil {
-		return store.Draft{}, err
-	}
-	if err := q.store.AdmitPut(settings); err != nil {
-		return store.Draft{}, err
-	}
-	if err := reserve.Fill(q.store.Disk); err != nil {
-		return store.Draft{}, err
-	}
-	floor, err := q.store.Wall.Floor(ctx)
-	if !o.NotBefore.IsZero() && floor > wall.Nanos(q.store.Sys.Now()) {
-		marked := Metadata{absoluteKey: Bool(true)}
-		maps.Copy(marked, metadata)
-		metadata = marked
-	}
-	return store.Draft{
+	return engine.NewJob{
 		Extension: format.Extension{
-			NotBefore:    o.notBefore(floor, settings.Delay),
 			ContentType:  cmp.Or(o.ContentType, defaultContentType),
 			Metadata:     metadata,
 			ProducerID:   o.ProducerID,
 			TraceContext: o.TraceContext,
 		},
-		Priority:    o.Priority,
-		MaxAttempts: cmp.Or(o.MaxAttempts, settings.MaxAttempts, defaultMaxAttempts),
-		Floor:       floor,
-		MaxPayload:  q.store.MaxPayload(settings),
+		Priority: o.Priority, MaxAttempts: o.MaxAttempts, Delay: o.Delay, At: o.NotBefore,
 	}, err
-}
-
-func (o JobOptions) notBefore(floor uint64, queueDelay time.Duration) uint64 {
-	if !o.NotBefore.IsZero() {
-		return wall.Nanos(o.NotBefore)
-	}
-	if delay := cmp.Or(o.Delay, queueDelay); delay > 0 {
-		return wall.Add(floor, delay)
-	}
-	return 0
 }
 
 // metadata returns the caller's metadata with the options that are stored in it.
@@ -129,7 +97,7 @@ func (o JobOptions) metadata() (Metadata, error) {
 	}
 	for key := range o.Metadata {
 		if isReserved(key) {
-			return nil, errs.New(ErrInvalid, "metadata key %q: keys that begin with %q are the queue's own; choose another", key, reservedPrefix)
+			return nil, errs.New(ErrInvalid, "metadata key %q: keys that begin with %q are the queue's own; choose another", key, engine.ReservedPrefix)
 		}
 	}
 	ties := o.ties()
@@ -138,8 +106,9 @@ func (o JobOptions) metadata() (Metadata, error) {
 	}
 	metadata := Metadata{}
 	maps.Copy(metadata, o.Metadata)
-	if ties.AddTo(metadata); o.Timeout != 0 {
-		metadata[timeoutKey] = Int(int64(o.Timeout))
+	ties.AddTo(metadata)
+	if o.Timeout != 0 {
+		metadata[engine.TimeoutKey] = Int(int64(o.Timeout))
 	}
 	return metadata, ties.Validate()
 }

@@ -28,7 +28,7 @@ var (
 
 // ErrStopped is what [Work] returns if its context or an operator ends it before
 // [WorkOptions].UntilEmpty is met, so that nobody takes the jobs for done.
-var ErrStopped = errors.New("stopped before the queue was empty; run it again to go on")
+var ErrStopped = errs.ErrStopped
 
 // UnknownOutcomeError says that a change happened, or may have, but is not known to be durable. Do
 // not simply repeat it: pass the ticket to [Queue.Resolve]. It does not unwrap to its cause, so that
@@ -76,25 +76,16 @@ func Code(err error) ResultCode {
 		return CodeOK
 	case unknown || partial:
 		return CodeUnknownOutcome
-	case isAny(err, ErrCorrupt, ErrNotQueue, ErrPoisoned):
+	case errs.IsAny(err, ErrCorrupt, ErrNotQueue, ErrPoisoned):
 		return CodeCorruption
 	case errors.Is(err, ErrUnsupported):
 		return CodeUnsupported
 	case errs.Exhausted(err):
 		return CodeResourceExhausted
-	case isAny(err, fs.ErrPermission, syscall.EROFS):
+	case errs.IsAny(err, fs.ErrPermission, syscall.EROFS):
 		return CodePermissionDenied
-	case system && !isAny(err, ErrExists, ErrInvalid, ErrLeaseLost, ErrNotFound, context.Canceled):
+	case system && !errs.IsAny(err, ErrExists, ErrInvalid, ErrLeaseLost, ErrNotFound, context.Canceled):
 		return CodeIOFailure
 	}
 	return CodeNotCommitted
-}
-
-func isAny(err error, kinds ...error) bool {
-	for _, kind := range kinds {
-		if errors.Is(err, kind) {
-			return true
-		}
-	}
-	return false
 }

@@ -5,7 +5,7 @@ import (
 	"context"
 
 	"github.com/steadq-go/steadq/core/internal/fsck"
-	"github.com/steadq-go/steadq/core/internal/store"
+	"github.com/steadq-go/steadq/core/internal/queuedir"
 	"github.com/steadq-go/steadq/fslinux"
 )
 
@@ -47,12 +47,12 @@ type FsckReport struct {
 // needs is FORMAT. What it finds is in the report, and the error says only that it could not finish.
 func Fsck(ctx context.Context, dir string, options *FsckOptions) (FsckReport, error) {
 	o := orZero(options)
-	s, err := store.OpenDamaged(cmp.Or(o.System, fslinux.Kernel()), dir)
+	d, err := queuedir.OpenDamaged(cmp.Or(o.System, fslinux.Kernel()), dir)
 	if err != nil {
 		return FsckReport{}, err
 	}
-	defer s.Close()
-	report, err := fsck.Run(ctx, s, fsck.Options{
+	defer d.Close()
+	report, err := fsck.Run(ctx, d, fsck.Options{
 		Deep: o.Deep, Repair: o.Repair,
 		Found: func(f fsck.Finding) {
 			if o.Found != nil {

@@ -25,7 +25,7 @@ func (g GroupStatus) Complete() bool { return g.Pending+g.Dead+len(g.Missing) ==
 // Group looks at every member of a group.
 func (q *Queue) Group(ctx context.Context, name string) (GroupStatus, error) {
 	return call(q, func() (GroupStatus, error) {
-		status, err := q.coord.Status(ctx, name)
+		status, err := q.engine.Rules.Status(ctx, name)
 		return groupStatus(status), err
 	})
 }
@@ -35,7 +35,7 @@ func (q *Queue) Group(ctx context.Context, name string) (GroupStatus, error) {
 // has only missing members has none.
 func (q *Queue) Groups(ctx context.Context) ([]GroupStatus, error) {
 	return call(q, func() (groups []GroupStatus, err error) {
-		all, err := q.coord.Groups(ctx)
+		all, err := q.engine.Rules.Groups(ctx)
 		for _, status := range all {
 			groups = append(groups, groupStatus(status))
 		}
@@ -52,18 +52,20 @@ func groupStatus(s coord.Status) GroupStatus {
 // members that only an operator can deal with.
 func (q *Queue) WaitGroup(ctx context.Context, name string) (GroupStatus, error) {
 	const minPause, pausesPerLook = 50 * time.Millisecond, 20
-	ctx, cancel := q.untilClosed(ctx)
-	defer cancel()
-	for {
-		start := time.Now()
-		status, err := q.Group(ctx, name)
-		if err == nil && status.Pending > 0 {
-			err = gate.Sleep(ctx, max(minPause, pausesPerLook*time.Since(start)))
-		} else if err == nil {
-			return status, nil
+	var status GroupStatus
+	err := q.runUntilClosed(ctx, func(ctx context.Context) (err error) {
+		for {
+			start := time.Now()
+			if status, err = q.Group(ctx, name); err != nil || status.Pending == 0 {
+				return err
+			}
+			if err := gate.Sleep(ctx, max(minPause, pausesPerLook*time.Since(start))); err != nil {
+				return err
+			}
 		}
-		if err != nil {
-			return status, cmp.Or(context.Cause(ctx), err)
-		}
+	})
+	if err != nil {
+		err = cmp.Or(context.Cause(ctx), err)
 	}
+	return status, err
 }

@@ -4,7 +4,10 @@ import (
 	"strings"
 	"time"
 
+	"github.com/steadq-go/steadq/core/internal/catalog"
 	"github.com/steadq-go/steadq/core/internal/coord"
+	"github.com/steadq-go/steadq/core/internal/engine"
+	"github.com/steadq-go/steadq/core/internal/query"
 	"github.com/steadq-go/steadq/core/internal/store"
 	"github.com/steadq-go/steadq/core/internal/wall"
 	"github.com/steadq-go/steadq/format"
@@ -61,13 +64,7 @@ const (
 	BlockedByLimit Blocker = "limit" // a slot under Job.LimitKey
 )
 
-// Metadata keys of the queue's own.
-const (
-	reservedPrefix = "steadq."
-	timeoutKey     = reservedPrefix + "timeout"
-)
-
-func isReserved(key string) bool { return strings.HasPrefix(key, reservedPrefix) }
+func isReserved(key string) bool { return strings.HasPrefix(key, engine.ReservedPrefix) }
 
 // withoutReserved leaves what a caller can pass back in [JobOptions].
 func withoutReserved(all Metadata) Metadata {
@@ -87,8 +84,8 @@ func withoutReserved(all Metadata) Metadata {
 func (q *Queue) describe(o *store.Object) Job {
 	job := Job{
 		Size: int64(o.Header.PayloadLength), EnvelopeDigest: o.Header.EnvelopeDigest, Compacted: o.Compact,
-		ContentType: o.Extension.ContentType, Metadata: withoutReserved(o.Extension.Metadata), ProducerID: o.Extension.ProducerID,
-		TraceContext: o.Extension.TraceContext, PayloadDigest: o.Header.PayloadDigest,
+		ContentType: o.Extension.ContentType, Metadata: withoutReserved(o.Extension.Metadata),
+		ProducerID: o.Extension.ProducerID, TraceContext: o.Extension.TraceContext, PayloadDigest: o.Header.PayloadDigest,
 	}
 	if o.Header.Created != 0 {
 		job.Created = wall.Time(o.Header.Created)
@@ -96,14 +93,12 @@ func (q *Queue) describe(o *store.Object) Job {
 	if o.Extension.NotBefore != 0 {
 		job.NotBefore = wall.Time(o.Extension.NotBefore)
 	}
-	if nanos, ok := o.Extension.Metadata[timeoutKey].Int(); ok {
-		job.Timeout = time.Duration(nanos)
-	}
-	if text, ok := o.Extension.Metadata[provenanceKey].Text(); ok {
+	job.Timeout = engine.Timeout(o.Extension.Metadata)
+	if text, ok := o.Extension.Metadata[engine.RequeuedFromKey].Text(); ok {
 		job.RequeuedFrom, _ = ParseJobID(text) // zero if another program wrote nonsense
 	}
-	if age, known := q.store.SinceClaim(o.Name); known {
-		job.LeasedAt = q.store.Sys.Now().Add(-age)
+	if age, known := q.dir.Store.SinceClaim(o.Name); known {
+		job.LeasedAt = q.dir.Sys.Now().Add(-age)
 	} else if o.Name.State == Leased {
 		job.LeasedAt = o.Info.Changed // of its last renewal
 	}
@@ -113,28 +108,40 @@ func (q *Queue) describe(o *store.Object) Job {
 	if job.KeyTTL == 0 && (job.Key != "" || job.Unique) {
 		job.KeyTTL = -1
 	}
-	if store.Parked(o.Name) {
-		if job.BlockedBy = BlockedByLimit; ties.WaitsForGroup(o.Name.NotBefore) {
+	if catalog.Parked(o.Name) {
+		job.BlockedBy = BlockedByLimit
+		if ties.WaitsForGroup(o.Name.NotBefore) {
 			job.BlockedBy = BlockedByGroup
 		}
 	}
 	return q.withName(job, o.Entry)
 }
 
-func (q *Queue) withName(job Job, entry store.Entry) Job {
+func (q *Queue) withName(job Job, entry catalog.Entry) Job {
 	name := entry.Name
 	job.ID, job.State, job.Path, job.DeadReason = name.ID, name.State, entry.Path.String(), name.Reason
 	job.Generation, job.Attempt, job.MaxAttempts = name.Generation, name.Attempt, name.MaxAttempts
 	if priority, _, ordered := name.ID.Order(); ordered {
 		job.Priority = priority
 	}
-	switch sys := q.store.Sys; {
-	case name.State == Delayed && !store.Parked(name):
+	if name.State == Delayed && !catalog.Parked(name) {
 		job.NotBefore = wall.Time(name.NotBefore)
-	case name.State == Leased && name.Boot == q.store.Disk.Boot:
-		job.LeaseExpires = sys.Now().Add(time.Duration(name.BootDeadline) - sys.Boottime())
-	case name.State == Leased:
-		job.LeaseExpires = wall.Time(min(name.WallDeadline, wall.Nanos(sys.Now().Add(-sys.Boottime()))))
+	} else if name.State == Leased {
+		job.LeaseExpires = q.dir.Store.LeaseEnds(name)
+	}
+	return job
+}
+
+// jobOf describes a job that may be damaged or quarantined.
+func (q *Queue) jobOf(found query.Job) Job {
+	var job Job
+	if found.File != nil {
+		job = q.describe(found.File)
+	}
+	job = q.withName(job, found.Entry)
+	job.Preview, job.QuarantineReason = found.Preview, found.Quarantine
+	if job.Created.IsZero() {
+		job.Created = found.Modified
 	}
 	return job
 }

@@ -3,11 +3,9 @@ package core
 import (
 	"cmp"
 	"context"
-	"slices"
 	"time"
 
 	"github.com/steadq-go/steadq/core/internal/errs"
-	"github.com/steadq-go/steadq/core/internal/receipts"
 	"github.com/steadq-go/steadq/core/internal/recovery"
 )
 
@@ -32,27 +30,21 @@ type RecoverReport struct {
 // Recover makes one bounded pass of housekeeping. Nobody has to call it: consumers do this work as
 // they go. A failure in one place does not stop the pass, and is returned along with the report.
 func (q *Queue) Recover(ctx context.Context, options *RecoverOptions) (RecoverReport, error) {
-	return call(q, func() (RecoverReport, error) {
-		o := orZero(options)
-		if o.MaxOps < 0 || o.MaxTime < 0 {
-			return RecoverReport{}, errs.New(ErrInvalid, "a recovery budget cannot be negative")
-		}
-		budget := recovery.Budget{Ops: cmp.Or(o.MaxOps, 1000), Time: cmp.Or(o.MaxTime, 100*time.Millisecond)}
-		return reportOf(recovery.Run(ctx, q.store, q.recoveryPhases(), budget))
-	})
+	o := orZero(options)
+	if o.MaxOps < 0 || o.MaxTime < 0 {
+		return RecoverReport{}, errs.New(ErrInvalid, "a recovery budget cannot be negative")
+	}
+	standard := recovery.DefaultBudget
+	budget := recovery.Budget{Ops: cmp.Or(o.MaxOps, standard.Ops), Time: cmp.Or(o.MaxTime, standard.Time)}
+	return reportOf(q.engine.Recover(ctx, budget))
 }
 
 // CompactReceipts deletes the receipts that are past their retention, and replaces each of the others
 // with a record of 128 bytes that has no payload. It runs to the end, however long that takes.
 func (q *Queue) CompactReceipts(ctx context.Context) (RecoverReport, error) {
-	return call(q, func() (RecoverReport, error) { return reportOf(receipts.CompactAll(ctx, q.store)) })
+	return reportOf(q.engine.CompactReceipts(ctx))
 }
 
 func reportOf(r recovery.Report, err error) (RecoverReport, error) {
 	return RecoverReport{r.Reaped, r.Dead, r.Promoted, r.TempDeleted, r.Compacted, r.Expired, r.Ops, r.Exhausted}, err
-}
-
-// Keys and groups rest on receipts, so they come before them. A job's history goes after its receipt.
-func (q *Queue) recoveryPhases() []recovery.Phase {
-	return slices.Concat(recovery.JobPhases(), q.coord.Phases(), recovery.LitterPhases(), receipts.Phases(), workerPhases())
 }

@@ -3,7 +3,7 @@ package core
 import (
 	"context"
 
-	"github.com/steadq-go/steadq/core/internal/store"
+	"github.com/steadq-go/steadq/core/internal/resolve"
 	"github.com/steadq-go/steadq/core/internal/ticket"
 )
 
@@ -38,17 +38,17 @@ type Observation string
 // The observations.
 const (
 	// ObservedSource means that the change did not happen.
-	ObservedSource = Observation(store.Source)
+	ObservedSource = Observation(resolve.Source)
 	// ObservedDestination means that it did. The job may have moved on since.
-	ObservedDestination = Observation(store.Destination)
+	ObservedDestination = Observation(resolve.Destination)
 	// ObservedNeither means, for an enqueue, that there never was such a job. For any other change,
 	// it means that the job has moved on and does not show by which way.
-	ObservedNeither = Observation(store.Neither)
+	ObservedNeither = Observation(resolve.Neither)
 	// ObservedBoth and ObservedConflict mean damage: two names, or a file that is not the job.
-	ObservedBoth     = Observation(store.Both)
-	ObservedConflict = Observation(store.Conflict)
+	ObservedBoth     = Observation(resolve.Both)
+	ObservedConflict = Observation(resolve.Conflict)
 	// Undetermined means that no answer can be proved: the job is absent, but may have come and gone.
-	Undetermined = Observation(store.Undetermined)
+	Undetermined = Observation(resolve.Undetermined)
 )
 
 // Resolution is the answer for a ticket.
@@ -65,22 +65,9 @@ type ResolveOptions struct {
 
 // Resolve finds out how a change ended. It works on a poisoned handle.
 func (q *Queue) Resolve(ctx context.Context, t Ticket, options *ResolveOptions) (Resolution, error) {
-	return call(q, func() (Resolution, error) {
-		into := q.store
-		if t.t.Operation == ticket.Move && t.t.Queue == q.ID() {
-			var err error
-			if into, err = q.store.OpenTarget(t.t.Target); err != nil {
-				return Resolution{}, err
-			}
-			defer into.Close()
-		}
-		if err := q.coord.Settle(ctx); err != nil {
-			return Resolution{}, err
-		}
-		found, err := q.store.Resolve(ctx, t.t, into, orZero(options).Stabilize)
-		if err != nil {
-			return Resolution{}, err
-		}
-		return Resolution{Observation(found.Observed), found.Path.String()}, nil
-	})
+	found, err := q.engine.Resolve(ctx, t.t, orZero(options).Stabilize)
+	if err != nil {
+		return Resolution{}, publicError(err)
+	}
+	return Resolution{Observation(found.Observed), found.Path.String()}, nil
 }

@@ -5,8 +5,7 @@ import (
 	"time"
 
 	"github.com/steadq-go/steadq/core/internal/counters"
-	"github.com/steadq-go/steadq/core/internal/store"
-	"github.com/steadq-go/steadq/core/internal/wall"
+	"github.com/steadq-go/steadq/core/internal/query"
 )
 
 // Stats is a queue at a glance. Totals and timings come from every process that uses this library.
@@ -70,24 +69,25 @@ func (q *Queue) Stats(ctx context.Context, options *StatsOptions) (Stats, error)
 				return Stats{}, err
 			}
 		}
-		c := census{q: q, bytes: orZero(options).Bytes, parked: map[uint64]int64{}}
-		if stats.Counts, err = c.take(ctx); err != nil {
+		census, err := query.TakeCensus(ctx, q.dir, orZero(options).Bytes)
+		if err != nil {
 			return Stats{}, err
 		}
-		stats.Urgent, stats.UsedBytes = c.urgent, c.usedBytes
-		stats.BlockedByLimit, stats.BlockedByGroup, err = q.coord.Blocked(c.parked)
+		stats.Counts, stats.Urgent, stats.UsedBytes = countsOf(census), census.Urgent, census.UsedBytes
+		stats.BlockedByLimit, stats.BlockedByGroup, err = q.engine.Rules.Blocked(census.Parked)
 		return stats, err
 	})
 }
 
 func (q *Queue) addCondition(stats *Stats) error {
-	settings, err := q.store.Settings()
+	current, err := q.dir.Settings.Get()
 	if err != nil {
 		return err
 	}
-	stats.Paused, stats.Draining, stats.Volatile = q.paused(settings), settings.Draining, settings.Volatile
-	filesystem, err := q.store.Disk.Filesystem()
-	if stats.FreeBytes, stats.FreeInodes = filesystem.FreeBytes, int64(filesystem.FreeInodes); filesystem.Inodes == 0 {
+	stats.Paused, stats.Draining, stats.Volatile = current.Paused(q.dir.Sys.Now()), current.Draining, current.Volatile
+	filesystem, err := q.dir.Filesystem()
+	stats.FreeBytes, stats.FreeInodes = filesystem.FreeBytes, int64(filesystem.FreeInodes)
+	if filesystem.Inodes == 0 {
 		stats.FreeInodes = -1
 	}
 	return err
@@ -96,7 +96,8 @@ func (q *Queue) addCondition(stats *Stats) error {
 func (q *Queue) addWorkers(stats *Stats) error {
 	workers, err := q.Workers()
 	for _, worker := range workers {
-		if stats.Workers++; len(worker.Jobs) == 0 {
+		stats.Workers++
+		if len(worker.Jobs) == 0 {
 			stats.IdleWorkers++
 		}
 	}
@@ -104,7 +105,7 @@ func (q *Queue) addWorkers(stats *Stats) error {
 }
 
 func (q *Queue) addFigures(stats *Stats) error {
-	f, err := q.counters.Read()
+	f, err := q.dir.Counters.Read()
 	n := f.Totals
 	stats.Totals = Totals{
 		Puts: n[counters.Puts], Claims: n[counters.Claims], Acks: n[counters.Acks], Retries: n[counters.Retries],
@@ -115,22 +116,4 @@ func (q *Queue) addFigures(stats *Stats) error {
 	stats.P50, stats.P95, stats.P99 = f.Percentiles()
 	stats.QueueTime = timingOf(f.Waiting)
 	return err
-}
-
-// observe sees every transition that this handle commits.
-func (q *Queue) observe(change *store.Change) {
-	q.counters.Observe(change)
-	q.noteInHistory(change)
-}
-
-// waited returns how long a ready job has been due. One that has been through no more than a promotion
-// was due at its own time, and any other when it was last renamed.
-func (q *Queue) waited(o *store.Object) time.Duration {
-	due := o.Info.Changed
-	if o.Name.Generation == 1 && o.Extension.NotBefore > o.Header.Created {
-		due = wall.Time(o.Extension.NotBefore)
-	} else if _, micro, ordered := o.Name.ID.Order(); ordered && o.Name.Generation == 0 {
-		due = time.UnixMicro(int64(micro)) // finer than the file's time
-	}
-	return max(q.store.Sys.Now().Sub(due), 0)
 }

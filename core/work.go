@@ -1,19 +1,23 @@
 package core
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"slices"
 	"time"
 
+	"github.com/steadq-go/steadq/core/internal/engine"
 	"github.com/steadq-go/steadq/core/internal/errs"
+	"github.com/steadq-go/steadq/core/internal/settings"
+	"github.com/steadq-go/steadq/core/internal/worker"
 )
 
 const (
 	// MaxConcurrency is how many jobs one call of [Work] can run at once.
 	MaxConcurrency = 10_000
 	maxWeight      = 1_000_000
-	// defaultWorkLease is longer than defaultLease because it is the original's.
+	// defaultWorkLease is longer than that of a single claim because it is the original's.
 	defaultWorkLease = time.Minute
 )
 
@@ -76,14 +80,42 @@ func Work(ctx context.Context, queues []*Queue, handler Handler, options *WorkOp
 	if err := checkDistinct(queues); err != nil {
 		return err
 	}
-	w := newWorkLoop(ctx, handler, o, len(queues))
-	defer w.close()
-	for _, q := range queues {
-		if err := w.addSource(q); err != nil {
+	sources := make([]worker.Source, len(queues))
+	for i, q := range queues {
+		var err error
+		if sources[i], err = o.source(q, handler); err != nil {
 			return err
 		}
+		if len(o.Weights) > 0 {
+			sources[i].Weight = o.Weights[i]
+		}
 	}
-	return w.run()
+	return publicError(worker.Run(ctx, sources, o.worker(queues[0])))
+}
+
+func (o *WorkOptions) source(q *Queue, handler Handler) (worker.Source, error) {
+	lease, err := call(q, func() (time.Duration, error) {
+		current, err := q.dir.Settings.Get()
+		if err != nil {
+			return 0, err
+		}
+		return current.LeaseDuration(cmp.Or(o.Lease, current.Lease, defaultWorkLease))
+	})
+	if err == nil && o.DeadLetter != nil {
+		err = checkDeadLetter(q, o.DeadLetter)
+	}
+	tasks := taskMaker{q, handler, o.OnResult}
+	return worker.Source{Queue: q.engine, Name: q.Dir(), Weight: 1, Lease: lease, NewTask: tasks.newTask}, err
+}
+
+func (o *WorkOptions) worker(first *Queue) worker.Options {
+	return worker.Options{
+		Sys: first.dir.Sys, Logger: cmp.Or(o.Logger, slog.Default()), Concurrency: max(o.Concurrency, 1),
+		Timeout: o.Timeout, Backoff: settings.Backoff(o.Backoff), DeadLetter: orZero(o.DeadLetter).engine,
+		Selection:  engine.Selection{Filter: engine.Filter{Contains: o.Contains, Metadata: o.Metadata}, NewestFirst: o.Reverse},
+		DelayStart: o.DelayStart, DelayBetween: o.DelayBetween,
+		MaxJobs: o.MaxJobs, UntilEmpty: o.UntilEmpty, NoWait: o.NoWait,
+	}
 }
 
 func (o *WorkOptions) check(queues []*Queue, handler Handler) error {
@@ -109,7 +141,7 @@ func checkDistinct(queues []*Queue) error {
 	}
 	seen := map[[2]uint64]bool{}
 	for _, q := range queues {
-		root, err := q.statRoot()
+		root, err := q.engine.StatRoot()
 		if err != nil {
 			return err
 		}
@@ -123,8 +155,27 @@ func checkDistinct(queues []*Queue) error {
 }
 
 func checkWorkFilter(text string) error {
-	if len(text) > filterSpan {
-		return errs.New(ErrInvalid, "a filter of %d bytes can match nothing: only the first %d of a payload are searched", len(text), filterSpan)
+	if len(text) > engine.FilterSpan {
+		return errs.New(ErrInvalid, "a filter of %d bytes can match nothing: only the first %d of a payload are searched", len(text), engine.FilterSpan)
+	}
+	return nil
+}
+
+// checkDeadLetter refuses at the start what would otherwise show only when a job dies.
+func checkDeadLetter(from, to *Queue) error {
+	if from.ID() == to.ID() {
+		return errs.New(ErrInvalid, "%s cannot be the dead-letter queue of a worker that takes jobs from it; name another", to.Dir())
+	}
+	var devices [2]uint64
+	for i, q := range []*Queue{from, to} {
+		root, err := q.engine.StatRoot()
+		if err != nil {
+			return err
+		}
+		devices[i] = root.Device
+	}
+	if devices[0] != devices[1] {
+		return errs.New(ErrInvalid, "the dead-letter queue %s must be on the same filesystem as %s, so that one rename can move a job", to.Dir(), from.Dir())
 	}
 	return nil
 }

@@ -7,6 +7,9 @@ import (
 	"errors"
 	"io"
 	"time"
+
+	"github.com/steadq-go/steadq/core/internal/engine"
+	"github.com/steadq-go/steadq/core/internal/worker"
 )
 
 // Handler does one job, and its error settles it. Nil acks it. Any other error, or a panic, fails the
@@ -60,27 +63,46 @@ type TaskResult struct {
 	Err error
 }
 
-// verdictError is a handler's error that asks for something other than a backoff.
-type verdictError struct {
-	error
-	bury, abort bool
-	retryAt     time.Time
-}
-
-func (e *verdictError) Unwrap() error { return e.error }
-
 // Permanent makes a handler's error bury the job, as [ConsumerRejected], whatever attempts it has left.
 func Permanent(err error) error {
-	return &verdictError{error: cmp.Or(err, errors.New("rejected")), bury: true}
+	return &worker.Verdict{Err: cmp.Or(err, errors.New("rejected")), Bury: true}
 }
 
 // RetryAt makes a handler's error hold the job back until t, in place of the backoff. The attempt counts.
 func RetryAt(t time.Time, err error) error {
-	return &verdictError{error: cmp.Or(err, errors.New("retry requested")), retryAt: t}
+	return &worker.Verdict{Err: cmp.Or(err, errors.New("retry requested")), RetryAt: t}
 }
 
 // Abort marks a handler's error as no fault of the job, and one that every job would meet. The job is
 // released, and [Work] returns err once the other handlers have finished.
 func Abort(err error) error {
-	return &verdictError{error: cmp.Or(err, errors.New("aborted")), abort: true}
+	return &worker.Verdict{Err: cmp.Or(err, errors.New("aborted")), Abort: true}
+}
+
+// taskMaker turns the leases of one queue into calls of a handler.
+type taskMaker struct {
+	queue    *Queue
+	handler  Handler
+	onResult func(TaskResult)
+}
+
+func (m taskMaker) newTask(lease *engine.Lease) worker.Task {
+	l := m.queue.leaseOf(lease)
+	return &handledTask{m, Task{Queue: m.queue, Job: l.Job(), lease: l}}
+}
+
+// handledTask is a Task as the worker sees it.
+type handledTask struct {
+	taskMaker
+	task Task
+}
+
+func (t *handledTask) Run(ctx context.Context) error { return t.handler(ctx, &t.task) }
+
+func (t *handledTask) Output() []byte { return t.task.output }
+
+func (t *handledTask) Done(r worker.Report) {
+	if t.onResult != nil {
+		t.onResult(TaskResult{t.queue, t.task.Job, TaskOutcome(r.Outcome), r.Elapsed, r.RetryAt, publicError(r.Err)})
+	}
 }

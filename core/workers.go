@@ -2,16 +2,12 @@ package core
 
 import (
 	"context"
-	"slices"
 	"time"
 	"unicode/utf8"
 
+	"github.com/steadq-go/steadq/core/internal/admin"
 	"github.com/steadq-go/steadq/core/internal/errs"
-	"github.com/steadq-go/steadq/core/internal/gate"
-	"github.com/steadq-go/steadq/core/internal/history"
-	"github.com/steadq-go/steadq/core/internal/recovery"
 	"github.com/steadq-go/steadq/core/internal/registry"
-	"github.com/steadq-go/steadq/core/internal/store"
 )
 
 // WorkerID names one call of [Work], in all of its queues.
@@ -41,7 +37,7 @@ type RunningJob struct {
 // Workers lists the queue's live workers, oldest first. One that is killed is gone at once.
 func (q *Queue) Workers() ([]Worker, error) {
 	return call(q, func() (workers []Worker, err error) {
-		listed, err := registry.List(q.store.Disk)
+		listed, err := admin.Workers(q.engine)
 		for _, l := range listed {
 			worker := Worker{WorkerID(l.ID), l.Host, l.PID, l.Started, l.Concurrency, l.Filter, l.Metadata, l.StopAt, nil}
 			for _, job := range l.Jobs {
@@ -56,7 +52,7 @@ func (q *Queue) Workers() ([]Worker, error) {
 // StopWorker tells a worker to take no more jobs after a delay, and to end when those it has are
 // finished. It returns once the worker has heard, and fails with [ErrNotFound] if there is none.
 func (q *Queue) StopWorker(ctx context.Context, id WorkerID, after time.Duration) error {
-	_, err := q.sendOrder(ctx, id, registry.Order{Action: registry.Stop, At: q.store.Sys.Now().Add(max(after, 0))})
+	_, err := q.sendOrder(ctx, id, registry.Order{Action: registry.Stop, At: q.dir.Sys.Now().Add(max(after, 0))})
 	return err
 }
 
@@ -76,14 +72,8 @@ func (q *Queue) SetWorkerFilter(ctx context.Context, id WorkerID, contains strin
 }
 
 func (q *Queue) sendOrder(ctx context.Context, id WorkerID, order registry.Order) (obeyed bool, err error) {
-	workers, err := q.Workers()
-	if err != nil {
-		return false, err
-	} else if !slices.ContainsFunc(workers, func(w Worker) bool { return w.ID == id }) {
-		return false, errs.New(ErrNotFound, "%s has no live worker %q; `steadq workers` lists them", q.Dir(), id)
-	}
 	err = q.runUntilClosed(ctx, func(ctx context.Context) (err error) {
-		obeyed, err = registry.Send(ctx, q.store.Disk, string(id), order)
+		obeyed, err = admin.SendOrder(ctx, q.engine, string(id), order)
 		return err
 	})
 	return obeyed, err
@@ -93,63 +83,5 @@ func (q *Queue) sendOrder(ctx context.Context, id WorkerID, order registry.Order
 // [ErrInvalid] if no live worker holds the job, or if the job ends some other way first. After any
 // other error the worker may still have been told.
 func (q *Queue) Cancel(ctx context.Context, id JobID) error {
-	return q.runUntilClosed(ctx, func(ctx context.Context) error {
-		// A worker shows a job only once its claim is durable, so a fresh lease may seem to have no holder.
-		const patience = time.Second
-		deadline := q.store.Sys.Boottime() + patience
-		return gate.Poll(ctx, func() (done bool, err error) {
-			held, err := q.stopHolder(ctx, id, registry.Cancel)
-			if err != nil {
-				return false, err
-			}
-			err = q.store.WithJob(ctx, id, func(job store.Entry) error {
-				switch name := job.Name; {
-				case held && name.State == Dead:
-					done = true
-					return q.vouchFor(ctx, job)
-				case held && name.State == Receipt:
-					return errs.New(ErrInvalid, "job %s was acked before it could be cancelled", id)
-				case name.State != Leased:
-					return errs.New(ErrInvalid, "job %s is not running: its state is %s; `steadq remove` deletes a job that waits", id, name.State)
-				case !held && q.store.Sys.Boottime() >= deadline:
-					return errs.New(ErrInvalid, "job %s is leased, but not by a live worker; `steadq release` takes it back", id)
-				}
-				return nil
-			})
-			return done, err
-		})
-	})
-}
-
-// stopHolder has the live worker that holds a job, if there is one, cancel or release it, and waits
-// until that attempt is over. The job may have been acked instead. It needs q.enter.
-func (q *Queue) stopHolder(ctx context.Context, id JobID, action registry.Action) (held bool, err error) {
-	worker, attempt, err := q.holderOf(id)
-	if worker == "" {
-		return false, err
-	}
-	if _, err := registry.Send(ctx, q.store.Disk, worker, registry.Order{Action: action, Job: id}); err != nil {
-		return true, err
-	}
-	return true, gate.Poll(ctx, func() (bool, error) {
-		_, now, err := q.holderOf(id)
-		return now != attempt, err
-	})
-}
-
-func (q *Queue) holderOf(id JobID) (worker string, attempt registry.Running, err error) {
-	workers, err := registry.List(q.store.Disk)
-	for _, w := range workers {
-		for _, job := range w.Jobs {
-			if job.ID == id && job.Started.After(attempt.Started) { // an earlier holder has lost its lease
-				worker, attempt = w.ID, job
-			}
-		}
-	}
-	return worker, attempt, err
-}
-
-// workerPhases sweep what workers leave under ext/.
-func workerPhases() []recovery.Phase {
-	return []recovery.Phase{{Name: "workers", Run: registry.Sweep}, {Name: "history", Run: history.Sweep}}
+	return q.runUntilClosed(ctx, func(ctx context.Context) error { return admin.Cancel(ctx, q.engine, id) })
 }

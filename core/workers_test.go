@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/steadq-go/steadq/core/internal/history"
-	"github.com/steadq-go/steadq/core/internal/recovery"
 	"github.com/steadq-go/steadq/core/internal/registry"
 )
 
@@ -74,9 +73,7 @@ func TestWorkerCancelsOrHandsBackARunningJob(t *testing.T) {
 	}
 	b.failures(running, FailureCancelled)
 	b.worker(1)
-	if held, err := b.q.stopHolder(t.Context(), waiting, registry.Release); !held || err != nil {
-		t.Errorf("held %v: %v", held, err)
-	}
+	b.check(b.q.Release(t.Context(), waiting))
 	b.wantJob(waiting, Ready, 0)
 	b.check(wait())
 	b.wantOutcomes(TaskDead, TaskReleased)
@@ -87,19 +84,19 @@ func TestWorkerFilesGoWithTheirWorkerOrJob(t *testing.T) {
 	b := newWorkBench(t)
 	other, err := Open(b.q.Dir(), nil)
 	b.check(err)
-	_, err = registry.Join(other.store.Disk, registry.Record{ID: "00000000dead", Concurrency: 1})
+	_, err = registry.Join(other.dir.Disk, registry.Record{ID: "00000000dead", Concurrency: 1})
 	b.check(err)
 	b.worker(0)
 	b.check(other.Close()) // as its death would
-	_, err = registry.Join(b.q.store.Disk, registry.Record{ID: "live", Concurrency: 1})
+	_, err = registry.Join(b.q.dir.Disk, registry.Record{ID: "live", Concurrency: 1})
 	b.check(err)
 	kept, gone := b.put("job", &JobOptions{Delay: time.Hour}), JobID{1}
 	for attempt := range uint32(12) {
-		b.check(history.Append(b.q.store, kept, history.Entry{Attempt: attempt + 1}))
+		b.check(history.Append(b.q.dir, kept, history.Entry{Attempt: attempt + 1}))
 	}
-	b.check(history.Append(b.q.store, gone, history.Entry{}))
+	b.check(history.Append(b.q.dir, gone, history.Entry{}))
 
-	_, err = recovery.Run(t.Context(), b.q.store, workerPhases(), recovery.Budget{Ops: 100, Time: time.Hour})
+	_, err = b.q.Recover(t.Context(), &RecoverOptions{MaxTime: time.Hour})
 	b.check(err)
 	if left, _ := filepath.Glob(b.q.Dir() + "/ext/workers/*"); len(left) != 2 || b.worker(0).ID != "live" {
 		t.Errorf("left %q", left)

@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/steadq-go/steadq/cmd/internal/advice"
 	"github.com/steadq-go/steadq/cmd/internal/display"
 )
 
@@ -112,7 +113,7 @@ func (c *call) warn(err error) {
 	if c.command != nil {
 		name += " " + c.command.name
 	}
-	c.remarkf("%s: %v", name, err)
+	c.remarkf("%s: %s", name, advice.Message(err))
 	if errors.As(err, new(usageError)) {
 		c.remarkf("usage: %s\nRun '%s --help' for more.", synopsis(c.command), name)
 	}

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/steadq-go/steadq/core/internal/errs"
+	"github.com/steadq-go/steadq/core/internal/queuedir"
+	"github.com/steadq-go/steadq/core/internal/records"
 	"github.com/steadq-go/steadq/core/internal/store"
 	"github.com/steadq-go/steadq/core/internal/ticket"
 	"github.com/steadq-go/steadq/core/internal/wall"
@@ -35,10 +37,10 @@ type checker struct {
 	seen   map[names.Path]bool // markers, which many jobs share
 }
 
-// Check compares the records with the jobs' own ties, and with repair rebuilds them from those. The
+// Check compares the files with the jobs' own ties, and with repair rebuilds them from those. The
 // caller does not hold the recovery lock.
-func Check(ctx context.Context, s *store.Store, repair bool, report func(Finding)) error {
-	k := &checker{New(s), ctx, repair, report, map[names.Path]bool{}}
+func Check(ctx context.Context, d *queuedir.Dir, repair bool, report func(Finding)) error {
+	k := &checker{New(d), ctx, repair, report, map[names.Path]bool{}}
 	if sound, err := k.checkCommit(); !sound {
 		return err
 	}
@@ -46,11 +48,11 @@ func Check(ctx context.Context, s *store.Store, repair bool, report func(Finding
 		return err
 	}
 	states := []names.State{names.Delayed, names.Ready, names.Leased, names.Dead}
-	if s.Disk.Unjournaled() {
+	if d.Disk.Unjournaled() {
 		states = append(states, names.Receipt) // there a cut can take a key's record while its ack is being noted
 	}
 	for _, state := range states {
-		for job, err := range s.Walk(ctx, state) {
+		for job, err := range d.Catalog.Walk(ctx, state) {
 			if err == nil {
 				err = k.checkJob(job.Path)
 			}
@@ -65,7 +67,7 @@ func Check(ctx context.Context, s *store.Store, repair bool, report func(Finding
 // checkCommit repairs a damaged commit record by publishing whatever is staged: that it exists at
 // all shows that the intent was committed.
 func (k *checker) checkCommit() (sound bool, err error) {
-	data, err := k.s.Disk.ReadFile(commitPath)
+	data, err := k.Disk.ReadFile(commitPath)
 	var in intent
 	if err != nil || json.Unmarshal(data, &in) == nil && in.Version == recordVersion {
 		return errs.IgnoreAbsent(err) == nil, errs.IgnoreAbsent(err)
@@ -78,8 +80,8 @@ func (k *checker) checkCommit() (sound bool, err error) {
 		in = intent{Version: recordVersion}
 		for _, file := range files {
 			if nonce, base, _ := strings.Cut(file, "."); isJobFile(base) && in.Nonce != "" && in.Nonce != nonce {
-				return false, errs.New(errs.ErrCorrupt, "%s is damaged and %s holds the jobs of several puts; remove the record, and `steadq requeue` the files that you want",
-					k.s.Disk.Abs(commitPath.String()), k.s.Disk.Abs(store.IntentDir))
+				return false, errs.Requeue.Errorf(errs.ErrCorrupt, "%s is damaged and %s holds the jobs of several puts",
+					k.Disk.Abs(commitPath.String()), k.Disk.Abs(store.IntentDir))
 			} else if isJobFile(base) {
 				in.Nonce = nonce
 			}
@@ -102,7 +104,7 @@ func (k *checker) checkKeys() error {
 		for _, key := range keys {
 			if _, err = k.readKey(key); errors.Is(err, errs.ErrCorrupt) {
 				if err = nil; k.repair { // nobody else writes over a damaged record
-					err = k.s.Disk.Unlink(keyPath(key))
+					err = k.Disk.Unlink(keyPath(key))
 				}
 				k.report(Finding{keyPath(key), "key_record_damaged", "puts with this key are refused", true, k.repair && err == nil})
 			}
@@ -115,11 +117,11 @@ func (k *checker) checkKeys() error {
 }
 
 func (k *checker) checkJob(path names.Path) error {
-	entry, err := k.s.Parse(path)
+	entry, err := k.Catalog.Parse(path)
 	if err != nil {
 		return nil // the check of the jobs themselves reports this, and a corrupt file
 	}
-	o, err := k.s.Open(entry)
+	o, err := k.Store.Open(entry)
 	if errors.Is(err, errs.ErrCorrupt) {
 		return nil
 	} else if err != nil {
@@ -149,7 +151,7 @@ func (k *checker) checkJob(path names.Path) error {
 
 // guestsPath exists once a job with a key or a group has been moved in. Those ties belong to the queue
 // that it left, and nothing in its file says so. A missing record then proves nothing.
-var guestsPath = names.Path{Dir: store.ExtDir, File: "guests"}
+var guestsPath = names.Path{Dir: records.Dir, File: "guests"}
 
 // ExpectGuest is called before a job is moved in from another queue.
 func (c *Coordinator) ExpectGuest(o *store.Object) error {
@@ -161,24 +163,24 @@ func (c *Coordinator) ExpectGuest(o *store.Object) error {
 
 // checkRecord needs no lock: a record comes before its job, and goes after it.
 func (k *checker) checkRecord(job names.Path, want record) error {
-	settings, err := k.s.Settings()
+	settings, err := k.Settings.Get()
 	if errors.Is(err, errs.ErrCorrupt) {
 		return nil // reported with the control files
 	} else if err != nil {
 		return err
 	}
-	if exists, err := k.s.Disk.Exists(want.path); err != nil || exists && settings.Coordinated {
+	if exists, err := k.Disk.Exists(want.path); err != nil || exists && settings.Coordinated {
 		return err
 	}
-	if guests, err := k.s.Disk.Exists(guestsPath); err != nil || guests && want.path.Dir != waitsDir {
+	if guests, err := k.Disk.Exists(guestsPath); err != nil || guests && want.path.Dir != waitsDir {
 		return err
 	}
-	if unmoved, err := k.s.Disk.Exists(job); !unmoved {
+	if unmoved, err := k.Disk.Exists(job); !unmoved {
 		return err
 	}
 	if k.repair {
 		err = k.locked(k.ctx, func(*session) error {
-			if exists, err := k.s.Disk.Exists(want.path); err != nil {
+			if exists, err := k.Disk.Exists(want.path); err != nil {
 				return err
 			} else if !exists {
 				if err := k.write([]record{want}); err != nil {

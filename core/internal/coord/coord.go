@@ -11,21 +11,25 @@ import (
 	"sync"
 	"time"
 
+	"github.com/steadq-go/steadq/core/internal/catalog"
 	"github.com/steadq-go/steadq/core/internal/gate"
+	"github.com/steadq-go/steadq/core/internal/queuedir"
+	"github.com/steadq-go/steadq/core/internal/records"
+	"github.com/steadq-go/steadq/core/internal/settings"
 	"github.com/steadq-go/steadq/core/internal/store"
 	"github.com/steadq-go/steadq/names"
 )
 
 const (
-	keysDir   = store.ExtDir + "/keys"
-	groupsDir = store.ExtDir + "/groups"
-	limitsDir = store.ExtDir + "/limits"
-	waitsDir  = store.ExtDir + "/waits"
+	keysDir   = records.Dir + "/keys"
+	groupsDir = records.Dir + "/groups"
+	limitsDir = records.Dir + "/limits"
+	waitsDir  = records.Dir + "/waits"
 )
 
 // Coordinator is safe for many goroutines.
 type Coordinator struct {
-	s    *store.Store
+	*queuedir.Dir
 	turn gate.Gate // lines this handle's goroutines up for the intent lock, which is not fair
 
 	mu        sync.Mutex
@@ -36,33 +40,33 @@ type Coordinator struct {
 }
 
 // New touches nothing on disk.
-func New(s *store.Store) *Coordinator {
-	return &Coordinator{s: s, turn: gate.New(), witnesses: map[hash]witness{}, lines: map[hash]*line{}}
+func New(d *queuedir.Dir) *Coordinator {
+	return &Coordinator{Dir: d, turn: gate.New(), witnesses: map[hash]witness{}, lines: map[hash]*line{}}
 }
 
 // session is the right to change keys and groups: the intent lock, with no intent unfinished.
 type session struct {
 	*Coordinator
 	ctx     context.Context
-	locator *store.Locator
+	locator *catalog.Locator
 	synced  map[string]int // directories of receipts, and how many censuses their barrier came after
 }
 
 func (c *Coordinator) locked(ctx context.Context, do func(*session) error) error {
-	if err := c.s.MergeOncePerBoot(ctx); err != nil {
+	if err := c.Store.MergeOncePerBoot(ctx); err != nil {
 		return err
 	}
 	if err := c.turn.Enter(ctx); err != nil {
 		return err
 	}
 	defer c.turn.Leave()
-	lock, err := c.s.LockExt(ctx, store.IntentLock)
+	lock, err := c.Records.Lock(ctx, records.IntentLock)
 	if err != nil {
 		return err
 	}
 	defer lock.Close()
 	// What has begun under the lock runs to its end.
-	x := &session{c, context.WithoutCancel(ctx), c.s.NewLocator(), map[string]int{}}
+	x := &session{c, context.WithoutCancel(ctx), c.Catalog.NewLocator(), map[string]int{}}
 	defer func() { x.locator.Close() }()
 	if err := x.finishLeftover(); err != nil {
 		return err
@@ -73,13 +77,13 @@ func (c *Coordinator) locked(ctx context.Context, do func(*session) error) error
 // lookAfresh drops what the locator knows, after jobs have come or gone.
 func (x *session) lookAfresh() {
 	x.locator.Close()
-	x.locator = x.s.NewLocator()
+	x.locator = x.Catalog.NewLocator()
 	clear(x.synced)
 }
 
 // Settle finishes an intent that another has committed and left.
 func (c *Coordinator) Settle(ctx context.Context) error {
-	if left, err := c.s.Disk.Exists(commitPath); !left {
+	if left, err := c.Disk.Exists(commitPath); !left {
 		return err
 	}
 	return c.locked(ctx, func(*session) error { return nil })
@@ -88,8 +92,8 @@ func (c *Coordinator) Settle(ctx context.Context) error {
 // announce tells consumers that there is something to poll for. The next barrier on ext/ makes that
 // durable, if it rests on another's write.
 func (c *Coordinator) announce(ctx context.Context) error {
-	return c.s.UpdateSettings(ctx, func(settings *store.Settings) error {
-		settings.Coordinated = true
+	return c.Settings.Update(ctx, func(current *settings.Settings) error {
+		current.Coordinated = true
 		return nil
 	})
 }
@@ -97,7 +101,7 @@ func (c *Coordinator) announce(ctx context.Context) error {
 // list returns, sorted, the names of one type in a directory.
 func (c *Coordinator) list(dir string, kind fs.FileMode) ([]string, error) {
 	var found []string
-	for entry, err := range c.s.Disk.List(dir) {
+	for entry, err := range c.Disk.List(dir) {
 		if err != nil {
 			return nil, err
 		} else if entry.Type == kind {
@@ -124,12 +128,12 @@ func (c *Coordinator) hashes(dir string, kind fs.FileMode) ([]hash, error) {
 func (c *Coordinator) syncDirs(dirs []string) error {
 	slices.Sort(dirs)
 	dirs = slices.Compact(dirs)
-	return c.parallel(len(dirs), func(i int) error { return c.s.SyncIfPresent(dirs[i]) })
+	return c.parallel(len(dirs), func(i int) error { return c.Disk.SyncIfPresent(dirs[i]) })
 }
 
 func (c *Coordinator) parallel(n int, do func(i int) error) error {
 	failures := make([]error, n)
-	c.s.Sys.Parallel(n, func(i int) { failures[i] = do(i) })
+	c.Sys.Parallel(n, func(i int) { failures[i] = do(i) })
 	return cmp.Or(failures...)
 }
 
@@ -140,8 +144,25 @@ type record struct {
 }
 
 // write replaces even a record that is there, since its barrier may have failed.
-func (c *Coordinator) write(records []record) error {
-	return c.s.WithRoom(func() error {
-		return c.parallel(len(records), func(i int) error { return c.s.Disk.WriteFile(records[i].path, records[i].data, 0) })
+func (c *Coordinator) write(files []record) error {
+	return once(func() error {
+		return c.parallel(len(files), func(i int) error { return c.Disk.WriteFile(files[i].path, files[i].data, 0) })
 	})
 }
+
+func (c *Coordinator) inBulk(n int, begin func(i int) (*store.Change, error), done func(*store.Change)) (err error) {
+	bulk := c.Store.NewBulk()
+	for i := 0; i < n && err == nil; i++ {
+		var change *store.Change
+		if change, err = begin(i); change != nil {
+			bulk.Add(change)
+		}
+	}
+	changes, failure := bulk.Commit()
+	for i := 0; i < len(changes) && done != nil; i++ {
+		done(changes[i])
+	}
+	return cmp.Or(err, failure)
+}
+
+func once(do func() error) error { return do() }

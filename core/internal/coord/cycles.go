@@ -3,8 +3,8 @@ package coord
 import (
 	"slices"
 
+	"github.com/steadq-go/steadq/core/internal/catalog"
 	"github.com/steadq-go/steadq/core/internal/errs"
-	"github.com/steadq-go/steadq/core/internal/store"
 )
 
 // waitGraph has an edge from each group to those that its members wait for.
@@ -52,7 +52,7 @@ func (g waitGraph) from(group hash) ([]hash, error) {
 		if m.after == "" || err != nil || slices.Contains(edges, m.after) {
 			continue
 		}
-		var entry store.Entry
+		var entry catalog.Entry
 		if entry, _, err = g.x.locate(m); entry.Name.NotBefore == m.after.parkTime() {
 			edges = append(edges, m.after)
 		}

@@ -9,6 +9,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/steadq-go/steadq/core/internal/catalog"
 	"github.com/steadq-go/steadq/core/internal/errs"
 	"github.com/steadq-go/steadq/core/internal/store"
 	"github.com/steadq-go/steadq/core/internal/ticket"
@@ -50,10 +51,10 @@ func (c *Coordinator) members(group hash) ([]member, error) {
 }
 
 // locate returns the zero entry for a member that is not in the queue, and says if that is certain.
-func (x *session) locate(m member) (entry store.Entry, missing bool, err error) {
+func (x *session) locate(m member) (entry catalog.Entry, missing bool, err error) {
 	entry, err = x.locator.Locate(x.ctx, m.id)
-	if missing = errors.Is(err, errs.ErrNotFound); missing || errors.Is(err, store.ErrUnproven) {
-		return store.Entry{}, missing, nil
+	if missing = errors.Is(err, errs.ErrNotFound); missing || errors.Is(err, catalog.ErrUnproven) {
+		return catalog.Entry{}, missing, nil
 	}
 	return entry, false, err
 }
@@ -68,10 +69,10 @@ func (c *Coordinator) stillBlocked(group hash) bool {
 	c.mu.Lock()
 	w, known := c.witnesses[group]
 	c.mu.Unlock()
-	if !known || w.until != 0 && c.s.Sys.Boottime() >= w.until {
+	if !known || w.until != 0 && c.Sys.Boottime() >= w.until {
 		return false
 	}
-	exists, _ := c.s.Disk.Exists(w.path)
+	exists, _ := c.Disk.Exists(w.path)
 	return exists
 }
 
@@ -95,7 +96,7 @@ func (x *session) complete(group hash) (bool, error) {
 		}
 		w := witness{path: names.Path{Dir: entry.Path.Dir, File: strings.Clone(entry.Path.File)}}
 		if missing {
-			w = witness{names.Path{Dir: m.path.Dir, File: strings.Clone(m.path.File)}, x.s.Sys.Boottime() + missingRecheck}
+			w = witness{names.Path{Dir: m.path.Dir, File: strings.Clone(m.path.File)}, x.Sys.Boottime() + missingRecheck}
 		}
 		if missing || entry.Name.State != 0 {
 			x.mu.Lock()
@@ -111,7 +112,7 @@ func (x *session) dropAcked(member, receipt names.Path) error {
 	if err := x.syncAck(receipt); err != nil {
 		return err
 	}
-	return errs.IgnoreAbsent(x.s.Disk.Unlink(member))
+	return errs.IgnoreAbsent(x.Disk.Unlink(member))
 }
 
 // eraseMembers removes member files durably. One that came back after its job had gone would hold its
@@ -119,9 +120,9 @@ func (x *session) dropAcked(member, receipt names.Path) error {
 func (c *Coordinator) eraseMembers(members []names.Path) error {
 	var dirs []string
 	for _, member := range members {
-		err := c.s.Disk.Unlink(member)
-		if errors.Is(err, syscall.EISDIR) { // left by a crash in the Efface below
-			err = c.s.Disk.Efface(member)
+		err := c.Disk.Unlink(member)
+		if errors.Is(err, syscall.EISDIR) { // left by a crash in the StabilizeAbsence below
+			err = c.Disk.StabilizeAbsence(member)
 		}
 		if errs.IgnoreAbsent(err) != nil {
 			return err
@@ -131,7 +132,7 @@ func (c *Coordinator) eraseMembers(members []names.Path) error {
 	err := c.syncDirs(dirs)
 	if err != nil {
 		for _, member := range members {
-			_ = c.s.Disk.Efface(member)
+			_ = c.Disk.StabilizeAbsence(member)
 		}
 	}
 	return err
@@ -146,11 +147,11 @@ func (x *session) freeFollowers(group hash) (freed []names.Path, err error) {
 	if err != nil {
 		return nil, err
 	}
-	floor, err := x.s.Floor(x.ctx)
+	floor, err := x.Wall.Floor(x.ctx)
 	if err != nil {
 		return nil, err
 	}
-	err = x.s.InBulk(len(parked), func(i int) (*store.Change, error) {
+	err = x.inBulk(len(parked), func(i int) (*store.Change, error) {
 		o, err := x.openParked(parked[i], group)
 		if o == nil {
 			return nil, err
@@ -159,7 +160,7 @@ func (x *session) freeFollowers(group hash) (freed []names.Path, err error) {
 		if o.Extension.NotBefore > floor { // it has a delay of its own too
 			op, to.State, to.NotBefore = ticket.Defer, names.Delayed, o.Extension.NotBefore
 		}
-		change, err := x.s.Begin(x.ctx, o.Path, o.Transition(op, to))
+		change, err := x.Store.Begin(x.ctx, o.Path, o.Transition(op, to))
 		return change, errs.IgnoreAbsent(err)
 	}, func(c *store.Change) { freed = append(freed, c.Path) })
 	if x.lookAfresh(); err != nil {

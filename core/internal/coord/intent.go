@@ -7,8 +7,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/steadq-go/steadq/core/internal/catalog"
 	"github.com/steadq-go/steadq/core/internal/errs"
 	"github.com/steadq-go/steadq/core/internal/executor"
+	"github.com/steadq-go/steadq/core/internal/records"
 	"github.com/steadq-go/steadq/core/internal/store"
 	"github.com/steadq-go/steadq/core/internal/ticket"
 	"github.com/steadq-go/steadq/names"
@@ -17,7 +19,7 @@ import (
 const recordVersion = 1
 
 // commitPath exists from the moment that an intent is committed until it is finished.
-var commitPath = names.Path{Dir: store.ExtDir, File: "commit"}
+var commitPath = names.Path{Dir: records.Dir, File: "commit"}
 
 // intent is a set of changes that happen together or not at all.
 type intent struct {
@@ -53,9 +55,9 @@ type errCommitted struct{ error }
 // commit makes the intent durable. After an error other than errCommitted nothing has happened, and
 // the job files are gone.
 func (x *session) commit(in *intent) error {
-	nonce := x.s.Disk.Unique()
+	nonce := x.Disk.Unique()
 	in.Version, in.Nonce = recordVersion, hex.EncodeToString(nonce[:])
-	err := x.s.Disk.Healthy()
+	err := x.Disk.Healthy()
 	if err == nil {
 		err = x.announce(x.ctx)
 	}
@@ -66,12 +68,12 @@ func (x *session) commit(in *intent) error {
 		if err = x.writeCommit(in); err == nil {
 			return nil
 		}
-		if exists, statErr := x.s.Disk.Exists(commitPath); exists || statErr != nil {
+		if exists, statErr := x.Disk.Exists(commitPath); exists || statErr != nil {
 			return errCommitted{err}
 		}
 	}
 	for _, job := range in.jobs {
-		_ = x.s.Disk.Unlink(job.at) // or else a sweep does
+		_ = x.Disk.Unlink(job.at) // or else a sweep does
 	}
 	return err
 }
@@ -79,15 +81,15 @@ func (x *session) commit(in *intent) error {
 func (x *session) stage(in *intent) error {
 	for i := range in.jobs {
 		job := &in.jobs[i]
-		home := x.s.Format.Path(job.To)
+		home := x.Format.Path(job.To)
 		staged := names.Path{Dir: store.IntentDir, File: in.Nonce + "." + home.File}
-		if err := x.s.Disk.Install(job.at, staged, executor.Advisory|executor.Exclusive); err != nil {
-			_ = x.s.Disk.Unlink(staged)
+		if err := x.Disk.Install(job.at, staged, executor.Advisory|executor.Exclusive); err != nil {
+			_ = x.Disk.Unlink(staged)
 			return err
 		}
 		job.at, in.Paths = staged, append(in.Paths, home.String())
 	}
-	return x.s.Disk.SyncDir(store.IntentDir) // writing the commit record syncs tmp/
+	return x.Disk.SyncDir(store.IntentDir) // writing the commit record syncs tmp/
 }
 
 func (c *Coordinator) writeCommit(in *intent) error {
@@ -95,17 +97,17 @@ func (c *Coordinator) writeCommit(in *intent) error {
 	if err != nil {
 		return err
 	}
-	return c.s.Disk.WriteFile(commitPath, data, 0)
+	return c.Disk.WriteFile(commitPath, data, 0)
 }
 
 // finish carries out a committed intent. Every step can be repeated.
 func (x *session) finish(in *intent) error {
-	var records []record
+	var files []record
 	for _, job := range in.jobs {
-		records = append(records, x.recordsOf(job)...)
+		files = append(files, x.recordsOf(job)...)
 	}
-	slices.SortStableFunc(records, func(a, b record) int { return strings.Compare(a.path.String(), b.path.String()) })
-	if err := x.write(slices.CompactFunc(records, func(a, b record) bool { return a.path == b.path })); err != nil {
+	slices.SortStableFunc(files, func(a, b record) int { return strings.Compare(a.path.String(), b.path.String()) })
+	if err := x.write(slices.CompactFunc(files, func(a, b record) bool { return a.path == b.path })); err != nil {
 		return err
 	}
 	if err := x.retire(in.Leaving); err != nil {
@@ -115,29 +117,29 @@ func (x *session) finish(in *intent) error {
 		return err
 	}
 	x.lookAfresh()
-	return x.s.Disk.Erase(commitPath.Dir, commitPath.File)
+	return x.Disk.Erase(commitPath.Dir, commitPath.File)
 }
 
 func (c *Coordinator) recordsOf(job arrival) []record {
-	var records []record
+	var files []record
 	if job.key != "" {
-		records = append(records, keyRecord{ID: job.To.ID, Path: c.s.Format.Path(job.To).String(), TTL: job.ties.KeyTTL}.at(job.key))
+		files = append(files, keyRecord{ID: job.To.ID, Path: c.Format.Path(job.To).String(), TTL: job.ties.KeyTTL}.at(job.key))
 	}
 	if job.ties.Group != "" {
-		records = append(records, record{path: memberPath(job.To.ID, job.ties)})
+		files = append(files, record{path: memberPath(job.To.ID, job.ties)})
 	}
-	if store.Parked(job.To) {
+	if catalog.Parked(job.To) {
 		if condition := job.ties.condition(job.To.NotBefore); condition != "" {
-			records = append(records, record{path: markerPath(condition)})
+			files = append(files, record{path: markerPath(condition)})
 		}
 	}
-	return records
+	return files
 }
 
 func (x *session) publish(jobs []arrival) error {
-	return x.s.InBulk(len(jobs), func(i int) (change *store.Change, err error) {
-		err = x.s.WithRoom(func() (err error) {
-			change, err = x.s.Begin(x.ctx, jobs[i].at, jobs[i].Transition)
+	return x.inBulk(len(jobs), func(i int) (change *store.Change, err error) {
+		err = once(func() (err error) {
+			change, err = x.Store.Begin(x.ctx, jobs[i].at, jobs[i].Transition)
 			return err
 		})
 		return change, err
@@ -152,7 +154,7 @@ func (x *session) retire(jobs []leaving) error {
 	for _, job := range jobs {
 		path := names.SplitPath(job.Path)
 		if left = append(left, path.Dir); job.Unlink {
-			if err := errs.IgnoreAbsent(x.s.Disk.Unlink(path)); err != nil {
+			if err := errs.IgnoreAbsent(x.Disk.Unlink(path)); err != nil {
 				return err
 			}
 		}
@@ -165,7 +167,7 @@ func (x *session) retire(jobs []leaving) error {
 		if !job.Unlink {
 			if _, err := x.locator.Locate(x.ctx, job.ID); err == nil {
 				continue
-			} else if !errors.Is(err, errs.ErrNotFound) && !errors.Is(err, store.ErrUnproven) {
+			} else if !errors.Is(err, errs.ErrNotFound) && !errors.Is(err, catalog.ErrUnproven) {
 				return err
 			}
 		}
@@ -181,23 +183,23 @@ func (x *session) retire(jobs []leaving) error {
 
 // finishLeftover finishes the intent of a process that died or failed after committing it.
 func (x *session) finishLeftover() error {
-	data, err := x.s.Disk.ReadFile(commitPath)
+	data, err := x.Disk.ReadFile(commitPath)
 	if err != nil {
 		return errs.IgnoreAbsent(err)
 	}
 	var in intent
 	if err := json.Unmarshal(data, &in); err != nil || in.Version != recordVersion {
-		return errs.New(errs.ErrCorrupt, "%s is damaged; run `steadq fsck --repair`", x.s.Disk.Abs(commitPath.String()))
+		return errs.Repair.Errorf(errs.ErrCorrupt, "%s is damaged", x.Disk.Abs(commitPath.String()))
 	}
 	// The commit, and the jobs already published, may rest on barriers that never ran or that failed.
 	if err := x.stabilizePublished(in.Paths); err != nil {
 		return err
 	}
-	if err := x.s.WithRoom(func() error { return x.writeCommit(&in) }); err != nil {
+	if err := once(func() error { return x.writeCommit(&in) }); err != nil {
 		return err
 	}
 	for _, job := range in.Leaving {
-		if err := x.s.Efface(names.SplitPath(job.Path)); err != nil {
+		if err := x.Disk.StabilizeAbsence(names.SplitPath(job.Path)); err != nil {
 			return err
 		}
 	}
@@ -208,7 +210,7 @@ func (x *session) finishLeftover() error {
 		}
 	}
 	if err == nil {
-		err = x.s.SyncIfPresent(store.IntentDir)
+		err = x.Disk.SyncIfPresent(store.IntentDir)
 	}
 	if err != nil {
 		return err
@@ -218,14 +220,14 @@ func (x *session) finishLeftover() error {
 
 // stabilizePublished syncs the directories too, for the jobs that have moved on.
 func (x *session) stabilizePublished(paths []string) error {
-	var published []store.Entry
+	var published []catalog.Entry
 	var dirs []string
 	for _, path := range paths {
-		if entry, err := x.s.Parse(names.SplitPath(path)); err == nil {
+		if entry, err := x.Catalog.Parse(names.SplitPath(path)); err == nil {
 			published, dirs = append(published, entry), append(dirs, entry.Path.Dir)
 		}
 	}
-	if err := x.s.StabilizeAll(published); err != nil {
+	if err := x.Store.StabilizeAll(published); err != nil {
 		return err
 	}
 	return x.syncDirs(dirs)
@@ -236,8 +238,8 @@ func (x *session) loadArrival(in *intent, at names.Path, base string) error {
 	if !ok {
 		return nil
 	}
-	o, err := x.s.Open(store.Entry{Name: name, Path: at})
-	if corrupt, quarantineErr := x.s.Quarantine(err); corrupt {
+	o, err := x.Store.Open(catalog.Entry{Name: name, Path: at})
+	if corrupt, quarantineErr := x.Store.Quarantine(err); corrupt {
 		return quarantineErr
 	} else if err != nil {
 		return err
@@ -245,8 +247,8 @@ func (x *session) loadArrival(in *intent, at names.Path, base string) error {
 	o.Close()
 	if o.Info.Links > 1 { // a power cut may have left both names
 		if _, err := x.locator.Locate(x.ctx, name.ID); err == nil {
-			return x.s.Disk.Unlink(at)
-		} else if !errors.Is(err, errs.ErrNotFound) && !errors.Is(err, store.ErrUnproven) {
+			return x.Disk.Unlink(at)
+		} else if !errors.Is(err, errs.ErrNotFound) && !errors.Is(err, catalog.ErrUnproven) {
 			return err
 		}
 	}

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/steadq-go/steadq/core/internal/catalog"
 	"github.com/steadq-go/steadq/core/internal/errs"
-	"github.com/steadq-go/steadq/core/internal/store"
 	"github.com/steadq-go/steadq/core/internal/wall"
 	"github.com/steadq-go/steadq/names"
 )
@@ -34,28 +34,28 @@ func (r keyRecord) at(key hash) record {
 }
 
 func (c *Coordinator) readKey(key hash) (r keyRecord, err error) {
-	data, err := c.s.Disk.ReadFile(keyPath(key))
+	data, err := c.Disk.ReadFile(keyPath(key))
 	if err == nil && (json.Unmarshal(data, &r) != nil || r.Version != recordVersion) {
-		err = errs.New(errs.ErrCorrupt, "%s is damaged; run `steadq fsck --repair`", c.s.Disk.Abs(keyPath(key).String()))
+		err = errs.Repair.Errorf(errs.ErrCorrupt, "%s is damaged", c.Disk.Abs(keyPath(key).String()))
 	}
 	return r, err
 }
 
 func (c *Coordinator) outlived(r keyRecord, acked uint64) bool {
-	return r.TTL <= 0 || wall.Nanos(c.s.Sys.Now()) >= wall.Add(acked, r.TTL)
+	return r.TTL <= 0 || wall.Nanos(c.Sys.Now()) >= wall.Add(acked, r.TTL)
 }
 
 // keyHolder returns the job that holds a key, if any does.
-func (x *session) keyHolder(key hash) (holder store.Entry, held bool, err error) {
+func (x *session) keyHolder(key hash) (holder catalog.Entry, held bool, err error) {
 	r, err := x.readKey(key)
 	if err != nil {
 		return holder, false, errs.IgnoreAbsent(err)
 	}
 	if r.Acked != 0 {
-		return store.Entry{Name: names.Name{ID: r.ID, State: names.Receipt}}, !x.outlived(r, r.Acked), nil
+		return catalog.Entry{Name: names.Name{ID: r.ID, State: names.Receipt}}, !x.outlived(r, r.Acked), nil
 	}
-	if first, err := x.s.Parse(names.SplitPath(r.Path)); err == nil {
-		if unmoved, err := x.s.Disk.Exists(first.Path); unmoved || err != nil {
+	if first, err := x.Catalog.Parse(names.SplitPath(r.Path)); err == nil {
+		if unmoved, err := x.Disk.Exists(first.Path); unmoved || err != nil {
 			return first, unmoved, err
 		}
 	}
@@ -65,7 +65,7 @@ func (x *session) keyHolder(key hash) (holder store.Entry, held bool, err error)
 	} else if err != nil || holder.Name.State != names.Receipt {
 		return holder, err == nil, err
 	}
-	receipt, err := x.s.Disk.Stat(holder.Path)
+	receipt, err := x.Disk.Stat(holder.Path)
 	if err != nil || !x.outlived(r, wall.Nanos(receipt.Changed)) {
 		return holder, err == nil, errs.IgnoreAbsent(err)
 	}
@@ -76,7 +76,7 @@ func (x *session) keyHolder(key hash) (holder store.Entry, held bool, err error)
 // syncAck makes a receipt that the locator has seen durable. One barrier covers all that it had seen.
 func (x *session) syncAck(receipt names.Path) error {
 	if census := x.locator.Censuses(); x.synced[receipt.Dir] != census {
-		if err := x.s.SyncIfPresent(receipt.Dir); err != nil {
+		if err := x.Disk.SyncIfPresent(receipt.Dir); err != nil {
 			return err
 		}
 		x.synced[receipt.Dir] = census
@@ -99,7 +99,7 @@ func (x *session) dropKeys(jobs []leaving) error {
 		}
 	}
 	for _, dir := range slices.Sorted(maps.Keys(byDir)) {
-		if err := x.s.Disk.Erase(dir, byDir[dir]...); err != nil {
+		if err := x.Disk.Erase(dir, byDir[dir]...); err != nil {
 			return err
 		}
 	}

@@ -5,7 +5,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/steadq-go/steadq/core/internal/catalog"
 	"github.com/steadq-go/steadq/core/internal/errs"
+	"github.com/steadq-go/steadq/core/internal/records"
 	"github.com/steadq-go/steadq/core/internal/store"
 	"github.com/steadq-go/steadq/core/internal/ticket"
 	"github.com/steadq-go/steadq/names"
@@ -50,9 +52,9 @@ func (c *Coordinator) Renew(ctx context.Context, ties Ties, to names.Name, renam
 
 // Park moves blocked jobs of one limit key out of every consumer's way, at no cost in attempts. It
 // returns the names of any jobs that are free by now.
-func (c *Coordinator) Park(ctx context.Context, limitKey string, jobs []store.Entry) (freed []names.Path, err error) {
+func (c *Coordinator) Park(ctx context.Context, limitKey string, jobs []catalog.Entry) (freed []names.Path, err error) {
 	limit := hashOf(limitKind, limitKey)
-	slices.SortFunc(jobs, func(a, b store.Entry) int { return strings.Compare(a.Path.File, b.Path.File) })
+	slices.SortFunc(jobs, func(a, b catalog.Entry) int { return strings.Compare(a.Path.File, b.Path.File) })
 	err = c.withSlots(ctx, limit, func(t *slots) error {
 		if err := t.mark(); err != nil {
 			return err
@@ -60,10 +62,10 @@ func (c *Coordinator) Park(ctx context.Context, limitKey string, jobs []store.En
 		if err := t.extend(idOf(jobs[0].Path), idOf(jobs[len(jobs)-1].Path)); err != nil {
 			return err
 		}
-		err := c.s.InBulk(len(jobs), func(i int) (*store.Change, error) {
+		err := c.inBulk(len(jobs), func(i int) (*store.Change, error) {
 			to := ticket.Next(jobs[i].Name, names.Delayed)
 			to.NotBefore = limit.parkTime()
-			change, err := c.s.Begin(ctx, jobs[i].Path, ticket.Transition{Operation: ticket.Defer, From: jobs[i].Name, To: to})
+			change, err := c.Store.Begin(ctx, jobs[i].Path, ticket.Transition{Operation: ticket.Defer, From: jobs[i].Name, To: to})
 			return change, errs.IgnoreAbsent(err)
 		}, func(change *store.Change) { delete(t.holders, change.To.ID) })
 		if err == nil {
@@ -77,7 +79,7 @@ func (c *Coordinator) Park(ctx context.Context, limitKey string, jobs []store.En
 // mark makes sure, durably, that consumers will poll for the limit. The marker comes first, because
 // the sweep withdraws the announcement only while there is none.
 func (t *slots) mark() error {
-	marked, err := t.s.Disk.Exists(markerPath(t.limit))
+	marked, err := t.Disk.Exists(markerPath(t.limit))
 	if err == nil && !marked {
 		err = t.write([]record{{path: markerPath(t.limit)}})
 	}
@@ -87,13 +89,13 @@ func (t *slots) mark() error {
 	if err != nil {
 		return err
 	}
-	return t.syncDirs([]string{store.ExtDir, waitsDir})
+	return t.syncDirs([]string{records.Dir, waitsDir})
 }
 
 // Fill frees parked jobs for the slots that a limit has free, and returns their names.
 func (c *Coordinator) Fill(ctx context.Context, limitKey string) ([]names.Path, error) {
 	limit := hashOf(limitKind, limitKey)
-	if marked, err := c.s.Disk.Exists(markerPath(limit)); !marked {
+	if marked, err := c.Disk.Exists(markerPath(limit)); !marked {
 		return nil, err
 	}
 	return c.fill(ctx, limit, false)
@@ -118,7 +120,7 @@ func (t *slots) unpark() (freed []names.Path, err error) {
 			return freed, err
 		}
 		full, before := false, len(freed)
-		err = t.s.InBulk(len(waiting.front), func(i int) (*store.Change, error) {
+		err = t.inBulk(len(waiting.front), func(i int) (*store.Change, error) {
 			if full {
 				return nil, nil
 			}
@@ -133,7 +135,7 @@ func (t *slots) unpark() (freed []names.Path, err error) {
 			if err := t.take(to); err != nil {
 				return nil, err
 			}
-			change, err := t.s.Begin(t.ctx, o.Path, o.Transition(ticket.Promote, to))
+			change, err := t.Store.Begin(t.ctx, o.Path, o.Transition(ticket.Promote, to))
 			if err == nil {
 				t.holders[to.ID] = names.Ready
 			}

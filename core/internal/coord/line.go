@@ -37,7 +37,7 @@ func (t *slots) line() (*line, error) {
 	known := t.lines[t.limit]
 	t.mu.Unlock()
 	for known != nil && known.epoch == epoch && epoch != "" && len(known.front) > 0 {
-		if exists, err := t.s.Disk.Exists(known.front[0]); exists || err != nil {
+		if exists, err := t.Disk.Exists(known.front[0]); exists || err != nil {
 			return known, err
 		}
 		known.front = known.front[1:]
@@ -81,7 +81,7 @@ func (t *slots) extend(first, last string) error {
 // setTail starts a new epoch if given none. Between its two steps there is no tail, which is safe.
 func (t *slots) setTail(epoch, lastID string) error {
 	if epoch == "" {
-		random := t.s.Disk.Unique()
+		random := t.Disk.Unique()
 		epoch = hex.EncodeToString(random[:])
 	}
 	if err := t.dropTail(); err != nil {
@@ -95,5 +95,5 @@ func (t *slots) dropTail() error {
 	if t.tail == "" {
 		return nil
 	}
-	return errs.IgnoreAbsent(t.s.Disk.Unlink(names.Path{Dir: t.dir(), File: t.tail}))
+	return errs.IgnoreAbsent(t.Disk.Unlink(names.Path{Dir: t.dir(), File: t.tail}))
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 
+	"github.com/steadq-go/steadq/core/internal/catalog"
 	"github.com/steadq-go/steadq/core/internal/errs"
 	"github.com/steadq-go/steadq/core/internal/store"
 	"github.com/steadq-go/steadq/core/internal/ticket"
@@ -15,7 +16,7 @@ type Put struct {
 	Staged *store.Staged // synced and closed
 	Ties   Ties
 
-	Entry     store.Entry // the job, or the one that it duplicates
+	Entry     catalog.Entry // the job, or the one that it duplicates
 	Duplicate bool
 	Err       error
 
@@ -30,7 +31,7 @@ func (p *Put) arrival() arrival {
 	return job
 }
 
-// Publish adds jobs and their records in one intent. If atomic, one that is refused fails them all.
+// Publish adds jobs and their files in one intent. If atomic, one that is refused fails them all.
 func (c *Coordinator) Publish(ctx context.Context, puts []*Put, atomic bool) {
 	var in intent
 	err := c.locked(ctx, func(x *session) error {
@@ -61,7 +62,7 @@ func (x *session) carryOut(in *intent) error {
 	}
 	var checked hash
 	for _, job := range in.jobs {
-		if group := hashOf(groupKind, job.ties.After); store.Parked(job.To) && group != checked {
+		if group := hashOf(groupKind, job.ties.After); catalog.Parked(job.To) && group != checked {
 			_, _ = x.freeFollowers(group) // it may be complete already; if this fails, consumers poll
 			checked = group
 		}
@@ -75,8 +76,7 @@ func (c *Coordinator) outcome(err error, t ticket.Transition) error {
 	if !ok {
 		return err
 	}
-	c.s.Disk.Doubt(committed.error)
-	return &store.Unknown{Ticket: ticket.Ticket{Transition: t, Queue: c.s.Format.Queue, Phase: ticket.Linearized}, Path: c.s.Format.Path(t.To), Cause: committed.error}
+	return c.Store.InDoubt(t, committed.error)
 }
 
 // admit fills the intent with the puts that are neither duplicates nor refused.
@@ -89,9 +89,9 @@ func (x *session) admit(in *intent, puts []*Put, atomic bool) error {
 			p.Duplicate = true
 			continue
 		}
-		p.Entry = x.s.EntryOf(job.To)
+		p.Entry = x.Catalog.EntryOf(job.To)
 		if job.key != "" {
-			var holder store.Entry
+			var holder catalog.Entry
 			if holder, p.Duplicate, p.Err = x.keyHolder(job.key); p.Duplicate {
 				p.Entry = holder
 			}
@@ -119,7 +119,7 @@ func (c *Coordinator) Replace(ctx context.Context, old *store.Object, staged *st
 	staged.File.Close()
 	if err == nil {
 		err = c.locked(ctx, func(x *session) error {
-			if _, err := c.s.Disk.Stat(old.Path); err != nil {
+			if _, err := c.Disk.Stat(old.Path); err != nil {
 				return err
 			}
 			if job.key != "" { // a quarantined job's key was free, and another may have taken it
@@ -152,9 +152,9 @@ func leavingOf(o *store.Object) leaving {
 
 // Removing runs remove, which takes some of the given jobs out of the queue, and frees the keys and
 // groups of those that it took, even if it is killed. It returns what remove does, if that ran.
-func (c *Coordinator) Removing(ctx context.Context, entries []store.Entry, remove func() error) error {
+func (c *Coordinator) Removing(ctx context.Context, entries []catalog.Entry, remove func() error) error {
 	return c.locked(ctx, func(x *session) error {
-		settings, err := c.s.Settings()
+		settings, err := c.Settings.Get()
 		if err != nil {
 			return err
 		} else if !settings.Coordinated {
@@ -166,7 +166,7 @@ func (c *Coordinator) Removing(ctx context.Context, entries []store.Entry, remov
 		} else if len(in.Leaving) == 0 {
 			return remove()
 		}
-		if err := c.s.WithRoom(func() error { return plain(x.commit(&in)) }); err != nil {
+		if err := once(func() error { return plain(x.commit(&in)) }); err != nil {
 			return err
 		}
 		err = remove()
@@ -184,10 +184,10 @@ func plain(err error) error {
 }
 
 // tiedAmong passes over a job whose header is damaged. Its group then shows it as missing.
-func (x *session) tiedAmong(entries []store.Entry) ([]leaving, error) {
+func (x *session) tiedAmong(entries []catalog.Entry) ([]leaving, error) {
 	var tied []leaving
 	for _, entry := range entries {
-		o, err := x.s.Open(entry)
+		o, err := x.Store.Open(entry)
 		if errs.Absent(err) || errors.Is(err, errs.ErrCorrupt) {
 			continue
 		} else if err != nil {

@@ -76,7 +76,7 @@ func (c *Coordinator) Groups(ctx context.Context) (all []Status, err error) {
 	groups = slices.DeleteFunc(append(groups, conditions...), func(h hash) bool { return h.kind() != groupKind })
 	slices.Sort(groups)
 
-	x := &session{Coordinator: c, ctx: ctx, locator: c.s.NewLocator()}
+	x := &session{Coordinator: c, ctx: ctx, locator: c.Catalog.NewLocator()}
 	defer x.locator.Close()
 	for _, group := range slices.Compact(groups) {
 		status, err := x.status(group, func(names.Path) error { return nil })
@@ -92,7 +92,7 @@ func (c *Coordinator) Groups(ctx context.Context) (all []Status, err error) {
 	return all, nil
 }
 
-// nameOf reads a group's name from the first of its jobs that can be read, since records hold only hashes.
+// nameOf reads a group's name from the first of its jobs that can be read, since files hold only hashes.
 func (x *session) nameOf(group hash, jobs ...names.Path) (string, error) {
 	for _, path := range jobs {
 		name, isJob := names.ParseFile(path.File)
@@ -102,7 +102,7 @@ func (x *session) nameOf(group hash, jobs ...names.Path) (string, error) {
 		entry, _, err := x.locate(member{id: name.ID}) // it may have moved on
 		var o *store.Object
 		if err == nil && entry.Name.State != 0 {
-			o, err = x.s.Open(entry)
+			o, err = x.Store.Open(entry)
 		}
 		if o == nil {
 			if err != nil && !errs.Absent(err) && !errors.Is(err, errs.ErrCorrupt) {

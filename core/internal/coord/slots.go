@@ -8,7 +8,7 @@ import (
 
 	"github.com/steadq-go/steadq/core/internal/errs"
 	"github.com/steadq-go/steadq/core/internal/executor"
-	"github.com/steadq-go/steadq/core/internal/store"
+	"github.com/steadq-go/steadq/core/internal/records"
 	"github.com/steadq-go/steadq/names"
 )
 
@@ -27,7 +27,7 @@ type slots struct {
 }
 
 func (c *Coordinator) lockSlots(ctx context.Context, limit hash) (*slots, error) {
-	lock, err := c.s.LockExt(ctx, store.FirstKeyLock+store.ExtLock(limit.number()>>2))
+	lock, err := c.Records.Lock(ctx, records.FirstKeyLock+records.Lock(limit.number()>>2))
 	if err != nil {
 		return nil, err
 	}
@@ -64,7 +64,7 @@ func (t *slots) count() error {
 		}
 		taken, err := t.taken(name)
 		if err == nil && !taken {
-			err = errs.IgnoreAbsent(t.s.Disk.Unlink(names.Path{Dir: t.dir(), File: file}))
+			err = errs.IgnoreAbsent(t.Disk.Unlink(names.Path{Dir: t.dir(), File: file}))
 		}
 		if err != nil {
 			return err
@@ -83,7 +83,7 @@ func (t *slots) taken(name names.Name) (bool, error) {
 	alias := name
 	alias.Generation++
 	for _, n := range []names.Name{name, alias, name} {
-		if exists, err := t.s.Disk.Exists(t.s.Format.Path(n)); exists || err != nil {
+		if exists, err := t.Disk.Exists(t.Format.Path(n)); exists || err != nil {
 			return exists, err
 		}
 	}
@@ -91,11 +91,11 @@ func (t *slots) taken(name names.Name) (bool, error) {
 }
 
 // take comes before the rename that makes the name, so that no holder is ever unrecorded.
-func (t *slots) take(name names.Name) error { return t.touch(t.s.Format.Path(name).File) }
+func (t *slots) take(name names.Name) error { return t.touch(t.Format.Path(name).File) }
 
 func (t *slots) touch(file string) error {
-	return t.s.WithRoom(func() error {
-		f, err := t.s.Disk.Create(names.Path{Dir: t.dir(), File: file})
+	return once(func() error {
+		f, err := t.Disk.Create(names.Path{Dir: t.dir(), File: file})
 		if f.Close(); errors.Is(err, syscall.EEXIST) {
 			return nil
 		}

@@ -9,8 +9,11 @@ import (
 	"strings"
 	"time"
 
+	"github.com/steadq-go/steadq/core/internal/catalog"
 	"github.com/steadq-go/steadq/core/internal/errs"
+	"github.com/steadq-go/steadq/core/internal/records"
 	"github.com/steadq-go/steadq/core/internal/recovery"
+	"github.com/steadq-go/steadq/core/internal/settings"
 	"github.com/steadq-go/steadq/core/internal/store"
 	"github.com/steadq-go/steadq/core/internal/wall"
 	"github.com/steadq-go/steadq/names"
@@ -19,11 +22,11 @@ import (
 // unpinWait bounds the wait for the intent lock, which a caller short of space may itself be holding.
 const unpinWait = 250 * time.Millisecond
 
-// Phases returns the recovery phases that free waiting jobs and remove spent records.
+// Phases returns the recovery phases that free waiting jobs and remove spent files.
 func (c *Coordinator) Phases() []recovery.Phase {
 	ifCoordinated := func(run func(*recovery.Pass) error) func(*recovery.Pass) error {
 		return func(p *recovery.Pass) error {
-			if settings, err := c.s.Settings(); !settings.Coordinated {
+			if settings, err := c.Settings.Get(); !settings.Coordinated {
 				return err
 			}
 			return run(p)
@@ -62,7 +65,7 @@ func (c *Coordinator) sweepDirs(p *recovery.Pass, top string, visit func(x *sess
 			if err := visit(x, dir); err != nil {
 				return err
 			}
-			_, err := c.s.Disk.RemoveDir(dir)
+			_, err := c.Disk.RemoveDir(dir)
 			return err
 		})
 		return nil
@@ -85,11 +88,11 @@ func (c *Coordinator) sweepKeys(p *recovery.Pass) error {
 				p.Ops++
 				free = append(free, string(key))
 			}
-			if !errors.Is(err, store.ErrUnproven) {
+			if !errors.Is(err, catalog.ErrUnproven) {
 				p.Fail(err)
 			}
 		}
-		return cmp.Or(err, c.s.Disk.Erase(dir, free...))
+		return cmp.Or(err, c.Disk.Erase(dir, free...))
 	})
 }
 
@@ -128,7 +131,7 @@ func (c *Coordinator) sweepLimits(p *recovery.Pass) error {
 			if err := t.dropTail(); err != nil {
 				return err
 			}
-			_, err := c.s.Disk.RemoveDir(t.dir())
+			_, err := c.Disk.RemoveDir(t.dir())
 			return err
 		}))
 	}
@@ -144,7 +147,7 @@ func (c *Coordinator) sweepIntents(p *recovery.Pass) error {
 			return err
 		}
 		if len(files) > 0 { // or a crash could bring back a commit record that names them
-			if err := c.s.Disk.SyncDir(store.ExtDir); err != nil {
+			if err := c.Disk.SyncDir(records.Dir); err != nil {
 				return err
 			}
 		}
@@ -154,14 +157,14 @@ func (c *Coordinator) sweepIntents(p *recovery.Pass) error {
 			} else if p.Stop("") {
 				return nil
 			}
-			if err := c.s.Disk.Unlink(names.Path{Dir: store.IntentDir, File: file}); err != nil {
+			if err := c.Disk.Unlink(names.Path{Dir: store.IntentDir, File: file}); err != nil {
 				return err
 			}
 			p.Ops, p.TempDeleted = p.Ops+1, p.TempDeleted+1
 		}
-		return c.s.UpdateSettings(p.Ctx, func(settings *store.Settings) error {
+		return c.Settings.Update(p.Ctx, func(current *settings.Settings) error {
 			for _, dir := range []string{keysDir, groupsDir, waitsDir} {
-				for _, err := range c.s.Disk.List(dir) {
+				for _, err := range c.Disk.List(dir) {
 					return err
 				}
 			}
@@ -169,7 +172,7 @@ func (c *Coordinator) sweepIntents(p *recovery.Pass) error {
 			if err := c.syncDirs([]string{groupsDir}); err != nil {
 				return err
 			}
-			settings.Coordinated = false
+			current.Coordinated = false
 			return nil
 		})
 	})
@@ -180,9 +183,9 @@ func isJobFile(file string) bool {
 	return ok
 }
 
-// Unpin records the acks that keys and groups rest on, and returns the receipts that may now go.
-func (c *Coordinator) Unpin(ctx context.Context, receipts []store.Entry) ([]store.Entry, error) {
-	if settings, err := c.s.Settings(); err != nil {
+// RecordAcks files the acks that keys and groups rest on, and returns the receipts that may now go.
+func (c *Coordinator) RecordAcks(ctx context.Context, receipts []catalog.Entry) ([]catalog.Entry, error) {
+	if settings, err := c.Settings.Get(); err != nil {
 		return nil, err
 	} else if !settings.Coordinated || len(receipts) == 0 {
 		return receipts, nil
@@ -202,24 +205,24 @@ func (c *Coordinator) Unpin(ctx context.Context, receipts []store.Entry) ([]stor
 	return untied, nil
 }
 
-// UnpinAll is Unpin for a caller that needs every one of the receipts to go.
-func (c *Coordinator) UnpinAll(ctx context.Context, receipts []store.Entry) error {
-	if settings, err := c.s.Settings(); err != nil || !settings.Coordinated || len(receipts) == 0 {
+// RecordAllAcks is RecordAcks for a caller that needs every one of the receipts to go.
+func (c *Coordinator) RecordAllAcks(ctx context.Context, receipts []catalog.Entry) error {
+	if settings, err := c.Settings.Get(); err != nil || !settings.Coordinated || len(receipts) == 0 {
 		return err
 	}
 	_, tied, err := c.splitByTies(receipts)
 	if err != nil {
 		return err
 	}
-	return c.s.WithRoom(func() error {
+	return once(func() error {
 		return c.locked(ctx, func(x *session) error { return x.recordAcks(tied) })
 	})
 }
 
 // splitByTies leaves out the receipts that it cannot read, and returns the first such failure.
-func (c *Coordinator) splitByTies(receipts []store.Entry) (untied []store.Entry, tied []*store.Object, failure error) {
+func (c *Coordinator) splitByTies(receipts []catalog.Entry) (untied []catalog.Entry, tied []*store.Object, failure error) {
 	for _, entry := range receipts {
-		o, err := c.s.Open(entry)
+		o, err := c.Store.Open(entry)
 		if o.Close(); err == nil && TiesOf(o.Extension.Metadata).NeedsIntent() {
 			tied = append(tied, o)
 		} else if errs.IgnoreAbsent(err) == nil || errors.Is(err, errs.ErrCorrupt) {
@@ -240,7 +243,7 @@ func (x *session) recordAcks(receipts []*store.Object) error {
 	if err := x.syncDirs(acks); err != nil {
 		return err
 	}
-	var records []record
+	var files []record
 	for _, o := range receipts {
 		gone := leavingOf(o)
 		if gone.Member != "" {
@@ -255,15 +258,15 @@ func (x *session) recordAcks(receipts []*store.Object) error {
 		}
 		if acked := wall.Nanos(o.Info.Changed); r.ID == gone.ID && !x.outlived(r, acked) {
 			r.Acked = cmp.Or(r.Acked, acked)
-			records = append(records, r.at(gone.Key))
+			files = append(files, r.at(gone.Key))
 		}
 	}
 	// Not write, whose way of making room is to come here.
-	if err := x.parallel(len(records), func(i int) error { return x.s.Disk.WriteFile(records[i].path, records[i].data, 0) }); err != nil {
+	if err := x.parallel(len(files), func(i int) error { return x.Disk.WriteFile(files[i].path, files[i].data, 0) }); err != nil {
 		return err
 	}
 	if err := x.eraseMembers(members); err != nil || len(members) == 0 {
 		return err
 	}
-	return x.syncDirs([]string{groupsDir, store.ExtDir}) // a sweep may have removed a group's directory
+	return x.syncDirs([]string{groupsDir, records.Dir}) // a sweep may have removed a group's directory
 }

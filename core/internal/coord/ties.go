@@ -7,8 +7,8 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/steadq-go/steadq/core/internal/catalog"
 	"github.com/steadq-go/steadq/core/internal/errs"
-	"github.com/steadq-go/steadq/core/internal/store"
 	"github.com/steadq-go/steadq/format"
 )
 
@@ -134,7 +134,7 @@ func (h hash) number() uint64 {
 	return binary.BigEndian.Uint64(raw)
 }
 
-func (h hash) parkTime() uint64 { return store.ParkTime(h.number()) }
+func (h hash) parkTime() uint64 { return catalog.ParkTime(h.number()) }
 
 // key returns "" for a job that has none.
 func (t Ties) key(payload format.Digest) hash {

@@ -25,19 +25,19 @@ const (
 func markerPath(condition hash) names.Path { return names.Path{Dir: waitsDir, File: string(condition)} }
 
 func (c *Coordinator) parkBucket(condition hash) string {
-	return names.Delayed.Dir() + "/" + c.s.Format.DelayedBucket(condition.parkTime()).String()
+	return names.Delayed.Dir() + "/" + c.Format.DelayedBucket(condition.parkTime()).String()
 }
 
 // parkedFor returns the jobs that wait for a condition, in the order of delivery.
 func (c *Coordinator) parkedFor(ctx context.Context, condition hash) ([]names.Path, error) {
-	dirs, err := c.s.ShardDirs(c.parkBucket(condition))
+	dirs, err := c.Catalog.ShardDirs(c.parkBucket(condition))
 	if err != nil {
 		return nil, err
 	}
 	var parked []names.Path
 	notBefore := condition.parkTime()
 	for _, dir := range dirs {
-		for job, err := range c.s.Scan(ctx, dir) {
+		for job, err := range c.Catalog.Scan(ctx, dir) {
 			if err != nil {
 				return nil, err
 			} else if job.Name.NotBefore == notBefore {
@@ -51,12 +51,12 @@ func (c *Coordinator) parkedFor(ctx context.Context, condition hash) ([]names.Pa
 
 // openParked returns the job's header, closed, or nil if it is gone, corrupt, or waits for another.
 func (c *Coordinator) openParked(path names.Path, condition hash) (*store.Object, error) {
-	entry, err := c.s.Parse(path)
+	entry, err := c.Catalog.Parse(path)
 	var o *store.Object
 	if err == nil {
-		o, err = c.s.Open(entry)
+		o, err = c.Store.Open(entry)
 	}
-	if corrupt, quarantineErr := c.s.Quarantine(err); corrupt {
+	if corrupt, quarantineErr := c.Store.Quarantine(err); corrupt {
 		return nil, quarantineErr
 	} else if err != nil {
 		return nil, errs.IgnoreAbsent(err)
@@ -72,7 +72,7 @@ func (c *Coordinator) dropMarker(ctx context.Context, condition hash) error {
 	if parked, err := c.parkedFor(ctx, condition); err != nil || len(parked) > 0 {
 		return err
 	}
-	shards, err := c.s.ShardDirs(c.parkBucket(condition))
+	shards, err := c.Catalog.ShardDirs(c.parkBucket(condition))
 	// Whoever emptied them may have died before its barriers.
 	var arrivals []string
 	for _, dir := range shards {
@@ -83,7 +83,7 @@ func (c *Coordinator) dropMarker(ctx context.Context, condition hash) error {
 	}
 	for _, dir := range append(shards, c.parkBucket(condition)) {
 		if err == nil {
-			_, err = c.s.Disk.RemoveDir(dir)
+			_, err = c.Disk.RemoveDir(dir)
 		}
 	}
 	if err != nil {
@@ -93,7 +93,7 @@ func (c *Coordinator) dropMarker(ctx context.Context, condition hash) error {
 	delete(c.witnesses, condition)
 	delete(c.lines, condition)
 	c.mu.Unlock()
-	return errs.IgnoreAbsent(c.s.Disk.Unlink(markerPath(condition)))
+	return errs.IgnoreAbsent(c.Disk.Unlink(markerPath(condition)))
 }
 
 // Blocked sums up counts of parked jobs, given by their not-before times.
@@ -115,7 +115,7 @@ func (c *Coordinator) Blocked(parked map[uint64]int64) (byLimit, byGroup int64, 
 // PollDue reports whether it is time to Poll, and if so lets no other goroutine think that too. A
 // consumer that has found no job is urgent.
 func (c *Coordinator) PollDue(urgent bool) bool {
-	now := c.s.Sys.Boottime()
+	now := c.Sys.Boottime()
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	gap := max(minPollGap, routineShare*c.pollCost)
@@ -140,7 +140,7 @@ func (c *Coordinator) PollGap() time.Duration {
 // It returns their names. One failure does not stop the rest.
 func (c *Coordinator) Poll(ctx context.Context) (freed []names.Path, err error) {
 	err = c.Settle(ctx)
-	start := c.s.Sys.Boottime()
+	start := c.Sys.Boottime()
 	conditions, listErr := c.hashes(waitsDir, 0)
 	var groups []hash
 	for _, condition := range conditions {
@@ -152,7 +152,7 @@ func (c *Coordinator) Poll(ctx context.Context) (freed []names.Path, err error) 
 		}
 	}
 	if len(freed) == 0 { // or the time went on barriers, not on looking
-		cost := c.s.Sys.Boottime() - start
+		cost := c.Sys.Boottime() - start
 		c.mu.Lock()
 		c.pollCost = cost
 		c.mu.Unlock()

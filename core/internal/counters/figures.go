@@ -63,7 +63,8 @@ type Class struct {
 
 func (c *Class) join(later Series, recent ...float32) {
 	c.Series = c.then(later)
-	if c.recent = append(c.recent, recent...); len(c.recent) > 2*keptSamples {
+	c.recent = append(c.recent, recent...)
+	if len(c.recent) > 2*keptSamples {
 		c.recent = slices.Clone(c.kept())
 	}
 }

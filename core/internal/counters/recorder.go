@@ -10,7 +10,7 @@ import (
 	"github.com/steadq-go/steadq/core/internal/errs"
 	"github.com/steadq-go/steadq/core/internal/executor"
 	"github.com/steadq-go/steadq/core/internal/gate"
-	"github.com/steadq-go/steadq/core/internal/store"
+	"github.com/steadq-go/steadq/core/internal/records"
 	"github.com/steadq-go/steadq/core/internal/ticket"
 	"github.com/steadq-go/steadq/fslinux"
 	"github.com/steadq-go/steadq/names"
@@ -24,11 +24,12 @@ const (
 )
 
 // Path is the file that all processes add to.
-var Path = names.Path{Dir: store.ExtDir, File: "counters"}
+var Path = names.Path{Dir: records.Dir, File: "counters"}
 
 // Recorder collects one handle's figures. It is safe for many goroutines.
 type Recorder struct {
-	s *store.Store
+	disk *executor.Executor
+	sys  fslinux.System
 
 	mu        sync.Mutex
 	pending   Figures
@@ -37,7 +38,7 @@ type Recorder struct {
 }
 
 // New touches nothing on disk.
-func New(s *store.Store) *Recorder { return &Recorder{s: s} }
+func New(disk *executor.Executor) *Recorder { return &Recorder{disk: disk, sys: disk.Sys} }
 
 // Count adds one to a total.
 func (r *Recorder) Count(total Total) {
@@ -47,25 +48,22 @@ func (r *Recorder) Count(total Total) {
 	r.events++
 }
 
-// Observe counts a committed transition.
-func (r *Recorder) Observe(c *store.Change) {
-	total, counted := totalOf(c.Transition)
+// Observe counts a committed transition. If timed, took is how long a claimed job had been due, or how
+// long an acked one had been leased.
+func (r *Recorder) Observe(t ticket.Transition, took time.Duration, timed bool) {
+	total, counted := totalOf(t)
 	if !counted {
 		return
-	}
-	took, timed := time.Duration(0), false
-	if total == Acks {
-		took, timed = r.s.SinceClaim(c.From)
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.events++
 	r.pending.Totals[total]++
 	switch {
-	case total == Timeouts && c.To.State == names.Dead:
+	case total == Timeouts && t.To.State == names.Dead:
 		r.pending.Totals[Buries]++
 	case total == Claims:
-		r.pending.Waiting = r.pending.Waiting.then(seriesOf(c.Waited))
+		r.pending.Waiting = r.pending.Waiting.then(seriesOf(took))
 	case timed:
 		r.pending.processed(took)
 	}
@@ -96,7 +94,7 @@ func totalOf(t ticket.Transition) (total Total, counted bool) {
 
 // FlushIfDue never waits.
 func (r *Recorder) FlushIfDue() {
-	now := r.s.Sys.Boottime()
+	now := r.sys.Boottime()
 	r.mu.Lock()
 	due := r.events > 0 && (r.flushedAt == 0 || now-r.flushedAt >= flushAge || r.events >= flushCount)
 	if due {
@@ -120,10 +118,10 @@ func (r *Recorder) Flush() {
 
 func (r *Recorder) flush(wait time.Duration) {
 	_ = poll(wait, func() (bool, error) {
-		file, err := r.s.Disk.Open(Path, fslinux.ReadWrite)
+		file, err := r.disk.Open(Path, fslinux.ReadWrite)
 		if errs.Absent(err) {
-			if err = r.s.Disk.WriteFile(Path, new(Figures).encode(), executor.Advisory|executor.Exclusive); err == nil || errors.Is(err, syscall.EEXIST) {
-				file, err = r.s.Disk.Open(Path, fslinux.ReadWrite)
+			if err = r.disk.WriteFile(Path, new(Figures).encode(), executor.Advisory|executor.Exclusive); err == nil || errors.Is(err, syscall.EEXIST) {
+				file, err = r.disk.Open(Path, fslinux.ReadWrite)
 			}
 		}
 		if err != nil {
@@ -159,7 +157,7 @@ func (r *Recorder) addTo(file *executor.File) (done bool, err error) {
 	r.pending, r.events = Figures{}, 0
 	r.mu.Unlock()
 	if !valid || info.Links > 1 {
-		return true, r.s.Disk.WriteFile(Path, figures.encode(), executor.Advisory)
+		return true, r.disk.WriteFile(Path, figures.encode(), executor.Advisory)
 	}
 	_, err = file.WriteAt(figures.encode(), 0)
 	return true, err
@@ -168,7 +166,7 @@ func (r *Recorder) addTo(file *executor.File) (done bool, err error) {
 // Read returns the figures of all processes, this one's latest included.
 func (r *Recorder) Read() (figures Figures, err error) {
 	r.Flush()
-	file, err := r.s.Disk.Open(Path, fslinux.ReadOnly)
+	file, err := r.disk.Open(Path, fslinux.ReadOnly)
 	if err != nil {
 		return figures, errs.IgnoreAbsent(err)
 	}

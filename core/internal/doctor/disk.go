@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/steadq-go/steadq/core/internal/store"
+	"github.com/steadq-go/steadq/core/internal/queuedir"
 	"github.com/steadq-go/steadq/fslinux"
 )
 
@@ -52,7 +52,7 @@ func deviceNumber(info fslinux.Info) string {
 }
 
 func (e *exam) journal(filesystem fslinux.Filesystem, root fslinux.Info) {
-	if name, _ := store.Classify(filesystem.Magic); name != "ext4" {
+	if name, _ := queuedir.Classify(filesystem.Magic); name != "ext4" {
 		e.pass("journal", "does not apply") // the others cannot be made without one, or need none
 		return
 	}

@@ -11,7 +11,8 @@ import (
 
 	"github.com/steadq-go/steadq/core/internal/errs"
 	"github.com/steadq-go/steadq/core/internal/executor"
-	"github.com/steadq-go/steadq/core/internal/store"
+	"github.com/steadq-go/steadq/core/internal/queuedir"
+	"github.com/steadq-go/steadq/core/internal/settings"
 	"github.com/steadq-go/steadq/fslinux"
 	"github.com/steadq-go/steadq/names"
 )
@@ -27,8 +28,8 @@ type Diagnosis struct {
 type exam struct {
 	sys      fslinux.System
 	disk     *executor.Executor
-	queue    *store.Store // nil if the directory is none
-	settings store.Settings
+	queue    *queuedir.Dir // nil if the directory is none
+	settings settings.Settings
 
 	results []Diagnosis
 	verdict error // the first thing found that stops a queue from working here
@@ -37,10 +38,10 @@ type exam struct {
 // Examine returns no diagnoses if it cannot look at dir, and otherwise all, whatever the error.
 func Examine(sys fslinux.System, dir string) ([]Diagnosis, error) {
 	e := &exam{sys: sys}
-	queue, queueErr := store.OpenDamaged(sys, dir)
+	queue, queueErr := queuedir.OpenDamaged(sys, dir)
 	if queueErr == nil {
 		e.queue, e.disk = queue, queue.Disk
-		e.settings, queueErr = queue.Settings()
+		e.settings, queueErr = queue.Settings.Get()
 	} else if err := e.openPlain(dir, queueErr); err != nil {
 		return nil, err
 	}
@@ -110,11 +111,11 @@ func (e *exam) basics() {
 }
 
 func (e *exam) filesystem(info fslinux.Filesystem) {
-	name, support := store.Classify(info.Magic)
-	usable := support == store.Durable || support == store.Local && e.settings.Volatile
+	name, support := queuedir.Classify(info.Magic)
+	usable := support == queuedir.Durable || support == queuedir.Local && e.settings.Volatile
 	e.judge("filesystem", name, usable, "jobs may not survive a crash here; use ext4, XFS, btrfs, f2fs or ZFS, in a container through a volume")
 	if !usable && !e.settings.AllowUnsupportedFS && e.verdict == nil {
-		e.verdict = errs.New(errs.ErrUnsupported, "%s is on %s, which is not supported; `steadq init --allow-unsupported-fs` accepts the risk", e.disk.Root, name)
+		e.verdict = errs.AllowFS.Errorf(errs.ErrUnsupported, "%s is on %s, which is not supported", e.disk.Root, name)
 	}
 }
 

@@ -4,6 +4,7 @@ package errs
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"syscall"
 
 	"github.com/steadq-go/steadq/format"
@@ -20,10 +21,14 @@ var (
 	ErrPoisoned    = errors.New("handle poisoned")
 	ErrClosed      = errors.New("closed")
 	ErrDraining    = errors.New("queue draining")
+	ErrStopped     = errors.New("stopped before the queue was empty; run it again to go on")
 	ErrInvalid     = format.ErrInvalid
 	ErrCorrupt     = format.ErrCorrupt
 	ErrUnsupported = format.ErrUnsupported
 )
+
+// ErrMovedOn is the result for a listed job that has changed state since.
+var ErrMovedOn = New(ErrNotFound, "the job has moved on since it was listed")
 
 type kinded struct {
 	kind    error
@@ -58,8 +63,6 @@ func (e *systemError) Error() string {
 		return message + "; free some space or inodes, then try again"
 	case errors.Is(e.errno, syscall.EMFILE):
 		return message + "; raise `ulimit -n`"
-	case errors.Is(e.errno, syscall.EACCES):
-		return message + "; run as the queue's owner, or share queues with `steadq init --shared`"
 	}
 	return message
 }
@@ -83,10 +86,10 @@ func IgnoreAbsent(err error) error {
 
 // Exhausted reports whether err is a shortage that trying another file would not get round.
 func Exhausted(err error) bool {
-	for _, shortage := range []error{ErrNoSpace, syscall.EMFILE, syscall.ENFILE, syscall.ENOMEM, syscall.ENOLCK} {
-		if errors.Is(err, shortage) {
-			return true
-		}
-	}
-	return false
+	return IsAny(err, ErrNoSpace, syscall.EMFILE, syscall.ENFILE, syscall.ENOMEM, syscall.ENOLCK)
+}
+
+// IsAny is [errors.Is] for several kinds.
+func IsAny(err error, kinds ...error) bool {
+	return slices.ContainsFunc(kinds, func(kind error) bool { return errors.Is(err, kind) })
 }

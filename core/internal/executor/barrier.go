@@ -1,6 +1,8 @@
 package executor
 
 import (
+	"cmp"
+	"slices"
 	"sync"
 
 	"github.com/steadq-go/steadq/names"
@@ -82,4 +84,20 @@ func (x *Executor) SyncDir(path string) error {
 			return err
 		}
 	}
+}
+
+// SyncIfPresent is SyncDir for a directory that is made on demand.
+func (x *Executor) SyncIfPresent(dir string) error {
+	if present, err := x.Exists(names.Path{Dir: dir}); !present {
+		return err
+	}
+	return x.SyncDir(dir)
+}
+
+// SyncDirs is SyncIfPresent for each of the directories once, side by side.
+func (x *Executor) SyncDirs(dirs ...string) error {
+	dirs = slices.Compact(slices.Sorted(slices.Values(dirs)))
+	failures := make([]error, len(dirs))
+	x.Sys.Parallel(len(dirs), func(i int) { failures[i] = x.SyncIfPresent(dirs[i]) })
+	return cmp.Or(failures...)
 }

@@ -38,7 +38,7 @@ const (
 
 func (x *Executor) failDir(call, path string, errno error) error {
 	if errs.Absent(errno) && permanent(path) {
-		return errs.New(errs.ErrCorrupt, "%s is missing (some ways of copying drop empty directories); run `steadq fsck --repair`", x.Abs(path))
+		return errs.Repair.Errorf(errs.ErrCorrupt, "%s is missing (some ways of copying drop empty directories)", x.Abs(path))
 	}
 	return x.fail(call, names.Path{Dir: path}, errno)
 }

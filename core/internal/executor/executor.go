@@ -92,11 +92,11 @@ func (x *Executor) Healthy() error {
 	return nil
 }
 
-// Cure lifts the poison. A directory whose barrier failed has already been dropped.
-func (x *Executor) Cure() { x.poison.Store(nil) }
+// ClearPoison lifts the poison. A directory whose barrier failed has already been dropped.
+func (x *Executor) ClearPoison() { x.poison.Store(nil) }
 
-// Doubt records an unknown outcome. A full disk says nothing about the health of what is on it.
-func (x *Executor) Doubt(cause error) {
+// poisonBy records an unknown outcome. A full disk says nothing about the health of what is on it.
+func (x *Executor) poisonBy(cause error) {
 	if !errors.Is(cause, errs.ErrNoSpace) {
 		x.poison.CompareAndSwap(nil, &cause)
 	}

@@ -40,7 +40,7 @@ func (f *File) Locked(span fslinux.Span) (locked bool, err error) {
 func (x *Executor) OpenLock(path names.Path) (*File, error) {
 	f, err := x.Open(path, fslinux.ReadWrite)
 	if errs.Absent(err) {
-		return nil, errs.New(errs.ErrCorrupt, "%s is missing; run `steadq fsck --repair`", x.Abs(path.String()))
+		return nil, errs.Repair.Errorf(errs.ErrCorrupt, "%s is missing", x.Abs(path.String()))
 	}
 	return f, err
 }

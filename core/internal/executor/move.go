@@ -1,6 +1,7 @@
 package executor
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 	"syscall"
@@ -144,7 +145,25 @@ func (s *Step) probe(m Move, cause error) (again bool, err error) {
 
 func (s *Step) fail(cause error) {
 	s.Err = cause
-	s.x.Doubt(cause)
+	s.x.poisonBy(cause)
+}
+
+// Outcome returns nil for a step that is committed, and otherwise why its outcome is unknown.
+func (s *Step) Outcome() error {
+	if s.Phase == Durable {
+		return nil
+	}
+	return cmp.Or(s.Err, errNoBarriers)
+}
+
+var errNoBarriers = errors.New("its barriers were not run")
+
+// InDoubt returns a step for a move that is visible, or bound to be made, but that cause has kept from
+// being known as durable. Like any unknown outcome it poisons the handle.
+func (x *Executor) InDoubt(cause error) *Step {
+	step := &Step{x: x}
+	step.fail(cause)
+	return step
 }
 
 // mark notes which barriers cover the step. A move within one directory waits for one.
@@ -199,10 +218,10 @@ func (x *Executor) erase(dir string, files []string) error {
 	return x.SyncDir(dir)
 }
 
-// Efface makes the absence of a job's name durable, even if an earlier barrier for that failed and
+// StabilizeAbsence makes the absence of a job's name durable, even if an earlier barrier for that failed and
 // left the entry marked clean. It writes the entry again, as a directory that comes and goes: no
 // consumer takes that for a job. A file under the name is left alone.
-func (x *Executor) Efface(path names.Path) error {
+func (x *Executor) StabilizeAbsence(path names.Path) error {
 	err := x.in(path, existing, "mkdir", func(dir fslinux.FD) error {
 		return ignoreExists(x.Sys.Mkdir(dir, path.File, x.Access.dirPerm()))
 	})

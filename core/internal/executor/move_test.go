@@ -96,14 +96,14 @@ func TestAFailedCallIsJudgedByTheDisk(t *testing.T) {
 func TestPoisonStopsAllButARemedy(t *testing.T) {
 	x, s := setup(t, "ready/0/a")
 	other, m := s.open(), move("ready/0/a", "dead/a")
-	x.Doubt(syscall.EIO)
-	x.Doubt(syscall.EROFS)
+	x.InDoubt(syscall.EIO)
+	x.InDoubt(syscall.EROFS)
 	equal(t, strings.Count(x.Do(m).Error(), syscall.EIO.Error()), 1)
 	s.is(other.Do(Move{From: m.From, To: m.To, Into: x}), errs.ErrPoisoned)
 	s.is(x.Do(Move{From: m.From, To: m.To, Into: other}), errs.ErrPoisoned)
 	m.Remedy = true
 	s.ok(x.Do(m))
-	x.Cure()
+	x.ClearPoison()
 	s.failBefore("sync", syscall.EIO)
 	s.is(x.Do(move("dead/a", "dead/b")), syscall.EIO)
 }
@@ -241,18 +241,18 @@ func TestEraseKeepsWithinItsBudget(t *testing.T) {
 
 func TestEffaceWritesAnAbsentNameAgain(t *testing.T) {
 	x, s := setup(t, "dead/kept", "dead/left/over")
-	s.ok(x.Efface(at("dead/gone")))
+	s.ok(x.StabilizeAbsence(at("dead/gone")))
 	equal(t, s.changes(), "mkdir dead/gone; rmdir dead/gone; sync dead")
 
 	s.ok(os.Remove(s.abs("dead/left/over")))
-	s.ok(x.Efface(at("dead/left")))
-	s.ok(x.Efface(at("dead/kept")))
-	s.ok(x.Efface(at("dead/pruned/gone")))
+	s.ok(x.StabilizeAbsence(at("dead/left")))
+	s.ok(x.StabilizeAbsence(at("dead/kept")))
+	s.ok(x.StabilizeAbsence(at("dead/pruned/gone")))
 	equal(t, s.listing("dead"), "kept")
 
 	for _, call := range []string{"mkdir", "rmdir", "sync"} {
 		s.once(call, func(func() error) error { return syscall.EIO })
-		s.is(x.Efface(at("dead/gone")), syscall.EIO)
+		s.is(x.StabilizeAbsence(at("dead/gone")), syscall.EIO)
 	}
 }
 

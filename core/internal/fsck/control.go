@@ -7,7 +7,9 @@ import (
 
 	"github.com/steadq-go/steadq/core/internal/errs"
 	"github.com/steadq-go/steadq/core/internal/executor"
-	"github.com/steadq-go/steadq/core/internal/store"
+	"github.com/steadq-go/steadq/core/internal/queuedir"
+	"github.com/steadq-go/steadq/core/internal/records"
+	"github.com/steadq-go/steadq/core/internal/settings"
 	"github.com/steadq-go/steadq/core/internal/wall"
 	"github.com/steadq-go/steadq/format"
 	"github.com/steadq-go/steadq/fslinux"
@@ -29,7 +31,7 @@ func (c *checker) look(path names.Path, want fs.FileMode) presence {
 	if c.reported[path.Dir] {
 		return unusable
 	}
-	info, err := c.store.Disk.Stat(path)
+	info, err := c.Disk.Stat(path)
 	switch {
 	case errs.Absent(err):
 		return missing
@@ -49,8 +51,8 @@ func (c *checker) passOver(path string) { c.reported[path], c.incomplete = true,
 
 func (c *checker) checkDirectories() {
 	c.checkChildren("", executor.TopDirs)
-	c.checkChildren("ready", c.store.ShardNames())
-	c.look(names.Path{File: store.ExtDir}, fs.ModeDir) // it is made on demand
+	c.checkChildren("ready", c.Catalog.ShardNames())
+	c.look(names.Path{File: records.Dir}, fs.ModeDir) // it is made on demand
 }
 
 // checkChildren makes all that are missing in one step, so that they share their barriers.
@@ -63,10 +65,10 @@ func (c *checker) checkChildren(parent string, children []string) {
 	}
 	var err error
 	if c.Repair && len(lost) > 0 && !c.stopped() {
-		err = c.store.Disk.MakeDirs(parent, lost...)
+		err = c.Disk.MakeDirs(parent, lost...)
 	} else if c.Repair && !c.reported[parent] && !c.stopped() {
 		// Everyone takes these directories for durable, but a repair that was killed may have made them.
-		if err := c.store.Disk.SyncDir(parent); err != nil {
+		if err := c.Disk.SyncDir(parent); err != nil {
 			c.unreadable(parent, err)
 		}
 	}
@@ -81,8 +83,8 @@ func (c *checker) checkChildren(parent string, children []string) {
 
 // checkLocks ends by joining the queue's users, and so waits for any exclusive maintenance.
 func (c *checker) checkLocks() {
-	disk := c.store.Disk
-	for _, path := range store.LockFiles {
+	disk := c.Disk
+	for _, path := range queuedir.LockFiles {
 		if c.look(path, regular) != missing {
 			continue
 		}
@@ -93,20 +95,20 @@ func (c *checker) checkLocks() {
 			return nil
 		})
 	}
-	if c.reported[store.MaintenanceLock.Dir] || c.reported[store.MaintenanceLock.String()] {
+	if c.reported[queuedir.MaintenanceLock.Dir] || c.reported[queuedir.MaintenanceLock.String()] {
 		return
 	}
-	lock, err := disk.Open(store.MaintenanceLock, fslinux.ReadOnly) // a backup may be mounted read-only
+	lock, err := disk.Open(queuedir.MaintenanceLock, fslinux.ReadOnly) // a backup may be mounted read-only
 	if err == nil {
 		err = lock.Lock(c.ctx, fslinux.Shared, fslinux.Span{}) // until the store is closed
 	}
 	if errs.IgnoreAbsent(err) != nil {
-		c.unreadable(store.MaintenanceLock.String(), err)
+		c.unreadable(queuedir.MaintenanceLock.String(), err)
 	}
 }
 
 func (c *checker) readWatermark() error {
-	data, err := c.store.Disk.ReadFile(wall.MarkPath)
+	data, err := c.Disk.ReadFile(wall.MarkPath)
 	if err == nil {
 		_, err = format.DecodeWatermark(data)
 	}
@@ -130,7 +132,7 @@ func (c *checker) checkWatermark() {
 		f.Kind, f.Detail = kindDamagedControl, c.relative(err)
 	}
 	c.mend(f, "rebuilt from the clock", func() error {
-		lock, err := c.store.Disk.Lock(c.ctx, wall.LockPath, fslinux.Exclusive)
+		lock, err := c.Disk.Lock(c.ctx, wall.LockPath, fslinux.Exclusive)
 		if err != nil {
 			return err
 		}
@@ -138,39 +140,39 @@ func (c *checker) checkWatermark() {
 		if err := c.readWatermark(); !needsRebuilding(err) {
 			return err // another repair came first
 		}
-		return c.store.Wall.Reset(0)
+		return c.Wall.Reset(0)
 	})
 }
 
 // checkSettings accepts a queue that has none, as the original's have not.
 func (c *checker) checkSettings() {
-	if c.look(store.SettingsPath, regular) != present {
+	if c.look(settings.Path, regular) != present {
 		return
 	}
-	switch _, err := c.store.Settings(); {
+	switch _, err := c.Settings.Get(); {
 	case errors.Is(err, errs.ErrCorrupt):
-		c.mend(Finding{Path: store.SettingsPath.String(), Kind: kindDamagedControl, Detail: "the queue's settings cannot be read"},
+		c.mend(Finding{Path: settings.Path.String(), Kind: kindDamagedControl, Detail: "the queue's settings cannot be read"},
 			"rebuilt with the defaults, so set any config, pause or drain again", c.rebuildSettings)
 	case err != nil:
-		c.unreadable(store.SettingsPath.String(), err)
+		c.unreadable(settings.Path.String(), err)
 	}
 }
 
 func (c *checker) rebuildSettings() error {
-	lock, err := c.store.LockExt(c.ctx, store.SettingsLock)
+	lock, err := c.Records.Lock(c.ctx, records.SettingsLock)
 	if err != nil {
 		return err
 	}
 	defer lock.Close()
-	if _, err := c.store.Settings(); !errors.Is(err, errs.ErrCorrupt) {
+	if _, err := c.Settings.Get(); !errors.Is(err, errs.ErrCorrupt) {
 		return err // another repair came first
 	}
-	filesystem, err := c.store.Disk.Filesystem()
+	filesystem, err := c.Disk.Filesystem()
 	if err != nil {
 		return err
 	}
 	// A queue that is on such a filesystem was allowed there, and could not be opened otherwise.
 	// Coordinated is the safe guess: it only makes consumers look for keys and groups.
-	_, support := store.Classify(filesystem.Magic)
-	return c.store.WriteSettings(store.Settings{AllowUnsupportedFS: support != store.Durable, Coordinated: true})
+	_, support := queuedir.Classify(filesystem.Magic)
+	return c.Settings.Write(settings.Settings{AllowUnsupportedFS: support != queuedir.Durable, Coordinated: true})
 }

@@ -10,7 +10,8 @@ import (
 
 	"github.com/steadq-go/steadq/core/internal/coord"
 	"github.com/steadq-go/steadq/core/internal/errs"
-	"github.com/steadq-go/steadq/core/internal/store"
+	"github.com/steadq-go/steadq/core/internal/queuedir"
+	"github.com/steadq-go/steadq/core/internal/records"
 )
 
 // The kinds of finding, besides the names of the quarantine reasons.
@@ -52,8 +53,8 @@ type Options struct {
 
 type checker struct {
 	Options
+	*queuedir.Dir
 	ctx    context.Context
-	store  *store.Store
 	report Report
 	halt   error // ends the check
 
@@ -62,9 +63,9 @@ type checker struct {
 	linked     linkedFiles
 }
 
-// Run checks a store that came from store.OpenDamaged. The error says that it could not finish.
-func Run(ctx context.Context, s *store.Store, options Options) (Report, error) {
-	c := &checker{Options: options, ctx: ctx, store: s, reported: map[string]bool{}}
+// Run checks a queue that came from queuedir.OpenDamaged. The error says that it could not finish.
+func Run(ctx context.Context, d *queuedir.Dir, options Options) (Report, error) {
+	c := &checker{Options: options, ctx: ctx, Dir: d, reported: map[string]bool{}}
 	c.checkDirectories()
 	c.checkLocks()
 	c.checkWatermark()
@@ -84,14 +85,14 @@ func (c *checker) checkTies() {
 	if c.incomplete || c.stopped() {
 		return
 	}
-	err := coord.Check(c.ctx, c.store, c.Repair, func(f coord.Finding) {
+	err := coord.Check(c.ctx, c.Dir, c.Repair, func(f coord.Finding) {
 		if f.Repaired {
 			f.Detail += "; rebuilt from the jobs"
 		}
 		c.emit(Finding{Path: f.Path.String(), Kind: f.Kind, Detail: f.Detail, Warning: !f.Severe, Repaired: f.Repaired})
 	})
 	if err != nil {
-		c.unreadable(store.ExtDir, err)
+		c.unreadable(records.Dir, err)
 	}
 }
 
@@ -117,7 +118,8 @@ func (c *checker) emit(f Finding) {
 func (c *checker) mend(f Finding, done string, repair func() error) {
 	if c.Repair && !c.stopped() {
 		err := repair()
-		if f.Repaired = err == nil; err != nil {
+		f.Repaired = err == nil
+		if err != nil {
 			done = "the repair failed: " + c.relative(err)
 		}
 		f.Detail += "; " + done
@@ -136,5 +138,5 @@ func (c *checker) unreadable(path string, err error) {
 
 // relative returns err's message with paths as findings have them.
 func (c *checker) relative(err error) string {
-	return strings.TrimPrefix(strings.ReplaceAll(" "+err.Error(), " "+c.store.Disk.Root+"/", " "), " ")
+	return strings.TrimPrefix(strings.ReplaceAll(" "+err.Error(), " "+c.Root+"/", " "), " ")
 }

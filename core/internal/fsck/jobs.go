@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"sync"
 
+	"github.com/steadq-go/steadq/core/internal/catalog"
 	"github.com/steadq-go/steadq/core/internal/errs"
 	"github.com/steadq-go/steadq/core/internal/store"
 	"github.com/steadq-go/steadq/format"
@@ -16,9 +17,9 @@ import (
 	"github.com/steadq-go/steadq/names"
 )
 
-// job is the rule for the directories that hold jobs and receipts.
+// job is the judge for the directories that hold jobs and receipts.
 func (c *checker) job(path names.Path, kind fs.FileMode) bool {
-	entry, err := c.store.Parse(path)
+	entry, err := c.Catalog.Parse(path)
 	if kind != regular || errors.Is(err, names.ErrSyntax) {
 		return false
 	}
@@ -29,9 +30,9 @@ func (c *checker) job(path names.Path, kind fs.FileMode) bool {
 		return true // it has moved on
 	}
 	c.report.Files++
-	if proof, corrupt := errors.AsType[*store.Corruption](err); corrupt {
+	if proof, corrupt := errors.AsType[*catalog.Corruption](err); corrupt {
 		c.mend(Finding{Path: path.String(), Kind: proof.Reason.String(), Detail: proof.Detail}, "quarantined", func() error {
-			_, err := c.store.Quarantine(proof) // if it has just moved, the next claim does this
+			_, err := c.Store.Quarantine(proof) // if it has just moved, the next claim does this
 			return err
 		})
 	} else if err != nil {
@@ -41,8 +42,8 @@ func (c *checker) job(path names.Path, kind fs.FileMode) bool {
 	return true
 }
 
-func (c *checker) read(entry store.Entry) error {
-	o, err := c.store.Open(entry)
+func (c *checker) read(entry catalog.Entry) error {
+	o, err := c.Store.Open(entry)
 	if err != nil {
 		return err
 	}
@@ -71,14 +72,14 @@ func (c *checker) hash(o *store.Object) error {
 		c.Progress(c.report)
 	}
 	if format.Digest(sum.Sum(nil)) != o.Header.PayloadDigest {
-		return &store.Corruption{Path: o.Path, Reason: names.PayloadCorrupt, Detail: "the payload does not match its digest"}
+		return &catalog.Corruption{Path: o.Path, Reason: names.PayloadCorrupt, Detail: "the payload does not match its digest"}
 	}
 	return nil
 }
 
 // checkTwins returns an error if it could not look everywhere.
 func (c *checker) checkTwins() error {
-	twins, err := c.store.Twins(c.ctx)
+	twins, err := c.Store.Twins(c.ctx)
 	if errors.Is(err, errs.ErrCorrupt) && !c.incomplete {
 		c.emit(Finding{Kind: kindLinkCount, Detail: c.relative(err)})
 		c.Repair = false // nothing may move until the filesystem has been mended
@@ -94,12 +95,12 @@ func (c *checker) checkTwins() error {
 }
 
 func (c *checker) merge() error {
-	lock, err := c.store.Disk.Lock(c.ctx, store.RecoveryLock, fslinux.Exclusive)
+	lock, err := c.Disk.Lock(c.ctx, store.RecoveryLock, fslinux.Exclusive)
 	if err != nil {
 		return err
 	}
 	defer lock.Close()
-	return c.store.Merge(c.ctx)
+	return c.Store.Merge(c.ctx)
 }
 
 // linkedFiles sums up the files with several links, since after `cp -al` that is all of them.
@@ -110,7 +111,8 @@ type linkedFiles struct {
 }
 
 func (l *linkedFiles) add(path names.Path) {
-	if l.count++; l.count == 1 {
+	l.count++
+	if l.count == 1 {
 		l.first = path.String()
 	}
 }

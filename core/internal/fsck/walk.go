@@ -6,19 +6,21 @@ import (
 	"strings"
 
 	"github.com/steadq-go/steadq/core/internal/errs"
+	"github.com/steadq-go/steadq/core/internal/queuedir"
+	"github.com/steadq-go/steadq/core/internal/records"
 	"github.com/steadq-go/steadq/core/internal/store"
 	"github.com/steadq-go/steadq/core/internal/wall"
 	"github.com/steadq-go/steadq/names"
 )
 
-// A rule checks one entry of a directory, and reports whether it belongs there.
-type rule func(path names.Path, kind fs.FileMode) bool
+// A judge checks one entry of a directory, and reports whether it belongs there.
+type judge func(path names.Path, kind fs.FileMode) bool
 
-func (c *checker) walk(dir string, belongs rule) {
+func (c *checker) walk(dir string, belongs judge) {
 	if c.reported[dir] {
 		return
 	}
-	for entry, err := range c.store.Disk.List(dir) {
+	for entry, err := range c.Disk.List(dir) {
 		path := names.Path{Dir: dir, File: entry.Name}
 		switch {
 		case c.stopped():
@@ -40,7 +42,7 @@ func isDraft(name string) bool {
 }
 
 func (c *checker) stray(path names.Path, kind fs.FileMode) {
-	if _, err := c.store.Disk.Stat(path); !errs.Absent(err) {
+	if _, err := c.Disk.Stat(path); !errs.Absent(err) {
 		c.emit(Finding{Path: path.String(), Kind: kindStray, Detail: typeName(kind) + " that is not the queue's; left alone", Warning: true})
 	}
 }
@@ -55,8 +57,8 @@ func typeName(kind fs.FileMode) string {
 	return "a link or special file"
 }
 
-// dirs returns the rule for a level of directories, whose entries follow the rule below.
-func (c *checker) dirs(named func(string) bool, below rule) rule {
+// dirs returns the judge for a level of directories, whose entries follow the judge below.
+func (c *checker) dirs(named func(string) bool, below judge) judge {
 	return func(path names.Path, kind fs.FileMode) bool {
 		if kind != fs.ModeDir || !named(path.File) {
 			return false
@@ -68,15 +70,15 @@ func (c *checker) dirs(named func(string) bool, below rule) rule {
 
 func (c *checker) isShard(name string) bool {
 	shard, ok := names.ParseShard(name)
-	return ok && uint32(shard) < c.store.Format.Shards
+	return ok && uint32(shard) < c.Format.Shards
 }
 
 func (c *checker) root(path names.Path, _ fs.FileMode) bool {
 	shards := c.dirs(c.isShard, c.job)
 	buckets := c.dirs(isBucket, shards)
-	var below rule
+	var below judge
 	switch path.File {
-	case store.FormatPath.File, ".initializing", store.ExtDir, "lost+found": // the last if the queue has a filesystem to itself
+	case store.FormatPath.File, ".initializing", records.Dir, "lost+found": // the last if the queue has a filesystem to itself
 		return true
 	case "control":
 		below = isControl
@@ -98,7 +100,7 @@ func (c *checker) root(path names.Path, _ fs.FileMode) bool {
 }
 
 func isControl(path names.Path, _ fs.FileMode) bool {
-	return path == wall.MarkPath || slices.Contains(store.LockFiles, path) || path.File == "recovery-cursor.json"
+	return path == wall.MarkPath || slices.Contains(queuedir.LockFiles, path) || path.File == "recovery-cursor.json"
 }
 
 func isTemp(path names.Path, kind fs.FileMode) bool {

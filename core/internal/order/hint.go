@@ -2,17 +2,16 @@ package order
 
 import (
 	"context"
-	"encoding/json"
 	"math"
 	"time"
 
+	"github.com/steadq-go/steadq/core/internal/catalog"
 	"github.com/steadq-go/steadq/core/internal/executor"
-	"github.com/steadq-go/steadq/core/internal/store"
+	"github.com/steadq-go/steadq/core/internal/records"
 	"github.com/steadq-go/steadq/names"
 )
 
 const (
-	hintVersion = 1
 	// hintedJobs is how many names a hint holds, over all shards.
 	hintedJobs = 256
 	// worthAHint is how many names a new hint must spare the next reader.
@@ -24,12 +23,11 @@ const (
 
 // HintPath holds a summary of each shard, so that a command which takes one job from a large queue
 // lists only the shards that have changed. Nobody has to maintain it, and it may be deleted at any time.
-var HintPath = names.Path{Dir: store.ExtDir, File: "hint"}
+var HintPath = names.Path{Dir: records.Dir, File: "hint"}
 
 type hint struct {
-	Version int                `json:"version"`
-	Boot    names.BootID       `json:"boot"`
-	Shards  map[string]summary `json:"shards"`
+	Boot   names.BootID       `json:"boot"`
+	Shards map[string]summary `json:"shards"`
 }
 
 // summary is true for as long as its directory has the same change time, and no lease in it has run out.
@@ -41,21 +39,20 @@ type summary struct {
 }
 
 func (v *View) loadHint() hint {
-	var h hint
-	data, err := v.s.Disk.ReadFile(HintPath)
-	if err != nil || json.Unmarshal(data, &h) != nil || h.Version != hintVersion || h.Boot != v.s.Disk.Boot || h.Shards == nil {
-		return hint{hintVersion, v.s.Disk.Boot, map[string]summary{}}
+	h, err := records.Read[hint](v.Records, HintPath)
+	if err != nil || h.Boot != v.Boot || h.Shards == nil {
+		return hint{v.Boot, map[string]summary{}}
 	}
 	return h
 }
 
 // scanWithHint is scanReady for a view that will not wait: it leaves out the leases that have time left.
 func (v *View) scanWithHint(ctx context.Context) error {
-	dirs, err := v.s.Dirs(names.Leased)
+	dirs, err := v.Catalog.Dirs(names.Leased)
 	if err != nil {
 		return err
 	}
-	h, begun := v.loadHint(), v.s.Sys.Now()
+	h, begun := v.loadHint(), v.Sys.Now()
 	listed := map[string]*listing{}
 	for _, dir := range dirs {
 		if known, ok := h.Shards[dir]; ok && v.stillTrue(dir, known) {
@@ -72,8 +69,8 @@ func (v *View) scanWithHint(ctx context.Context) error {
 }
 
 func (v *View) stillTrue(dir string, s summary) bool {
-	info, err := v.s.Disk.Stat(names.SplitPath(dir))
-	return err == nil && info.Changed.UnixNano() == s.Changed && uint64(v.s.Sys.Boottime()) < s.Expires
+	info, err := v.Disk.Stat(names.SplitPath(dir))
+	return err == nil && info.Changed.UnixNano() == s.Changed && uint64(v.Sys.Boottime()) < s.Expires
 }
 
 func (v *View) noteSummary(dir string, s summary) error {
@@ -83,7 +80,7 @@ func (v *View) noteSummary(dir string, s summary) error {
 		if !ok {
 			continue
 		}
-		err := v.noteJob(store.Entry{Name: name, Path: names.Path{Dir: dir, File: file}}, func(it item) {
+		err := v.noteJob(catalog.Entry{Name: name, Path: names.Path{Dir: dir, File: file}}, func(it item) {
 			v.ready.add(it)
 			last = it
 		})
@@ -105,12 +102,12 @@ type listing struct {
 }
 
 func (v *View) list(ctx context.Context, dir string) (*listing, error) {
-	l := &listing{first: window{capacity: max(hintedJobs/int(v.s.Format.Shards), 1)}, expires: math.MaxUint64}
+	l := &listing{first: window{capacity: max(hintedJobs/int(v.Format.Shards), 1)}, expires: math.MaxUint64}
 	offer := func(it item) {
 		v.ready.add(it)
 		l.first.add(it)
 	}
-	for job, err := range v.s.Scan(ctx, dir) {
+	for job, err := range v.Catalog.Scan(ctx, dir) {
 		if err == nil {
 			err = v.noteJob(job.Entry, offer)
 		}
@@ -135,7 +132,7 @@ func (v *View) renewHint(h hint, dirs []string, listed map[string]*listing, begu
 		if l == nil || total < worthAHint {
 			continue
 		}
-		info, err := v.s.Disk.Stat(names.SplitPath(dir))
+		info, err := v.Disk.Stat(names.SplitPath(dir))
 		tick := fineTick
 		if info.Changed.Nanosecond() == 0 {
 			tick = coarseTick
@@ -149,10 +146,7 @@ func (v *View) renewHint(h hint, dirs []string, listed map[string]*listing, begu
 		}
 		h.Shards[dir], spared = s, spared+l.names
 	}
-	if spared < worthAHint {
-		return
-	}
-	if data, err := json.Marshal(h); err == nil {
-		_ = v.s.Disk.WriteFile(HintPath, data, executor.Advisory) // without it the next command merely lists more
+	if spared >= worthAHint {
+		_ = records.Write(v.Records, HintPath, h, executor.Advisory) // without it the next command merely lists more
 	}
 }

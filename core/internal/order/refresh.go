@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/steadq-go/steadq/core/internal/catalog"
 	"github.com/steadq-go/steadq/core/internal/errs"
 	"github.com/steadq-go/steadq/core/internal/executor"
-	"github.com/steadq-go/steadq/core/internal/store"
 	"github.com/steadq-go/steadq/core/internal/wall"
 	"github.com/steadq-go/steadq/fslinux"
 	"github.com/steadq-go/steadq/names"
@@ -31,7 +31,7 @@ func (v *View) refresh(ctx context.Context, r *Request) error {
 }
 
 func (v *View) update(ctx context.Context, r *Request) error {
-	now := v.s.Sys.Boottime()
+	now := v.Sys.Boottime()
 	if v.watcher == nil && (r.Waits || !r.scanned && v.scans >= scansBeforeWatching) && now >= v.watchAt {
 		v.startWatching()
 	}
@@ -59,8 +59,8 @@ func (v *View) update(ctx context.Context, r *Request) error {
 }
 
 func (v *View) startWatching() {
-	v.watchAt = v.s.Sys.Boottime() + watchRetry
-	if watcher, err := v.s.Sys.Watch(); err == nil {
+	v.watchAt = v.Sys.Boottime() + watchRetry
+	if watcher, err := v.Sys.Watch(); err == nil {
 		v.watcher, v.watched, v.valid = watcher, map[fslinux.WatchID]string{}, false
 	}
 }
@@ -69,7 +69,7 @@ func (v *View) stopWatching() {
 	if v.watcher != nil {
 		v.wake()
 		_ = v.watcher.Close()
-		v.watcher, v.valid, v.watchAt = nil, false, v.s.Sys.Boottime()+watchRetry
+		v.watcher, v.valid, v.watchAt = nil, false, v.Sys.Boottime()+watchRetry
 	}
 }
 
@@ -78,7 +78,7 @@ func (v *View) watch(dir string) error {
 	if v.watcher == nil {
 		return nil
 	}
-	id, err := v.s.Disk.Watch(v.watcher, dir)
+	id, err := v.Disk.Watch(v.watcher, dir)
 	if err == nil {
 		v.watched[id] = dir
 	}
@@ -86,7 +86,7 @@ func (v *View) watch(dir string) error {
 }
 
 func (v *View) scan(ctx context.Context) error {
-	start := v.s.Sys.Boottime()
+	start := v.Sys.Boottime()
 	v.scans++
 	v.leased.reset(fullCapacity)
 	v.wake()
@@ -104,13 +104,13 @@ func (v *View) scan(ctx context.Context) error {
 	if err := v.scanDelayed(ctx); err != nil {
 		return err
 	}
-	v.valid, v.scannedAt = true, v.s.Sys.Boottime()
+	v.valid, v.scannedAt = true, v.Sys.Boottime()
 	v.scanCost = v.scannedAt - start
 	return nil
 }
 
 func (v *View) scanReady(ctx context.Context, offer func(item)) error {
-	dirs, err := v.s.Dirs(names.Leased)
+	dirs, err := v.Catalog.Dirs(names.Leased)
 	for _, dir := range dirs {
 		if err == nil {
 			err = v.scanDir(ctx, dir, offer)
@@ -123,7 +123,7 @@ func (v *View) scanDir(ctx context.Context, dir string, offerReady func(item)) e
 	if err := v.watch(dir); err != nil {
 		return err
 	}
-	for job, err := range v.s.Scan(ctx, dir) {
+	for job, err := range v.Catalog.Scan(ctx, dir) {
 		if err == nil {
 			err = v.noteJob(job.Entry, offerReady)
 		}
@@ -139,13 +139,13 @@ func (v *View) scanDelayed(ctx context.Context) error {
 	if err := v.watch(names.Delayed.Dir()); err != nil {
 		return err
 	}
-	dirs, err := v.s.BucketDirs(names.Delayed)
+	dirs, err := v.Catalog.BucketDirs(names.Delayed)
 	if err != nil {
 		return err
 	}
 	v.farBuckets = v.farBuckets[:0]
 	for _, dir := range dirs {
-		v.farBuckets = append(v.farBuckets, store.BucketOf(dir))
+		v.farBuckets = append(v.farBuckets, catalog.BucketOf(dir))
 	}
 	return v.readNearBuckets(ctx)
 }
@@ -155,8 +155,8 @@ func (v *View) readNearBuckets(ctx context.Context) error {
 	if len(v.farBuckets) == 0 {
 		return nil
 	}
-	floor, err := v.s.Wall.Peek()
-	near := v.s.Format.DelayedBucket(wall.Add(floor, lookahead))
+	floor, err := v.Wall.Peek()
+	near := v.Format.DelayedBucket(wall.Add(floor, lookahead))
 	for err == nil && len(v.farBuckets) > 0 && v.farBuckets[0] <= near {
 		err = v.readBucket(ctx, names.Delayed.Dir()+"/"+v.farBuckets[0].String())
 		v.farBuckets = v.farBuckets[1:]
@@ -168,7 +168,7 @@ func (v *View) readBucket(ctx context.Context, dir string) error {
 	if err := v.watch(dir); err != nil {
 		return err
 	}
-	shards, err := v.s.ShardDirs(dir)
+	shards, err := v.Catalog.ShardDirs(dir)
 	for _, shard := range shards {
 		if err == nil {
 			err = v.scanDir(ctx, shard, v.ready.add)
@@ -219,17 +219,17 @@ func (v *View) noteNew(ctx context.Context, path names.Path) error {
 }
 
 func (v *View) noteFile(path names.Path) error {
-	if name, ok := v.s.ParseLoosely(path.Dir, path.File); ok {
-		return v.noteJob(store.Entry{Name: name, Path: path}, v.ready.add)
+	if name, ok := v.Catalog.ParseLoosely(path.Dir, path.File); ok {
+		return v.noteJob(catalog.Entry{Name: name, Path: path}, v.ready.add)
 	}
 	return nil
 }
 
-func (v *View) noteJob(job store.Entry, offerReady func(item)) error {
+func (v *View) noteJob(job catalog.Entry, offerReady func(item)) error {
 	if w, k := v.timed(job.Name); w != nil {
 		w.add(item{k, job.Path})
 	} else if job.Name.State == names.Ready {
-		k, present, err := deliveryKey(v.s, job, v.newestFirst)
+		k, present, err := deliveryKey(v.Dir, job, v.newestFirst)
 		if present {
 			offerReady(item{k, job.Path})
 		}
@@ -240,14 +240,14 @@ func (v *View) noteJob(job store.Entry, offerReady func(item)) error {
 
 // dropFile leaves a job whose key came from its file. Claiming it will find it gone.
 func (v *View) dropFile(path names.Path) {
-	name, ok := v.s.ParseLoosely(path.Dir, path.File)
+	name, ok := v.Catalog.ParseLoosely(path.Dir, path.File)
 	if !ok {
 		return
 	}
 	if w, k := v.timed(name); w != nil {
 		w.remove(item{k, path})
 	} else if _, _, ordered := name.ID.Order(); ordered {
-		k, _, _ := deliveryKey(v.s, store.Entry{Name: name}, v.newestFirst)
+		k, _, _ := deliveryKey(v.Dir, catalog.Entry{Name: name}, v.newestFirst)
 		v.ready.remove(item{k, path})
 	}
 }
@@ -255,13 +255,13 @@ func (v *View) dropFile(path names.Path) {
 // timed returns the window and key of a job that waits for a time.
 func (v *View) timed(name names.Name) (*window, key) {
 	switch {
-	case store.Parked(name):
+	case catalog.Parked(name):
 		return nil, key{}
 	case name.State == names.Delayed:
 		return &v.delayed, timeKey(name.NotBefore)
 	case name.State != names.Leased:
 		return nil, key{}
-	case name.Boot != v.s.Disk.Boot:
+	case name.Boot != v.Boot:
 		return &v.leased, timeKey(0)
 	}
 	return &v.leased, timeKey(name.BootDeadline)

@@ -5,8 +5,9 @@ import (
 	"encoding/binary"
 	"iter"
 
+	"github.com/steadq-go/steadq/core/internal/catalog"
 	"github.com/steadq-go/steadq/core/internal/errs"
-	"github.com/steadq-go/steadq/core/internal/store"
+	"github.com/steadq-go/steadq/core/internal/queuedir"
 	"github.com/steadq-go/steadq/core/internal/wall"
 	"github.com/steadq-go/steadq/names"
 )
@@ -20,10 +21,10 @@ const (
 
 // deliveryKey orders by priority, then by time. An id that holds neither has priority 0 and the time
 // of its file; ok is false if that file has gone.
-func deliveryKey(s *store.Store, entry store.Entry, newestFirst bool) (k key, ok bool, err error) {
+func deliveryKey(d *queuedir.Dir, entry catalog.Entry, newestFirst bool) (k key, ok bool, err error) {
 	id := entry.Name.ID
 	if _, _, ordered := id.Order(); !ordered {
-		info, err := s.Disk.Stat(entry.Path)
+		info, err := d.Disk.Stat(entry.Path)
 		if err != nil {
 			return k, false, errs.IgnoreAbsent(err)
 		}
@@ -47,12 +48,12 @@ func (k key) time() uint64 { return binary.BigEndian.Uint64(k[:]) }
 
 // Sorted yields the paths of one state's jobs in bounded memory: delayed ones by their due time, and
 // the others in the order of delivery.
-func Sorted(ctx context.Context, s *store.Store, state names.State) iter.Seq2[names.Path, error] {
+func Sorted(ctx context.Context, d *queuedir.Dir, state names.State) iter.Seq2[names.Path, error] {
 	scan := func(offer func(item)) error {
-		for job, err := range s.Walk(ctx, state) {
+		for job, err := range d.Catalog.Walk(ctx, state) {
 			k, ok := timeKey(job.Name.NotBefore), true
 			if err == nil && state != names.Delayed {
-				k, ok, err = deliveryKey(s, job.Entry, false)
+				k, ok, err = deliveryKey(d, job.Entry, false)
 			}
 			if err != nil {
 				return err
@@ -74,7 +75,8 @@ func Sorted(ctx context.Context, s *store.Store, state names.State) iter.Seq2[na
 					return
 				}
 			}
-			if w.capacity = fullCapacity; !w.partial {
+			w.capacity = fullCapacity
+			if !w.partial {
 				return
 			}
 		}

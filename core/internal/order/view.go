@@ -8,14 +8,14 @@ import (
 	"time"
 
 	"github.com/steadq-go/steadq/core/internal/gate"
-	"github.com/steadq-go/steadq/core/internal/store"
+	"github.com/steadq-go/steadq/core/internal/queuedir"
 	"github.com/steadq-go/steadq/fslinux"
 	"github.com/steadq-go/steadq/names"
 )
 
 const (
-	// maxChores bounds the reaping and promoting that shares one set of barriers.
-	maxChores = 256
+	// maxDue bounds the reaping and promoting that shares one set of barriers.
+	maxDue = 256
 	// scansBeforeWatching spares a one-shot command inotify, which takes milliseconds to close.
 	scansBeforeWatching = 2
 	// Without inotify, a busy view spends at most a tenth of its time scanning, and an idle one a fiftieth.
@@ -28,7 +28,7 @@ const (
 
 // View is one consumer's sorted view of a queue. Its goroutines get different jobs from it.
 type View struct {
-	s           *store.Store
+	*queuedir.Dir
 	newestFirst bool
 	waiting     gate.Gate // held by the one goroutine that waits on the watcher
 	gate        gate.Gate // guards the rest
@@ -47,8 +47,8 @@ type View struct {
 }
 
 // New returns a view that has read nothing yet.
-func New(s *store.Store, newestFirst bool) *View {
-	return &View{s: s, newestFirst: newestFirst, waiting: gate.New(), gate: gate.New(), wake: func() {}}
+func New(d *queuedir.Dir, newestFirst bool) *View {
+	return &View{Dir: d, newestFirst: newestFirst, waiting: gate.New(), gate: gate.New(), wake: func() {}}
 }
 
 // Close frees the inotify instance.
@@ -61,15 +61,15 @@ func (v *View) Close() {
 // Request is one search for a job, over several calls of Next.
 type Request struct {
 	Waits bool // the caller will wait if there is none, so inotify is worth having
-	// PreferReady puts the chores off while there is a ready job, for a caller that has done its share.
+	// PreferReady puts off reaping and promoting while there is a ready job, for a caller that has done its share.
 	PreferReady bool
 	scanned     bool
 }
 
-// Pick is what to do next: the chores if there are any, else to claim Ready if it is set.
+// Pick is what to do next: to move the Due jobs if there are any, else to claim Ready if it is set.
 type Pick struct {
-	Chores []names.Path // expired leases and due jobs
-	Ready  names.Path
+	Due   []names.Path // expired leases and due jobs
+	Ready names.Path
 }
 
 // Next removes the first things to do from the view and returns them. A zero Pick means that the
@@ -88,20 +88,20 @@ func (v *View) Next(ctx context.Context, r *Request) (Pick, error) {
 		if err != nil {
 			return pick, err
 		}
-		pick.takeChores(&v.leased, uint64(v.s.Sys.Boottime()))
-		pick.takeChores(&v.delayed, floor)
+		pick.takeDue(&v.leased, uint64(v.Sys.Boottime()))
+		pick.takeDue(&v.delayed, floor)
 	}
-	if len(pick.Chores) == 0 {
+	if len(pick.Due) == 0 {
 		it, _ := v.ready.pop()
 		pick.Ready = it.path
 	}
 	return pick, nil
 }
 
-func (p *Pick) takeChores(w *window, now uint64) {
-	for until(w, now) == 0 && len(p.Chores) < maxChores {
+func (p *Pick) takeDue(w *window, now uint64) {
+	for until(w, now) == 0 && len(p.Due) < maxDue {
 		it, _ := w.pop()
-		p.Chores = append(p.Chores, it.path)
+		p.Due = append(p.Due, it.path)
 	}
 }
 
@@ -121,7 +121,7 @@ func (v *View) floor() (uint64, error) {
 	if v.delayed.size == 0 {
 		return 0, nil
 	}
-	return v.s.Wall.Peek()
+	return v.Wall.Peek()
 }
 
 // Note tells the view of names that the caller has just made, or has taken and could not deal with.
@@ -179,7 +179,7 @@ func (v *View) nap(ctx context.Context, limit time.Duration) (done bool, err err
 
 func (v *View) sleepTime() (time.Duration, error) {
 	floor, err := v.floor()
-	sleep := min(until(&v.leased, uint64(v.s.Sys.Boottime())), until(&v.delayed, floor))
+	sleep := min(until(&v.leased, uint64(v.Sys.Boottime())), until(&v.delayed, floor))
 	if v.watcher == nil {
 		return min(sleep, max(minPoll, idleScanShare*v.scanCost)), err
 	}

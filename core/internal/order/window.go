@@ -69,7 +69,8 @@ func (w *window) add(it item) {
 		w.runs = slices.Insert(w.runs, run+1, slices.Clone(full[maxRun/2:]))
 		w.runs[run] = slices.Delete(full, maxRun/2, len(full))
 	}
-	if w.size++; w.size > w.capacity {
+	w.size++
+	if w.size > w.capacity {
 		w.delete(len(w.runs)-1, len(w.runs[len(w.runs)-1])-1)
 		last := w.runs[len(w.runs)-1]
 		w.partial, w.horizon = true, last[len(last)-1]
@@ -94,7 +95,8 @@ func (w *window) endAt(last item) {
 
 func (w *window) delete(run, index int) {
 	w.size--
-	if w.runs[run] = slices.Delete(w.runs[run], index, index+1); len(w.runs[run]) == 0 {
+	w.runs[run] = slices.Delete(w.runs[run], index, index+1)
+	if len(w.runs[run]) == 0 {
 		w.runs = slices.Delete(w.runs, run, run+1)
 	}
 }

@@ -31,7 +31,7 @@ func (w *sweep) compactIf(found []receipt, wanted func(receipt) bool) error {
 
 // compact leaves each receipt either whole or compact, whenever it stops.
 func (w *sweep) compact(receipts []receipt) error {
-	free, err := w.unpin(receipts)
+	free, err := w.releasable(receipts)
 	if err != nil {
 		return err
 	}
@@ -45,10 +45,11 @@ func (w *sweep) compact(receipts []receipt) error {
 	for _, entry := range free {
 		c, err := w.stage(entry.Path)
 		opened = append(opened, c.old)
-		if corrupt, failure := w.s.Quarantine(err); corrupt {
+		if corrupt, failure := w.Store.Quarantine(err); corrupt {
 			err = failure
 		}
-		if w.p.Fail(err); c.draft != nil {
+		w.p.Fail(err)
+		if c.draft != nil {
 			staged = append(staged, c)
 		}
 	}
@@ -57,41 +58,44 @@ func (w *sweep) compact(receipts []receipt) error {
 	}
 	dir := staged[0].old.Path.Dir
 	failures := make([]error, len(staged))
-	w.s.Sys.Parallel(len(staged), func(i int) { failures[i] = staged[i].draft.Sync() })
-	unsettled := w.settle(dir)
+	w.Sys.Parallel(len(staged), func(i int) { failures[i] = staged[i].draft.Sync() })
+	unsettled := w.finishAcks(dir)
 	for i, c := range staged {
 		err := cmp.Or(unsettled, failures[i])
-		if c.draft.Close(); err == nil {
-			err = w.s.Disk.Install(c.draft.Path, c.old.Path, executor.Advisory)
+		c.draft.Close()
+		if err == nil {
+			err = w.Disk.Install(c.draft.Path, c.old.Path, executor.Advisory)
 		}
-		if w.p.Fail(err); err != nil {
+		w.p.Fail(err)
+		if err != nil {
 			c.draft.Discard()
 			continue
 		}
 		w.p.Ops, w.p.Compacted = w.p.Ops+1, w.p.Compacted+1
 	}
-	return w.s.Disk.SyncDir(dir)
+	return w.Disk.SyncDir(dir)
 }
 
 // stage returns no draft for a receipt that is busy or compact.
 func (w *sweep) stage(path names.Path) (c compaction, err error) {
-	entry, err := w.s.Parse(path)
+	entry, err := w.Catalog.Parse(path)
 	if err != nil {
 		return c, err
 	}
-	if c.old, err = w.s.Disk.Open(path, fslinux.ReadWrite); err != nil {
+	if c.old, err = w.Disk.Open(path, fslinux.ReadWrite); err != nil {
 		return c, err
 	}
 	if locked, err := c.old.TryLock(fslinux.Exclusive, fslinux.Span{}); !locked {
 		return c, err
 	}
-	o, err := w.s.OpenVerified(w.ctx, entry)
-	if o.Close(); err != nil || o.Compact {
+	o, err := w.Store.OpenVerified(w.ctx, entry)
+	o.Close()
+	if err != nil || o.Compact {
 		return c, errs.IgnoreAbsent(err)
 	}
 	var random [16]byte
-	w.s.Sys.Random(random[:])
-	draft, err := w.s.Disk.Create(names.Path{Dir: path.Dir, File: ".compact-" + hex.EncodeToString(random[:]) + ".tmp"})
+	w.Sys.Random(random[:])
+	draft, err := w.Disk.Create(names.Path{Dir: path.Dir, File: ".compact-" + hex.EncodeToString(random[:]) + ".tmp"})
 	if err != nil {
 		return c, err
 	}

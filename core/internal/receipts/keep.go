@@ -3,10 +3,10 @@ package receipts
 import (
 	"bytes"
 	"cmp"
-	"encoding/json"
 	"slices"
 
 	"github.com/steadq-go/steadq/core/internal/executor"
+	"github.com/steadq-go/steadq/core/internal/records"
 	"github.com/steadq-go/steadq/names"
 )
 
@@ -15,11 +15,13 @@ const beginning = "receipts"
 
 // keep holds the receipts within their caps, and compacts with what is left of the budget.
 func (w *sweep) keep(added Tally) {
-	limit := Tally{cmp.Or(w.settings.MaxReceipts, DefaultMaxCount), cmp.Or(w.settings.MaxReceiptBytes, DefaultMaxBytes)}
-	l, before := loadLedger(w.s)
+	limit := Tally{cmp.Or(w.limits.MaxReceipts, DefaultMaxCount), cmp.Or(w.limits.MaxReceiptBytes, DefaultMaxBytes)}
+	l, exists := loadLedger(w.Dir)
+	before := records.Encode(records.Version, l)
 	l.Added = l.Added.plus(added)
+	w.cut(&l, limit)
 	// A resumed pass starts no count, so that repeating passes comes to an end.
-	if w.cut(&l, limit); l.Counting+l.Cutting == "" && w.p.From == "" && l.stale(w.now, limit) {
+	if l.Counting+l.Cutting == "" && w.p.From == "" && l.stale(w.now, limit) {
 		l.Counted, l.Ages, l.Added, l.Counting = w.now, map[uint64]Tally{}, Tally{}, beginning
 	}
 	w.count(&l)
@@ -32,19 +34,19 @@ func (w *sweep) keep(added Tally) {
 		l.Compacting = w.walk(l.Compacting, everyBucket, func(_ string, found []receipt) error { return w.compactIf(found, worthwhile) })
 	}
 	if len(l.Ages) == 0 && !w.p.Exhausted {
-		if before != nil {
-			w.p.Fail(w.s.Disk.Unlink(ledgerPath))
+		if exists {
+			w.p.Fail(w.Disk.Unlink(ledgerPath))
 		}
-	} else if data, err := json.Marshal(l); err == nil && !bytes.Equal(data, before) {
-		_ = w.s.Disk.WriteFile(ledgerPath, data, executor.Advisory) // or else the work is done again
+	} else if !bytes.Equal(records.Encode(records.Version, l), before) {
+		_ = records.Write(w.Records, ledgerPath, l, executor.Advisory) // or else the work is done again
 	}
 }
 
 // worthCompacting picks the receipts that would give up a block.
 func (w *sweep) worthCompacting() func(receipt) bool {
-	fs, err := w.s.Disk.Filesystem()
+	filesystem, err := w.Disk.Filesystem()
 	w.p.Fail(err)
-	return func(r receipt) bool { return err == nil && r.size > fs.BlockSize && !w.young(r.acked) }
+	return func(r receipt) bool { return err == nil && r.size > filesystem.BlockSize && !w.young(r.acked) }
 }
 
 func (w *sweep) count(l *ledger) {
@@ -72,7 +74,7 @@ func (w *sweep) cut(l *ledger, limit Tally) {
 	}
 	// No ack comes before its put or its bucket, which spares most receipts a stat.
 	later := func(t uint64) bool { return l.Cut < t && t <= w.now }
-	wanted := func(bucket names.Bucket) bool { return !later(uint64(bucket) * w.s.Format.TerminalWidth) }
+	wanted := func(bucket names.Bucket) bool { return !later(uint64(bucket) * w.Format.TerminalWidth) }
 	l.Cutting = w.walk(l.Cutting, wanted, func(_ string, found []receipt) error {
 		found, err := w.stat(slices.DeleteFunc(found, func(r receipt) bool { return later(r.put()) }))
 		if err != nil {

@@ -1,18 +1,18 @@
 package receipts
 
 import (
-	"encoding/json"
 	"maps"
 	"math/bits"
 	"slices"
 	"time"
 
-	"github.com/steadq-go/steadq/core/internal/store"
+	"github.com/steadq-go/steadq/core/internal/errs"
+	"github.com/steadq-go/steadq/core/internal/queuedir"
+	"github.com/steadq-go/steadq/core/internal/records"
 	"github.com/steadq-go/steadq/names"
 )
 
 const (
-	ledgerVersion = 1
 	// ageBits is the precision to which ages are told apart: one part in 32 or better.
 	ageBits = 6
 	// restPerReceipt spaces out the counts that no ack calls for, to about 0.1% of a core.
@@ -20,7 +20,7 @@ const (
 	millisecond    = uint64(time.Millisecond)
 )
 
-var ledgerPath = names.Path{Dir: store.ExtDir, File: "receipts"}
+var ledgerPath = names.Path{Dir: records.Dir, File: "receipts"}
 
 // Tally is an amount of receipts.
 type Tally struct {
@@ -36,7 +36,6 @@ func (t Tally) exceeds(u Tally) bool { return t.Count > u.Count || t.Bytes > u.B
 // ledger is the last count of the receipts, and how far the work that follows from it has got. It
 // lets short-lived processes share that work, and may be deleted at any time.
 type ledger struct {
-	Version int    `json:"version"`
 	Counted uint64 `json:"counted_ns"` // when the count began
 	// Ages holds what it found, by age in ms at that time, rounded down.
 	Ages  map[uint64]Tally `json:"ages"`
@@ -50,13 +49,13 @@ type ledger struct {
 	Compacting string `json:"compacting,omitzero"`
 }
 
-// loadLedger also returns the file's contents.
-func loadLedger(s *store.Store) (l ledger, data []byte) {
-	data, err := s.Disk.ReadFile(ledgerPath)
-	if err != nil || json.Unmarshal(data, &l) != nil || l.Version != ledgerVersion || l.Ages == nil {
-		l = ledger{Version: ledgerVersion, Ages: map[uint64]Tally{}}
+// loadLedger reports whether there is a file, usable or not.
+func loadLedger(d *queuedir.Dir) (l ledger, exists bool) {
+	l, err := records.Read[ledger](d.Records, ledgerPath)
+	if l.Ages == nil {
+		l = ledger{Ages: map[uint64]Tally{}}
 	}
-	return l, data
+	return l, !errs.Absent(err)
 }
 
 func (l *ledger) note(r receipt) {

@@ -11,9 +11,10 @@ import (
 	"sync"
 	"time"
 
+	"github.com/steadq-go/steadq/core/internal/catalog"
 	"github.com/steadq-go/steadq/core/internal/errs"
+	"github.com/steadq-go/steadq/core/internal/queuedir"
 	"github.com/steadq-go/steadq/core/internal/reserve"
-	"github.com/steadq-go/steadq/core/internal/store"
 	"github.com/steadq-go/steadq/core/internal/wall"
 	"github.com/steadq-go/steadq/names"
 )
@@ -30,14 +31,14 @@ const (
 	grace = uint64(time.Minute)
 	// deletesPerBarrier keeps the time between two looks at the budget short.
 	deletesPerBarrier = 256
-	// unpinWait is enough to take a lock that is free.
-	unpinWait = 10 * time.Millisecond
+	// lockWait is enough to take a lock that is free.
+	lockWait = 10 * time.Millisecond
 )
 
 var draftName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^\.compact-[0-9a-f]{32}\.tmp$`) })
 
 type receipt struct {
-	store.Entry
+	catalog.Entry
 	acked uint64 // Unix ns; this and size are set by stat
 	size  int64
 }
@@ -50,21 +51,28 @@ func (r receipt) put() uint64 {
 	return 0
 }
 
-// shelf is a queue's receipts at one moment.
-type shelf struct {
+// Rules is what has to be asked before a receipt goes.
+type Rules interface {
+	// RecordAcks brings the records that rest on receipts up to date, and returns those that may go.
+	RecordAcks(ctx context.Context, receipts []catalog.Entry) ([]catalog.Entry, error)
+}
+
+// snapshot is a queue's receipts at one moment.
+type snapshot struct {
+	*queuedir.Dir
 	ctx        context.Context
-	s          *store.Store
+	rules      Rules
 	now, floor uint64
 	locked     bool   // whether the recovery lock is held
 	hurried    bool   // whether waiting for any other lock is ruled out
 	forgotten  uint64 // a time that is known to be durably recorded
 }
 
-func (h *shelf) bucketEnd(bucket names.Bucket) uint64 {
-	return (uint64(bucket) + 1) * h.s.Format.TerminalWidth
+func (s *snapshot) bucketEnd(bucket names.Bucket) uint64 {
+	return (uint64(bucket) + 1) * s.Format.TerminalWidth
 }
 
-func (h *shelf) young(acked uint64) bool { return acked+grace > h.now }
+func (s *snapshot) young(acked uint64) bool { return acked+grace > s.now }
 
 func bucketDirOf(dir string) string { return names.SplitPath(dir).Dir }
 
@@ -72,9 +80,9 @@ func bucketDirOf(dir string) string { return names.SplitPath(dir).Dir }
 func readyDirOf(dir string) string { return "ready/" + names.SplitPath(dir).File }
 
 // list returns one directory's receipts in no order, and what compactors have left there.
-func (h *shelf) list(dir string) (found []receipt, drafts []string, err error) {
-	bucket := store.BucketOf(bucketDirOf(dir))
-	for entry, err := range h.s.Disk.List(dir) {
+func (s *snapshot) list(dir string) (found []receipt, drafts []string, err error) {
+	bucket := catalog.BucketOf(bucketDirOf(dir))
+	for entry, err := range s.Disk.List(dir) {
 		if err != nil {
 			return nil, nil, err
 		} else if entry.Type != 0 {
@@ -82,7 +90,7 @@ func (h *shelf) list(dir string) (found []receipt, drafts []string, err error) {
 		}
 		if name, ok := names.ParseFile(entry.Name); ok && name.State == names.Receipt {
 			name.Bucket = bucket
-			found = append(found, receipt{Entry: store.Entry{Name: name, Path: names.Path{Dir: dir, File: entry.Name}}})
+			found = append(found, receipt{Entry: catalog.Entry{Name: name, Path: names.Path{Dir: dir, File: entry.Name}}})
 		} else if draftName().MatchString(entry.Name) {
 			drafts = append(drafts, entry.Name)
 		}
@@ -91,18 +99,18 @@ func (h *shelf) list(dir string) (found []receipt, drafts []string, err error) {
 }
 
 // stat fills in times and sizes, and drops the receipts that are gone.
-func (h *shelf) stat(listed []receipt) ([]receipt, error) {
+func (s *snapshot) stat(listed []receipt) ([]receipt, error) {
 	found := listed[:0]
 	for _, r := range listed {
-		info, err := h.s.Disk.Stat(r.Path)
+		info, err := s.Disk.Stat(r.Path)
 		if errs.Absent(err) {
 			continue
 		} else if err != nil {
 			return nil, err
 		}
 		// A copy or a compaction renews the change time, but cannot move a receipt out of its bucket.
-		r.acked, r.size = min(wall.Nanos(info.Changed), h.bucketEnd(r.Name.Bucket)), info.Size
-		if r.acked > h.now+grace && r.acked > wall.Nanos(h.s.Sys.Now())+grace {
+		r.acked, r.size = min(wall.Nanos(info.Changed), s.bucketEnd(r.Name.Bucket)), info.Size
+		if r.acked > s.now+grace && r.acked > wall.Nanos(s.Sys.Now())+grace {
 			r.acked = 0 // the clock has been set back since, and waiting for it could take years
 		}
 		found = append(found, r)
@@ -114,30 +122,27 @@ func oldestFirst(a, b receipt) int {
 	return cmp.Or(cmp.Compare(a.acked, b.acked), strings.Compare(a.Path.File, b.Path.File))
 }
 
-// unpin returns those that no key or group rests on.
-func (h *shelf) unpin(receipts []receipt) ([]store.Entry, error) {
-	entries := make([]store.Entry, len(receipts))
+// releasable returns those that no rule needs any more.
+func (s *snapshot) releasable(receipts []receipt) ([]catalog.Entry, error) {
+	entries := make([]catalog.Entry, len(receipts))
 	for i, r := range receipts {
 		entries[i] = r.Entry
 	}
-	if h.s.Unpin == nil {
-		return entries, nil
-	}
-	ctx := h.ctx
-	if h.hurried {
+	ctx := s.ctx
+	if s.hurried {
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, unpinWait)
+		ctx, cancel = context.WithTimeout(ctx, lockWait)
 		defer cancel()
 	}
-	return h.s.Unpin(ctx, entries)
+	return s.rules.RecordAcks(ctx, entries)
 }
 
 // forget records that jobs put up to a time may be gone. On a full disk it draws on the reserve.
-func (h *shelf) forget(upTo uint64) error {
-	for h.forgotten < upTo {
-		if err := h.s.Forget(upTo); err == nil {
-			h.forgotten = upTo
-		} else if !errors.Is(err, errs.ErrNoSpace) || !reserve.Spend(h.s.Disk) {
+func (s *snapshot) forget(upTo uint64) error {
+	for s.forgotten < upTo {
+		if err := s.Records.Forget(upTo); err == nil {
+			s.forgotten = upTo
+		} else if !errors.Is(err, errs.ErrNoSpace) || !reserve.Spend(s.Disk) {
 			return err
 		}
 	}
@@ -146,46 +151,46 @@ func (h *shelf) forget(upTo uint64) error {
 
 // covering returns a time to forget. Only a delayed job's id can be far ahead of the floor, and any
 // time at all covers that.
-func (h *shelf) covering(r receipt) uint64 { return max(min(r.put(), h.floor+grace), 1) }
+func (s *snapshot) covering(r receipt) uint64 { return max(min(r.put(), s.floor+grace), 1) }
 
 // remove durably deletes receipts of one directory, all acked up to a time, and returns how many.
-func (h *shelf) remove(receipts []receipt, upTo uint64) (int, error) {
-	free, err := h.unpin(receipts)
+func (s *snapshot) remove(receipts []receipt, upTo uint64) (int, error) {
+	free, err := s.releasable(receipts)
 	if err != nil || len(free) == 0 {
 		return 0, err
 	}
 	for _, r := range receipts {
-		upTo = max(upTo, h.covering(r))
+		upTo = max(upTo, s.covering(r))
 	}
-	if err := h.forget(upTo); err != nil {
+	if err := s.forget(upTo); err != nil {
 		return 0, err
 	}
 	dir, files := free[0].Path.Dir, make([]string, len(free))
 	for i, entry := range free {
 		files[i] = entry.Path.File
 	}
-	if err := h.settle(dir); err != nil {
+	if err := s.finishAcks(dir); err != nil {
 		return 0, err
 	}
-	if err := h.s.Disk.Erase(dir, files...); err != nil {
+	if err := s.Disk.Erase(dir, files...); err != nil {
 		return 0, err
 	}
 	return len(files), nil
 }
 
-// settle finishes the barriers of acks whose process died, or a crash could bring their leases back.
-func (h *shelf) settle(dir string) error {
-	if err := h.s.SyncIfPresent(dir); err != nil {
+// finishAcks finishes the barriers of acks whose process died, or a crash could bring their leases back.
+func (s *snapshot) finishAcks(dir string) error {
+	if err := s.Disk.SyncIfPresent(dir); err != nil {
 		return err
 	}
-	return errs.IgnoreAbsent(h.s.Disk.SyncDir(readyDirOf(dir)))
+	return errs.IgnoreAbsent(s.Disk.SyncDir(readyDirOf(dir)))
 }
 
 // prune removes a shard or bucket directory if it is empty and nobody will write to it again.
-func (h *shelf) prune(dir, bucketDir string) error {
-	if h.bucketEnd(store.BucketOf(bucketDir))+grace > h.floor {
+func (s *snapshot) prune(dir, bucketDir string) error {
+	if s.bucketEnd(catalog.BucketOf(bucketDir))+grace > s.floor {
 		return nil
 	}
-	_, err := h.s.Disk.RemoveDir(dir)
+	_, err := s.Disk.RemoveDir(dir)
 	return err
 }

@@ -4,10 +4,10 @@ import (
 	"context"
 	"math"
 	"slices"
-	"sync/atomic"
 
+	"github.com/steadq-go/steadq/core/internal/queuedir"
+	"github.com/steadq-go/steadq/core/internal/records"
 	"github.com/steadq-go/steadq/core/internal/reserve"
-	"github.com/steadq-go/steadq/core/internal/store"
 	"github.com/steadq-go/steadq/core/internal/wall"
 	"github.com/steadq-go/steadq/names"
 )
@@ -17,45 +17,40 @@ const shedSample, shedAtOnce = 1024, 256
 
 // Room finds space on a full disk. It never waits for a lock.
 type Room struct {
-	Store    *store.Store
-	shedding atomic.Bool
+	*queuedir.Dir
+	rules Rules
 }
 
+// NewRoom touches nothing on disk.
+func NewRoom(d *queuedir.Dir, rules Rules) *Room { return &Room{d, rules} }
+
 // Make frees something for a consumer, and reports whether it did: receipts, or else some reserve.
-func (r *Room) Make() bool { return r.shed() || reserve.Spend(r.Store.Disk) }
+func (r *Room) Make() bool { return r.shed() || reserve.Spend(r.Disk) }
 
 // Relieve deletes receipts if the disk is full. After a put has failed, it gives the next a chance.
 func (r *Room) Relieve() {
-	if reserve.Short(r.Store.Disk) {
+	if reserve.Short(r.Disk) {
 		r.shed()
 	}
 }
 
 func (r *Room) shed() bool {
-	s := r.Store
-	settings, err := s.Settings()
-	if err != nil || !s.Merged() {
+	if _, err := r.Settings.Get(); err != nil || !r.Store.Merged() {
 		return false
 	}
-	if settings.Coordinated { // Unpin may then need room itself, and come back here
-		if r.shedding.Swap(true) {
-			return false
-		}
-		defer r.shedding.Store(false)
-	}
-	floor, err := s.Wall.Peek()
+	floor, err := r.Wall.Peek()
 	if err != nil {
 		return false
 	}
-	lock, _ := s.TryLockRecovery()
+	lock, locked := r.Store.TryLockRecovery()
 	defer lock.Close()
-	h := shelf{ctx: context.Background(), s: s, now: wall.Nanos(s.Sys.Now()), floor: floor, locked: lock != nil, hurried: true}
-	n, _ := h.shed(shedAtOnce) // the caller reports the full disk
+	s := snapshot{ctx: context.Background(), Dir: r.Dir, rules: r.rules, now: wall.Nanos(r.Sys.Now()), floor: floor, locked: locked, hurried: true}
+	n, _ := s.shed(shedAtOnce) // the caller reports the full disk
 	return n > 0
 }
 
 func (w *sweep) relieve() {
-	if reserve.Short(w.s.Disk) && !w.p.Stop("") {
+	if reserve.Short(w.Disk) && !w.p.Stop("") {
 		n, err := w.shed(min(shedAtOnce, w.p.Room()))
 		w.p.Ops, w.p.Expired = w.p.Ops+n, w.p.Expired+n
 		w.p.Fail(err)
@@ -63,31 +58,32 @@ func (w *sweep) relieve() {
 }
 
 // shed deletes old receipts, however young the oldest are.
-func (h *shelf) shed(most int) (deleted int, err error) {
-	found, err := h.sample()
+func (s *snapshot) shed(most int) (deleted int, err error) {
+	found, err := s.sample()
 	if err != nil || len(found) == 0 {
 		return 0, err
 	}
 	// Forgetting up to now covers the whole backlog, so the rest of the drain needs no lock or space.
-	upTo := h.floor
-	if !h.locked {
-		if upTo, err = h.s.Forgotten(); err != nil || upTo == math.MaxUint64 {
+	upTo := s.floor
+	if !s.locked {
+		if upTo, err = s.Records.Forgotten(); err != nil || upTo == math.MaxUint64 {
 			return 0, err
 		}
-		if err := h.s.Disk.SyncDir(store.ExtDir); err != nil {
+		if err := s.Disk.SyncDir(records.Dir); err != nil {
 			return 0, err
 		}
-		h.forgotten = upTo
-		found = slices.DeleteFunc(found, func(r receipt) bool { return h.covering(r) > upTo })
+		s.forgotten = upTo
+		found = slices.DeleteFunc(found, func(r receipt) bool { return s.covering(r) > upTo })
 	}
 	slices.SortFunc(found, oldestFirst)
 	for found = found[:min(len(found), most)]; len(found) > 0; {
 		dir := found[0].Path.Dir
 		here := slices.DeleteFunc(slices.Clone(found), func(r receipt) bool { return r.Path.Dir != dir })
 		found = slices.DeleteFunc(found, func(r receipt) bool { return r.Path.Dir == dir })
-		n, err := h.remove(here, upTo)
-		if deleted += n; err == nil {
-			err = h.prune(dir, bucketDirOf(dir))
+		n, err := s.remove(here, upTo)
+		deleted += n
+		if err == nil {
+			err = s.prune(dir, bucketDirOf(dir))
 		}
 		if err != nil {
 			return deleted, err
@@ -96,25 +92,26 @@ func (h *shelf) shed(most int) (deleted int, err error) {
 	return deleted, nil
 }
 
-func (h *shelf) sample() (found []receipt, err error) {
-	buckets, err := h.s.BucketDirs(names.Receipt)
+func (s *snapshot) sample() (found []receipt, err error) {
+	buckets, err := s.Catalog.BucketDirs(names.Receipt)
 	for _, bucket := range buckets {
-		dirs, err := h.s.ShardDirs(bucket)
+		dirs, err := s.Catalog.ShardDirs(bucket)
 		if err != nil {
 			return nil, err
 		}
 		for _, dir := range dirs {
-			listed, _, err := h.list(dir)
+			listed, _, err := s.list(dir)
 			if err != nil {
 				return nil, err
 			}
-			if found = append(found, listed...); len(found) >= shedSample {
-				return h.stat(found)
+			found = append(found, listed...)
+			if len(found) >= shedSample {
+				return s.stat(found)
 			}
 		}
 	}
 	if err != nil {
 		return nil, err
 	}
-	return h.stat(found)
+	return s.stat(found)
 }

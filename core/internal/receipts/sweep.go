@@ -6,35 +6,38 @@ import (
 	"math"
 	"slices"
 
+	"github.com/steadq-go/steadq/core/internal/catalog"
+	"github.com/steadq-go/steadq/core/internal/queuedir"
 	"github.com/steadq-go/steadq/core/internal/recovery"
-	"github.com/steadq-go/steadq/core/internal/store"
+	"github.com/steadq-go/steadq/core/internal/settings"
 	"github.com/steadq-go/steadq/core/internal/wall"
 	"github.com/steadq-go/steadq/names"
 )
 
-// sweep is a shelf within a pass of recovery.
+// sweep is a snapshot within a pass of recovery.
 type sweep struct {
-	shelf
-	p        *recovery.Pass
-	settings store.Settings
+	snapshot
+	p      *recovery.Pass
+	limits settings.Settings
 }
 
-func newSweep(p *recovery.Pass, hurried bool) (*sweep, error) {
-	settings, err := p.Store.Settings()
-	now := wall.Nanos(p.Store.Sys.Now())
-	return &sweep{shelf{ctx: p.Ctx, s: p.Store, now: now, floor: p.Floor, locked: true, hurried: hurried}, p, settings}, err
+func newSweep(p *recovery.Pass, rules Rules, hurried bool) (*sweep, error) {
+	current, err := p.Settings.Get()
+	now := wall.Nanos(p.Sys.Now())
+	s := snapshot{Dir: p.Dir, ctx: p.Ctx, rules: rules, now: now, floor: p.Floor, locked: true, hurried: hurried}
+	return &sweep{s, p, current}, err
 }
 
 // walk visits the directories of the buckets that are wanted, from a place on. It returns the place
 // at which the budget ran out, or "". visit may ask Stop about its directory, to be visited again.
 func (w *sweep) walk(from string, wanted func(names.Bucket) bool, visit func(dir string, found []receipt) error) (next string) {
-	buckets, err := w.s.BucketDirs(names.Receipt)
+	buckets, err := w.Catalog.BucketDirs(names.Receipt)
 	w.p.Fail(err)
 	for _, bucket := range buckets {
-		if bucket < bucketDirOf(from) || !wanted(store.BucketOf(bucket)) {
+		if bucket < bucketDirOf(from) || !wanted(catalog.BucketOf(bucket)) {
 			continue
 		}
-		dirs, err := w.s.ShardDirs(bucket)
+		dirs, err := w.Catalog.ShardDirs(bucket)
 		w.p.Fail(err)
 		for _, dir := range dirs {
 			if dir >= from && !w.visit(dir, visit) {
@@ -52,8 +55,9 @@ func (w *sweep) visit(dir string, visit func(dir string, found []receipt) error)
 	}
 	found, drafts, err := w.list(dir)
 	for _, draft := range drafts { // every compactor holds the recovery lock, so its maker is dead
-		failure := w.s.Disk.Unlink(names.Path{Dir: dir, File: draft})
-		if w.p.Fail(failure); failure == nil {
+		failure := w.Disk.Unlink(names.Path{Dir: dir, File: draft})
+		w.p.Fail(failure)
+		if failure == nil {
 			w.p.Ops, w.p.TempDeleted = w.p.Ops+1, w.p.TempDeleted+1
 		}
 	}
@@ -61,7 +65,8 @@ func (w *sweep) visit(dir string, visit func(dir string, found []receipt) error)
 	if err == nil {
 		err = visit(dir, found)
 	}
-	if w.p.Fail(err); err == nil && w.p.Expired-before == len(found) {
+	w.p.Fail(err)
+	if err == nil && w.p.Expired-before == len(found) {
 		w.p.Fail(w.prune(dir, bucketDirOf(dir)))
 	}
 	return !w.p.Exhausted
@@ -94,18 +99,18 @@ func (w *sweep) delete(receipts []receipt, upTo uint64) error {
 
 // expire deletes the buckets that ended more than the retention ago.
 func (w *sweep) expire() {
-	retention := max(uint64(cmp.Or(w.settings.ReceiptRetention, DefaultRetention)), grace)
+	retention := max(uint64(cmp.Or(w.limits.ReceiptRetention, DefaultRetention)), grace)
 	past := func(bucket names.Bucket) bool { return w.bucketEnd(bucket) < w.floor-min(w.floor, retention) }
 	w.walk(w.p.From, past, func(dir string, found []receipt) error {
-		return w.delete(found, w.bucketEnd(store.BucketOf(bucketDirOf(dir))))
+		return w.delete(found, w.bucketEnd(catalog.BucketOf(bucketDirOf(dir))))
 	})
 }
 
 func everyBucket(names.Bucket) bool { return true }
 
-func phase(name string, hurried bool, run func(*sweep)) recovery.Phase {
+func phase(name string, rules Rules, hurried bool, run func(*sweep)) recovery.Phase {
 	return recovery.Phase{Name: name, Run: func(p *recovery.Pass) error {
-		w, err := newSweep(p, hurried)
+		w, err := newSweep(p, rules, hurried)
 		if err == nil {
 			run(w)
 		}
@@ -114,17 +119,17 @@ func phase(name string, hurried bool, run func(*sweep)) recovery.Phase {
 }
 
 // Phases returns the work of a pass of recovery.
-func Phases() []recovery.Phase {
+func Phases(rules Rules) []recovery.Phase {
 	return []recovery.Phase{
-		phase("room", false, (*sweep).relieve),
-		phase("expire", false, (*sweep).expire),
-		phase("receipts", false, func(w *sweep) { w.keep(Tally{}) }),
+		phase("room", rules, false, (*sweep).relieve),
+		phase("expire", rules, false, (*sweep).expire),
+		phase("receipts", rules, false, func(w *sweep) { w.keep(Tally{}) }),
 	}
 }
 
 // AfterAcks returns the work that falls to a consumer which has added so much.
-func AfterAcks(added Tally) []recovery.Phase {
-	return []recovery.Phase{phase("receipts", true, func(w *sweep) {
+func AfterAcks(rules Rules, added Tally) []recovery.Phase {
+	return []recovery.Phase{phase("receipts", rules, true, func(w *sweep) {
 		w.relieve()
 		w.expire()
 		w.keep(added)
@@ -132,12 +137,12 @@ func AfterAcks(added Tally) []recovery.Phase {
 }
 
 // CompactAll deletes the receipts that are past their retention, and compacts all others.
-func CompactAll(ctx context.Context, s *store.Store) (recovery.Report, error) {
-	all := phase("compact", false, func(w *sweep) {
+func CompactAll(ctx context.Context, d *queuedir.Dir, rules Rules) (recovery.Report, error) {
+	all := phase("compact", rules, false, func(w *sweep) {
 		w.expire()
 		w.walk("", everyBucket, func(_ string, found []receipt) error {
 			return w.compactIf(found, func(r receipt) bool { return r.size != compactSize })
 		})
 	})
-	return recovery.RunAside(ctx, s, []recovery.Phase{all}, recovery.Budget{Ops: math.MaxInt, Time: math.MaxInt64})
+	return recovery.RunAside(ctx, d, []recovery.Phase{all}, recovery.Budget{Ops: math.MaxInt, Time: math.MaxInt64})
 }

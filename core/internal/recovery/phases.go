@@ -6,21 +6,21 @@ import (
 	"time"
 
 	"github.com/steadq-go/steadq/core/internal/executor"
-	"github.com/steadq-go/steadq/core/internal/store"
+	"github.com/steadq-go/steadq/core/internal/queuedir"
 	"github.com/steadq-go/steadq/names"
 )
 
 const (
-	// choresPerBarrier keeps the time between two looks at the budget short.
-	choresPerBarrier = 256
+	// movesPerBarrier keeps the time between two looks at the budget short.
+	movesPerBarrier = 256
 	// foreignTempAge is how long a temporary file of this boot is left if its maker cannot be asked.
 	foreignTempAge = 24 * time.Hour
 )
 
 func reap(p *Pass) error {
-	dirs, err := p.Store.Dirs(names.Leased)
+	dirs, err := p.Catalog.Dirs(names.Leased)
 	p.Each(dirs, func(dir string) error {
-		return p.tendDir(dir, func(name names.Name) bool { return name.State == names.Leased && p.Store.Expired(name) })
+		return p.moveDueIn(dir, func(name names.Name) bool { return expired(p.Dir, name) })
 	})
 	return err
 }
@@ -31,50 +31,48 @@ func (p *Pass) dueBuckets() ([]string, error) {
 	if p.due != nil {
 		return p.due, nil
 	}
-	due, current := []string{}, p.Store.Format.DelayedBucket(p.Floor)
-	for entry, err := range p.Store.Disk.List(names.Delayed.Dir()) {
+	buckets, current := []string{}, p.Format.DelayedBucket(p.Floor)
+	for entry, err := range p.Disk.List(names.Delayed.Dir()) {
 		if err != nil {
 			return nil, err
 		}
 		if bucket, ok := names.ParseBucket(entry.Name); ok && bucket <= current && entry.Type.IsDir() {
-			due = append(due, names.Delayed.Dir()+"/"+entry.Name)
+			buckets = append(buckets, names.Delayed.Dir()+"/"+entry.Name)
 		}
 	}
-	slices.Sort(due)
-	p.due = due
-	return due, nil
+	slices.Sort(buckets)
+	p.due = buckets
+	return buckets, nil
 }
 
 func promote(p *Pass) error {
 	buckets, err := p.dueBuckets()
 	p.Each(buckets, func(bucket string) error {
-		shards, err := p.Store.ShardDirs(bucket)
+		shards, err := p.Catalog.ShardDirs(bucket)
 		p.Each(shards, func(dir string) error {
-			return p.tendDir(dir, func(name names.Name) bool {
-				return name.State == names.Delayed && name.NotBefore <= p.Floor && !store.Parked(name)
-			})
+			return p.moveDueIn(dir, func(name names.Name) bool { return due(name, p.Floor) })
 		})
 		return err
 	})
 	return err
 }
 
-func (p *Pass) tendDir(dir string, ripe func(names.Name) bool) error {
+func (p *Pass) moveDueIn(dir string, isDue func(names.Name) bool) error {
 	var paths []names.Path
-	for job, err := range p.Store.Scan(p.Ctx, dir) {
+	for job, err := range p.Catalog.Scan(p.Ctx, dir) {
 		if err != nil {
 			return err
 		}
-		if ripe(job.Name) {
+		if isDue(job.Name) {
 			paths = append(paths, names.Path{Dir: dir, File: strings.Clone(job.Path.File)})
 		}
 	}
 	slices.SortFunc(paths, func(a, b names.Path) int { return strings.Compare(a.File, b.File) })
 	for len(paths) > 0 && !p.Stop(dir) {
-		n := min(len(paths), p.Room(), choresPerBarrier)
-		tended, err := Tend(p.Ctx, p.Store, paths[:n])
-		p.Reaped, p.Promoted, p.Dead = p.Reaped+tended.Reaped, p.Promoted+tended.Promoted, p.Dead+tended.Dead
-		p.Ops += n - len(tended.Left)
+		n := min(len(paths), p.Room(), movesPerBarrier)
+		moved, err := MoveDue(p.Ctx, p.Dir, paths[:n])
+		p.Reaped, p.Promoted, p.Dead = p.Reaped+moved.Reaped, p.Promoted+moved.Promoted, p.Dead+moved.Dead
+		p.Ops += n - len(moved.Left)
 		if err != nil {
 			return err // and on to the next directory, or this one would hold up all the rest
 		}
@@ -84,22 +82,24 @@ func (p *Pass) tendDir(dir string, ripe func(names.Name) bool) error {
 }
 
 func sweepTemp(p *Pass) error {
-	dirs, err := p.Store.TempDirs()
+	dirs, err := p.Catalog.TempDirs()
 	p.Each(dirs, func(dir string) error {
-		for entry, err := range p.Store.Disk.List(dir) {
+		for entry, err := range p.Disk.List(dir) {
 			if err != nil {
 				return err
 			}
 			path := names.Path{Dir: dir, File: entry.Name}
-			abandoned, err := Abandoned(p.Store, path)
-			if p.Fail(err); !abandoned || entry.Type != 0 {
+			abandoned, err := Abandoned(p.Dir, path)
+			p.Fail(err)
+			if !abandoned || entry.Type != 0 {
 				continue
 			}
 			if p.Stop(dir) {
 				return nil
 			}
-			err = p.Store.Disk.Unlink(path)
-			if p.Fail(err); err == nil {
+			err = p.Disk.Unlink(path)
+			p.Fail(err)
+			if err == nil {
 				p.Ops++
 				p.TempDeleted++
 			}
@@ -109,19 +109,19 @@ func sweepTemp(p *Pass) error {
 	return err
 }
 
-func ofThisBoot(s *store.Store, dir string) bool {
-	return strings.Contains(dir, "/"+s.Disk.Boot.String())
+func ofThisBoot(d *queuedir.Dir, dir string) bool {
+	return strings.Contains(dir, "/"+d.Boot.String())
 }
 
 // Abandoned reports whether path is a temporary file that nobody will publish.
-func Abandoned(s *store.Store, path names.Path) (bool, error) {
+func Abandoned(d *queuedir.Dir, path names.Path) (bool, error) {
 	created, random, ok := names.ParseTempFile(path.File)
-	if !ok || !ofThisBoot(s, path.Dir) {
+	if !ok || !ofThisBoot(d, path.Dir) {
 		return ok, nil
 	}
 	if maker, ours := executor.MakerOf(random); ours {
-		alive, err := s.Disk.Alive(maker)
+		alive, err := d.Disk.Alive(maker)
 		return err == nil && !alive, err
 	}
-	return created < uint64(max(s.Sys.Boottime()-foreignTempAge, 0)), nil
+	return created < uint64(max(d.Sys.Boottime()-foreignTempAge, 0)), nil
 }

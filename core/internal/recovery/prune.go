@@ -4,7 +4,7 @@ import (
 	"io/fs"
 	"slices"
 
-	"github.com/steadq-go/steadq/core/internal/store"
+	"github.com/steadq-go/steadq/core/internal/catalog"
 	"github.com/steadq-go/steadq/names"
 )
 
@@ -15,26 +15,25 @@ const pruneMargin = 60e9
 // directories for good, so one that it might still use has to stay. Those of receipts go as their
 // receipts do.
 func prune(p *Pass) error {
-	s := p.Store
 	past := p.Floor - min(p.Floor, pruneMargin)
 	var stale []string
 	keepPast := func(buckets []string, current names.Bucket) {
 		for _, dir := range buckets {
-			if store.BucketOf(dir) < current {
+			if catalog.BucketOf(dir) < current {
 				stale = append(stale, dir)
 			}
 		}
 	}
-	dead, err := s.BucketDirs(names.Dead)
+	dead, err := p.Catalog.BucketDirs(names.Dead)
 	p.Fail(err)
-	keepPast(dead, s.Format.TerminalBucket(past))
+	keepPast(dead, p.Format.TerminalBucket(past))
 	delayed, err := p.dueBuckets()
 	p.Fail(err)
-	keepPast(delayed, s.Format.DelayedBucket(past))
+	keepPast(delayed, p.Format.DelayedBucket(past))
 	for _, top := range []string{"leased", "tmp"} {
-		boots, err := s.BootDirs(top)
+		boots, err := p.Catalog.BootDirs(top)
 		p.Fail(err)
-		stale = append(stale, slices.DeleteFunc(boots, func(dir string) bool { return ofThisBoot(s, dir) })...)
+		stale = append(stale, slices.DeleteFunc(boots, func(dir string) bool { return ofThisBoot(p.Dir, dir) })...)
 	}
 	slices.Sort(stale)
 	p.Each(stale, func(dir string) error {
@@ -47,7 +46,7 @@ func prune(p *Pass) error {
 // removeEmpty works from the bottom up, and leaves every directory that is not ours.
 func (p *Pass) removeEmpty(dir string) (gone bool, err error) {
 	var children []string
-	for entry, err := range p.Store.Disk.List(dir) {
+	for entry, err := range p.Disk.List(dir) {
 		_, shard := names.ParseShard(entry.Name)
 		_, bucket := names.ParseBucket(entry.Name)
 		if err != nil {
@@ -65,7 +64,7 @@ func (p *Pass) removeEmpty(dir string) (gone bool, err error) {
 			return false, err
 		}
 	}
-	gone, err = p.Store.Disk.RemoveDir(dir)
+	gone, err = p.Disk.RemoveDir(dir)
 	if gone {
 		p.Ops++
 	}

@@ -1,10 +1,9 @@
-// Package recovery keeps a queue tidy in bounded passes. A pass resumes where the last one stopped,
+// Package recovery does a queue's housekeeping in bounded passes. A pass resumes where the last one stopped,
 // in any process, and may be killed at any point.
 package recovery
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"slices"
 	"strings"
@@ -12,7 +11,8 @@ import (
 
 	"github.com/steadq-go/steadq/core/internal/errs"
 	"github.com/steadq-go/steadq/core/internal/executor"
-	"github.com/steadq-go/steadq/core/internal/store"
+	"github.com/steadq-go/steadq/core/internal/queuedir"
+	"github.com/steadq-go/steadq/core/internal/records"
 	"github.com/steadq-go/steadq/names"
 )
 
@@ -20,14 +20,11 @@ import (
 const maxErrors = 8
 
 // CursorPath holds the place at which a pass ran out of budget. It may be deleted at any time.
-var CursorPath = names.Path{Dir: store.ExtDir, File: "recovery"}
-
-const cursorVersion = 1
+var CursorPath = names.Path{Dir: records.Dir, File: "recovery"}
 
 type cursor struct {
-	Version int    `json:"version"`
-	Phase   string `json:"phase"`
-	From    string `json:"from"` // a place in the phase's own order
+	Phase string `json:"phase"`
+	From  string `json:"from"` // a place in the phase's own order
 	// Boot is when it was saved. A crash leaves work for every phase, so the next boot starts afresh.
 	Boot names.BootID `json:"boot"`
 }
@@ -37,6 +34,9 @@ type Budget struct {
 	Ops  int
 	Time time.Duration
 }
+
+// DefaultBudget is that of a worker's passes too.
+var DefaultBudget = Budget{Ops: 1000, Time: 100 * time.Millisecond}
 
 // Report says what a pass did.
 type Report struct {
@@ -53,8 +53,8 @@ type Phase struct {
 
 // Pass is one run through the phases.
 type Pass struct {
+	*queuedir.Dir
 	Ctx   context.Context
-	Store *store.Store
 	Floor uint64
 	// From is the place that the phase gave to Stop last time, or "" to start at the beginning.
 	From string
@@ -71,45 +71,45 @@ type Pass struct {
 // JobPhases returns the work that makes jobs ready.
 func JobPhases() []Phase { return []Phase{{"reap", reap}, {"promote", promote}} }
 
-// LitterPhases returns the work that removes abandoned files and empty directories.
-func LitterPhases() []Phase { return []Phase{{"temp", sweepTemp}, {"prune", prune}} }
+// CleanupPhases returns the work that removes abandoned files and empty directories.
+func CleanupPhases() []Phase { return []Phase{{"temp", sweepTemp}, {"prune", prune}} }
 
 // Run makes one pass. A failure in one place does not stop the rest, and is reported at the end.
-func Run(ctx context.Context, s *store.Store, phases []Phase, budget Budget) (Report, error) {
-	return locked(ctx, s, budget, func(p *Pass) { p.resume(phases) })
+func Run(ctx context.Context, d *queuedir.Dir, phases []Phase, budget Budget) (Report, error) {
+	return locked(ctx, d, budget, func(p *Pass) { p.resume(phases) })
 }
 
 // RunAside is Run from the beginning, and leaves the place at which Run goes on as it is.
-func RunAside(ctx context.Context, s *store.Store, phases []Phase, budget Budget) (Report, error) {
-	return locked(ctx, s, budget, func(p *Pass) { p.through(phases) })
+func RunAside(ctx context.Context, d *queuedir.Dir, phases []Phase, budget Budget) (Report, error) {
+	return locked(ctx, d, budget, func(p *Pass) { p.through(phases) })
 }
 
 // RunHeld is RunAside for a caller that has the recovery lock, and has just recorded the floor.
-func RunHeld(ctx context.Context, s *store.Store, floor uint64, phases []Phase, budget Budget) (Report, error) {
-	return run(ctx, s, floor, budget, func(p *Pass) { p.through(phases) })
+func RunHeld(ctx context.Context, d *queuedir.Dir, floor uint64, phases []Phase, budget Budget) (Report, error) {
+	return run(ctx, d, floor, budget, func(p *Pass) { p.through(phases) })
 }
 
-func locked(ctx context.Context, s *store.Store, budget Budget, do func(*Pass)) (Report, error) {
-	if err := s.Disk.Healthy(); err != nil {
+func locked(ctx context.Context, d *queuedir.Dir, budget Budget, do func(*Pass)) (Report, error) {
+	if err := d.Disk.Healthy(); err != nil {
 		return Report{}, err
 	}
-	if err := s.MergeOncePerBoot(ctx); err != nil {
+	if err := d.Store.MergeOncePerBoot(ctx); err != nil {
 		return Report{}, err
 	}
-	floor, err := s.Floor(ctx) // first, because making room for it may need the lock
+	floor, err := d.Wall.Floor(ctx)
 	if err != nil {
 		return Report{}, err
 	}
-	lock, err := s.LockRecovery(ctx)
+	lock, err := d.Store.LockRecovery(ctx)
 	if err != nil {
 		return Report{}, err
 	}
 	defer lock.Close()
-	return run(ctx, s, floor, budget, do)
+	return run(ctx, d, floor, budget, do)
 }
 
-func run(ctx context.Context, s *store.Store, floor uint64, budget Budget, do func(*Pass)) (Report, error) {
-	p := &Pass{Ctx: ctx, Store: s, Floor: floor, budget: budget, started: s.Sys.Boottime()}
+func run(ctx context.Context, d *queuedir.Dir, floor uint64, budget Budget, do func(*Pass)) (Report, error) {
+	p := &Pass{Ctx: ctx, Dir: d, Floor: floor, budget: budget, started: d.Sys.Boottime()}
 	do(p)
 	if err := ctx.Err(); err != nil {
 		return p.Report, err
@@ -120,7 +120,8 @@ func run(ctx context.Context, s *store.Store, floor uint64, budget Budget, do fu
 // through returns the name of the phase in which the budget ran out, if it did.
 func (p *Pass) through(phases []Phase) string {
 	for _, phase := range phases {
-		if p.Fail(phase.Run(p)); p.Exhausted {
+		p.Fail(phase.Run(p))
+		if p.Exhausted {
 			return phase.Name
 		}
 		p.From = ""
@@ -129,17 +130,21 @@ func (p *Pass) through(phases []Phase) string {
 }
 
 func (p *Pass) resume(phases []Phase) {
-	saved := loadCursor(p.Store)
+	saved, _ := records.Read[cursor](p.Records, CursorPath)
+	if saved.Boot != p.Boot {
+		saved = cursor{}
+	}
 	first := slices.IndexFunc(phases, func(phase Phase) bool { return phase.Name == saved.Phase })
 	if first >= 0 {
 		p.From = saved.From
 	}
 	if stopped := p.through(phases[max(first, 0):]); p.Exhausted {
-		saveCursor(p.Store, cursor{cursorVersion, stopped, p.From, p.Store.Disk.Boot})
+		// If this fails, on a full disk for one, the next pass goes over the same ground.
+		_ = records.Write(p.Records, CursorPath, cursor{stopped, p.From, p.Boot}, executor.Advisory)
 		return
 	}
 	if saved != (cursor{}) {
-		p.Fail(p.Store.Disk.Unlink(CursorPath))
+		p.Fail(p.Disk.Unlink(CursorPath))
 	}
 	// The cursor may be days old, so what it skipped gets the rest of the budget. Only running out of
 	// operations calls for another pass: time can run out on every one.
@@ -147,27 +152,14 @@ func (p *Pass) resume(phases []Phase) {
 	p.Exhausted = p.Exhausted && p.Ops >= p.budget.Ops
 }
 
-func loadCursor(s *store.Store) (c cursor) {
-	if data, err := s.Disk.ReadFile(CursorPath); err != nil || json.Unmarshal(data, &c) != nil || c.Version != cursorVersion || c.Boot != s.Disk.Boot {
-		return cursor{}
-	}
-	return c
-}
-
-// saveCursor may fail, on a full disk for one: the next pass then goes over the same ground.
-func saveCursor(s *store.Store, c cursor) {
-	if data, err := json.Marshal(c); err == nil {
-		_ = s.Disk.WriteFile(CursorPath, data, executor.Advisory)
-	}
-}
-
 // Stop is asked before each step. If it says so, the next pass starts From place.
 func (p *Pass) Stop(place string) bool {
 	if p.Exhausted {
 		return true
 	}
-	spent := p.Ops >= p.budget.Ops || p.Store.Sys.Boottime()-p.started >= p.budget.Time
-	if p.moved = p.moved || p.Ops > 0 || p.asked != "" && p.asked != place; p.moved && spent || p.Ctx.Err() != nil {
+	spent := p.Ops >= p.budget.Ops || p.Sys.Boottime()-p.started >= p.budget.Time
+	p.moved = p.moved || p.Ops > 0 || p.asked != "" && p.asked != place
+	if p.moved && spent || p.Ctx.Err() != nil {
 		p.Exhausted, p.From = true, place
 	}
 	p.asked = place
@@ -196,5 +188,13 @@ func (p *Pass) Each(places []string, visit func(place string) error) {
 			return
 		}
 		p.Fail(visit(place))
+	}
+}
+
+// Then returns the report of this pass and a later one together.
+func (r Report) Then(later Report) Report {
+	return Report{
+		r.Reaped + later.Reaped, r.Promoted + later.Promoted, r.Dead + later.Dead, r.TempDeleted + later.TempDeleted,
+		r.Compacted + later.Compacted, r.Expired + later.Expired, r.Ops + later.Ops, later.Exhausted,
 	}
 }

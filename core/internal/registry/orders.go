@@ -2,15 +2,14 @@ package registry
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/steadq-go/steadq/core/internal/errs"
 	"github.com/steadq-go/steadq/core/internal/executor"
 	"github.com/steadq-go/steadq/core/internal/gate"
+	"github.com/steadq-go/steadq/core/internal/records"
 	"github.com/steadq-go/steadq/names"
 )
 
@@ -27,19 +26,17 @@ const (
 
 // Order is a request to one worker.
 type Order struct {
-	Version int         `json:"version"`
-	Action  Action      `json:"action"`
-	At      time.Time   `json:"at,omitzero"`
-	Filter  string      `json:"filter,omitempty"`
-	Job     names.JobID `json:"job_id,omitzero"`
+	Action Action      `json:"action"`
+	At     time.Time   `json:"at,omitzero"`
+	Filter string      `json:"filter,omitempty"`
+	Job    names.JobID `json:"job_id,omitzero"`
 }
 
 // Send waits until the worker has acted on the order, and reports false if it ended first. When ctx
 // ends, the order is taken back.
 func Send(ctx context.Context, disk *executor.Executor, id string, order Order) (obeyed bool, err error) {
-	order.Version = version
 	path := names.Path{Dir: ordersDir, File: fmt.Sprintf("%s.%016x.%x.json", id, int64(disk.Sys.Boottime()), disk.Unique())}
-	if err := writeJSON(disk, path, order); err != nil {
+	if err := records.Write(records.New(disk), path, order, executor.Advisory); err != nil {
 		return false, err
 	}
 	err = gate.Poll(ctx, func() (bool, error) {
@@ -71,14 +68,13 @@ func (m *Member) Obey(do func(Order)) error {
 	slices.Sort(files)
 	for _, file := range files {
 		path := names.Path{Dir: ordersDir, File: file}
-		data, err := m.disk.ReadFile(path)
-		var order Order
+		order, err := records.Read[Order](records.New(m.disk), path)
 		// An order of another version stays, so that its sender is not told that it was obeyed.
-		if err == nil && json.Unmarshal(data, &order) == nil && order.Version == version {
+		if err == nil {
 			do(order)
 			err = m.disk.Unlink(path)
 		}
-		if errs.IgnoreAbsent(err) != nil {
+		if err != nil && !records.Unusable(err) {
 			return err
 		}
 	}

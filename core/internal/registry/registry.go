@@ -5,7 +5,6 @@ package registry
 import (
 	"cmp"
 	"encoding/binary"
-	"encoding/json"
 	"hash/crc32"
 	"slices"
 	"strings"
@@ -13,17 +12,16 @@ import (
 
 	"github.com/steadq-go/steadq/core/internal/errs"
 	"github.com/steadq-go/steadq/core/internal/executor"
+	"github.com/steadq-go/steadq/core/internal/records"
 	"github.com/steadq-go/steadq/core/internal/recovery"
-	"github.com/steadq-go/steadq/core/internal/store"
 	"github.com/steadq-go/steadq/format"
 	"github.com/steadq-go/steadq/fslinux"
 	"github.com/steadq-go/steadq/names"
 )
 
 const (
-	version    = 1
-	workersDir = store.ExtDir + "/workers"
-	ordersDir  = store.ExtDir + "/orders"
+	workersDir = records.Dir + "/workers"
+	ordersDir  = records.Dir + "/orders"
 
 	recordSuffix, slotsSuffix = ".json", ".slots"
 
@@ -34,7 +32,6 @@ const (
 
 // Record describes a worker.
 type Record struct {
-	Version     int             `json:"version"`
 	ID          string          `json:"id"`
 	Host        string          `json:"host"`
 	PID         int             `json:"pid"`
@@ -97,16 +94,7 @@ func Join(disk *executor.Executor, record Record) (*Member, error) {
 
 // Publish replaces the worker's description.
 func (m *Member) Publish(record Record) error {
-	record.Version = version
-	return writeJSON(m.disk, recordPath(m.id), record)
-}
-
-func writeJSON[T Record | Order](disk *executor.Executor, path names.Path, value T) error {
-	data, err := json.Marshal(value)
-	if err != nil {
-		return err
-	}
-	return disk.WriteFile(path, data, executor.Advisory)
+	return records.Write(records.New(m.disk), recordPath(m.id), record, executor.Advisory)
 }
 
 // Show says what a slot is doing, at the cost of one write.
@@ -184,9 +172,10 @@ func appendIfAlive(workers []Listed, disk *executor.Executor, id string) ([]List
 		return workers, err
 	}
 	defer slots.Close()
-	data, err := disk.ReadFile(recordPath(id))
-	var record Record
-	if err != nil || json.Unmarshal(data, &record) != nil || record.Version != version || record.ID != id {
+	record, err := records.Read[Record](records.New(disk), recordPath(id))
+	if records.Unusable(err) || err == nil && record.ID != id {
+		return workers, nil
+	} else if err != nil {
 		return workers, err
 	}
 	table, _, err := slots.ReadAll()
@@ -200,7 +189,7 @@ func isOurs(id, file string) bool {
 
 // Sweep is the recovery phase that removes the files of dead workers, and the orders left for them.
 func Sweep(p *recovery.Pass) error {
-	disk := p.Store.Disk
+	disk := p.Disk
 	for _, dir := range []string{workersDir, ordersDir} {
 		for entry, err := range disk.List(dir) {
 			if err != nil {
@@ -211,14 +200,16 @@ func Sweep(p *recovery.Pass) error {
 				continue
 			}
 			alive, err := Alive(disk, id)
-			if p.Fail(err); alive || err != nil {
+			p.Fail(err)
+			if alive || err != nil {
 				continue
 			}
 			if p.Stop("") {
 				return nil
 			}
 			err = disk.Unlink(names.Path{Dir: dir, File: entry.Name})
-			if p.Fail(err); err == nil {
+			p.Fail(err)
+			if err == nil {
 				p.Ops++
 			}
 		}

@@ -16,7 +16,7 @@ const chunksPerStretch = 64
 // writeRest syncs each stretch of a long payload while it copies the next. Merely starting the
 // write-back would leave it all in the disk's own cache, for the last barrier to wait on.
 func (s *Store) writeRest(file *executor.File, head []byte, source *payloadSource) (format.Digest, error) {
-	c := copier{sys: s.Sys, file: file, source: source, hash: sha256.New(), unhashed: head}
+	c := copier{sys: s.sys, file: file, source: source, hash: sha256.New(), unhashed: head}
 	for i := range c.buffers {
 		c.buffers[i] = chunks.Get().(*chunk)
 		defer chunks.Put(c.buffers[i])
@@ -24,7 +24,7 @@ func (s *Store) writeRest(file *executor.File, head []byte, source *payloadSourc
 	copyErr := c.copyStretch()
 	var syncErr error
 	for len(c.unhashed) > 0 && copyErr == nil && syncErr == nil {
-		s.Sys.Parallel(2, func(task int) {
+		s.sys.Parallel(2, func(task int) {
 			if task == 0 {
 				copyErr = c.copyStretch()
 			} else {

@@ -27,23 +27,24 @@ type idSource struct {
 // now, made strictly rising.
 func (s *Store) NewID(priority int16, due uint64) names.JobID {
 	var seed [8]byte
-	s.Sys.Random(seed[:])
+	s.sys.Random(seed[:])
 	draw := binary.BigEndian.Uint64(seed[:])
-	now := wall.Nanos(s.Sys.Now()) / 1000
-	groups := min(s.Format.Shards, maxShardGroups)
+	now := wall.Nanos(s.sys.Now()) / 1000
+	groups := min(s.layout.Shards, maxShardGroups)
 
 	src := &s.ids
 	src.mu.Lock()
 	src.lastMicro = max(src.lastMicro+1, now)
 	micro, run := max(src.lastMicro, due/1000), uint32(src.issued/idsPerShard)
-	if src.issued++; src.issued == 1 {
-		src.first = uint32(s.Format.Shard(drawID(priority, micro, draw))) % groups
+	src.issued++
+	if src.issued == 1 {
+		src.first = uint32(s.layout.Shard(drawID(priority, micro, draw))) % groups
 	}
 	group := (src.first + run) % groups
 	src.mu.Unlock()
 
 	for ; ; draw++ {
-		if id := drawID(priority, micro, draw); uint32(s.Format.Shard(id))%groups == group {
+		if id := drawID(priority, micro, draw); uint32(s.layout.Shard(id))%groups == group {
 			return id
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"io"
 	"syscall"
 
+	"github.com/steadq-go/steadq/core/internal/catalog"
 	"github.com/steadq-go/steadq/core/internal/errs"
 	"github.com/steadq-go/steadq/core/internal/executor"
 	"github.com/steadq-go/steadq/core/internal/ticket"
@@ -20,45 +21,9 @@ import (
 // smallFile is the size up to which a job is read in one call and holds no descriptor.
 const smallFile = 8 << 10
 
-// Entry is a job's name, and where it was seen.
-type Entry struct {
-	Name names.Name
-	Path names.Path
-}
-
-// EntryOf returns the entry that a name has in the current layout.
-func (s *Store) EntryOf(name names.Name) Entry { return Entry{name, s.Format.Path(name)} }
-
-// Corruption is proof that a file is not what its name says. An I/O error is never one.
-type Corruption struct {
-	Path   names.Path
-	Reason names.QuarantineReason
-	Detail string
-	root   string
-}
-
-func (c *Corruption) Error() string {
-	return fmt.Sprintf("%s/%s: %s (%s)", c.root, c.Path, c.Reason, c.Detail)
-}
-
-func (c *Corruption) Unwrap() error { return errs.ErrCorrupt }
-
-func (s *Store) corruption(path names.Path, reason names.QuarantineReason, detail string) error {
-	return &Corruption{path, reason, detail, s.Disk.Root}
-}
-
-// Parse checks a path's tag. The error is names.ErrSyntax for a stray file, else a *Corruption.
-func (s *Store) Parse(path names.Path) (Entry, error) {
-	name, err := s.Format.Parse(path)
-	if errors.Is(err, names.ErrTag) {
-		err = s.corruption(path, names.FilenameTagFailed, "the name does not belong in this place of this queue")
-	}
-	return Entry{name, path}, err
-}
-
 // Object is an open job file or receipt whose envelope is valid and agrees with its name.
 type Object struct {
-	Entry
+	catalog.Entry
 	Header    format.Header // of a compact receipt, only ID, PayloadLength and EnvelopeDigest
 	Extension format.Extension
 	Info      fslinux.Info
@@ -72,8 +37,8 @@ type Object struct {
 // Open reads and checks everything but the payload. The error is ENOENT if the job has moved on, and
 // a *Corruption if the file is bad. An entry with no name, for a quarantined or found file, is
 // checked against itself alone.
-func (s *Store) Open(entry Entry) (*Object, error) {
-	file, err := s.Disk.Open(entry.Path, fslinux.ReadOnly)
+func (s *Store) Open(entry catalog.Entry) (*Object, error) {
+	file, err := s.disk.Open(entry.Path, fslinux.ReadOnly)
 	if errors.Is(err, syscall.ELOOP) || errors.Is(err, syscall.ENXIO) {
 		return nil, s.notRegular(entry.Path)
 	} else if err != nil {
@@ -93,11 +58,18 @@ func (s *Store) Open(entry Entry) (*Object, error) {
 
 // notRegular makes a link, socket or directory with a job's name as good as absent.
 func (s *Store) notRegular(path names.Path) error {
-	return errs.New(syscall.ENOENT, "%s is not a regular file", s.Disk.Abs(path.String()))
+	return errs.New(syscall.ENOENT, "%s is not a regular file", s.disk.Abs(path.String()))
+}
+
+// ReadHeader is Open for a caller that needs no payload. The object is closed.
+func (s *Store) ReadHeader(entry catalog.Entry) (*Object, error) {
+	o, err := s.Open(entry)
+	o.Close()
+	return o, err
 }
 
 // OpenVerified is Open and Verify.
-func (s *Store) OpenVerified(ctx context.Context, entry Entry) (*Object, error) {
+func (s *Store) OpenVerified(ctx context.Context, entry catalog.Entry) (*Object, error) {
 	o, err := s.Open(entry)
 	if err != nil {
 		return nil, err
@@ -110,13 +82,14 @@ func (s *Store) OpenVerified(ctx context.Context, entry Entry) (*Object, error) 
 }
 
 func (o *Object) corrupt(reason names.QuarantineReason, detail string) error {
-	return o.store.corruption(o.Path, reason, detail)
+	return o.store.catalog.Corrupt(o.Path, reason, detail)
 }
 
 func (o *Object) readHead(size int64) error {
 	o.data = make([]byte, min(size, o.Info.Size))
 	n, err := o.file.ReadAt(o.data, 0)
-	if o.data = o.data[:n]; errors.Is(err, io.EOF) {
+	o.data = o.data[:n]
+	if errors.Is(err, io.EOF) {
 		return nil // the checks that follow find the file short
 	}
 	return err
@@ -143,7 +116,8 @@ func (o *Object) load() (err error) {
 			return err
 		}
 	}
-	if o.Header, o.Extension, err = format.DecodeEnvelope(o.data[:min(int64(len(o.data)), start)]); errors.Is(err, errs.ErrUnsupported) {
+	o.Header, o.Extension, err = format.DecodeEnvelope(o.data[:min(int64(len(o.data)), start)])
+	if errors.Is(err, errs.ErrUnsupported) {
 		return o.corrupt(names.UnsupportedRequiredFeature, err.Error())
 	} else if err != nil {
 		return o.corrupt(names.EnvelopeCorrupt, err.Error())
@@ -174,7 +148,7 @@ func (o *Object) loadCompact() error {
 func (o *Object) CompactForm() format.Receipt {
 	return format.Receipt{
 		ID: o.Name.ID, EnvelopeDigest: o.Header.EnvelopeDigest, Attempt: o.Name.Attempt, Token: o.Name.Token,
-		BucketStart: uint64(o.Name.Bucket) * o.store.Format.TerminalWidth, PayloadLength: o.Header.PayloadLength,
+		BucketStart: uint64(o.Name.Bucket) * o.store.layout.TerminalWidth, PayloadLength: o.Header.PayloadLength,
 	}
 }
 

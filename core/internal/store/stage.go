@@ -34,6 +34,7 @@ type Draft struct {
 type Staged struct {
 	ticket.Transition
 	File          *executor.File
+	Extension     format.Extension
 	PayloadDigest format.Digest
 }
 
@@ -43,7 +44,7 @@ func (s *Store) Stage(ctx context.Context, draft Draft, payload io.Reader) (*Sta
 	if err != nil {
 		return nil, err
 	}
-	file, err := s.Disk.CreateTemp()
+	file, err := s.disk.CreateTemp()
 	if err != nil {
 		return nil, err
 	}
@@ -57,7 +58,7 @@ func (s *Store) Stage(ctx context.Context, draft Draft, payload io.Reader) (*Sta
 		name.State, name.NotBefore = names.Delayed, draft.Extension.NotBefore
 	}
 	transition := ticket.Transition{Operation: ticket.Enqueue, To: name, Envelope: header.EnvelopeDigest, PayloadLength: header.PayloadLength}
-	return &Staged{transition, file, header.PayloadDigest}, nil
+	return &Staged{transition, file, draft.Extension, header.PayloadDigest}, nil
 }
 
 func (d Draft) delayed() bool { return d.Extension.NotBefore > d.Floor }
@@ -109,11 +110,13 @@ func (p *payloadSource) fill(buf []byte) ([]byte, error) {
 		}
 		n, err := p.reader.Read(buf[filled:])
 		filled += n
-		if p.ended = errors.Is(err, io.EOF); err != nil && !p.ended {
+		p.ended = errors.Is(err, io.EOF)
+		if err != nil && !p.ended {
 			return nil, fmt.Errorf("read the payload: %w", err)
 		}
 	}
-	if p.length += uint64(filled); p.length > p.limit {
+	p.length += uint64(filled)
+	if p.length > p.limit {
 		return nil, TooLarge(p.limit)
 	}
 	return buf[:filled], nil
@@ -121,5 +124,5 @@ func (p *payloadSource) fill(buf []byte) ([]byte, error) {
 
 // TooLarge is the error for a payload beyond the queue's limit.
 func TooLarge(limit uint64) error {
-	return errs.New(errs.ErrInvalid, "the payload is over this queue's limit of %d bytes; see `steadq config`", limit)
+	return errs.Configure.Errorf(errs.ErrInvalid, "the payload is over this queue's limit of %d bytes", limit)
 }

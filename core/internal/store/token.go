@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"time"
 
+	"github.com/steadq-go/steadq/core/internal/wall"
 	"github.com/steadq-go/steadq/names"
 )
 
@@ -16,15 +17,24 @@ const (
 
 // NewToken returns the token for a claim that is made now.
 func (s *Store) NewToken() (token names.Token) {
-	micros := uint64(s.Sys.Boottime().Microseconds()) % (1 << tokenTimeBits)
+	micros := uint64(s.sys.Boottime().Microseconds()) % (1 << tokenTimeBits)
 	binary.BigEndian.PutUint64(token[:], tokenMarker<<tokenTimeBits|micros)
-	s.Sys.Random(token[8:])
+	s.sys.Random(token[8:])
 	return token
 }
 
 // SinceClaim returns the age of a lease that this implementation gave in this boot.
 func (s *Store) SinceClaim(lease names.Name) (age time.Duration, known bool) {
 	head := binary.BigEndian.Uint64(lease.Token[:])
-	age = s.Sys.Boottime() - time.Duration(head%(1<<tokenTimeBits))*time.Microsecond
-	return age, head>>tokenTimeBits == tokenMarker && lease.Boot == s.Disk.Boot && age >= 0
+	age = s.sys.Boottime() - time.Duration(head%(1<<tokenTimeBits))*time.Microsecond
+	return age, head>>tokenTimeBits == tokenMarker && lease.Boot == s.disk.Boot && age >= 0
+}
+
+// LeaseEnds returns when a lease runs out, on the machine's clock. One of another boot has done so.
+func (s *Store) LeaseEnds(lease names.Name) time.Time {
+	now, uptime := s.sys.Now(), s.sys.Boottime()
+	if lease.Boot == s.disk.Boot {
+		return now.Add(time.Duration(lease.BootDeadline) - uptime)
+	}
+	return wall.Time(min(lease.WallDeadline, wall.Nanos(now.Add(-uptime))))
 }

@@ -37,7 +37,7 @@ func New(disk *executor.Executor, width uint64) *Clock {
 	return &Clock{disk: disk, width: width, recording: gate.New(), mark: executor.Follow(disk, MarkPath, func(data []byte) (format.Watermark, error) {
 		mark, err := format.DecodeWatermark(data)
 		if err != nil {
-			err = errs.New(errs.ErrCorrupt, "%s is damaged (%v); run `steadq fsck --repair`", disk.Abs(MarkPath.String()), err)
+			err = errs.Repair.Errorf(errs.ErrCorrupt, "%s is damaged (%v)", disk.Abs(MarkPath.String()), err)
 		}
 		return mark, err
 	})}
@@ -69,7 +69,7 @@ func Add(nanos uint64, d time.Duration) uint64 {
 func (c *Clock) Mark() (format.Watermark, error) {
 	mark, err := c.mark.Get()
 	if errs.Absent(err) {
-		err = errs.New(errs.ErrCorrupt, "%s is missing; run `steadq fsck --repair`", c.disk.Abs(MarkPath.String()))
+		err = errs.Repair.Errorf(errs.ErrCorrupt, "%s is missing", c.disk.Abs(MarkPath.String()))
 	}
 	return mark, err
 }

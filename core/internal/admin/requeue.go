@@ -1,0 +1,91 @@
+package admin
+
+import (
+	"context"
+	"io"
+
+	"github.com/steadq-go/steadq/core/internal/catalog"
+	"github.com/steadq-go/steadq/core/internal/engine"
+	"github.com/steadq-go/steadq/core/internal/errs"
+	"github.com/steadq-go/steadq/core/internal/history"
+	"github.com/steadq-go/steadq/core/internal/store"
+	"github.com/steadq-go/steadq/core/internal/ticket"
+	"github.com/steadq-go/steadq/format"
+	"github.com/steadq-go/steadq/names"
+)
+
+// Requeue makes the job at path ready, and returns its new name. priority, unless nil, replaces its own.
+func Requeue(ctx context.Context, e *engine.Engine, path string, priority *int16) (catalog.Entry, error) {
+	entry, err := EntryAt(e, path)
+	switch job := entry.Name; {
+	case err != nil:
+	case catalog.Parked(job):
+		err = errs.Inspect.Errorf(errs.ErrInvalid, "job %s waits for a group or a slot, and only that can free it", job.ID)
+	case job.State == names.Delayed && priority != nil:
+		const fixed = "job %s is delayed and keeps its id, which holds its priority; requeue it without one"
+		err = errs.New(errs.ErrInvalid, fixed, job.ID)
+	case job.State == names.Delayed:
+		t := ticket.Transition{Operation: ticket.Promote, From: job, To: ticket.Next(job, names.Ready)}
+		return e.Catalog.EntryOf(t.To), e.Apply(ctx, entry.Path, t)
+	case job.State == names.Dead || job.State == 0:
+		return replaceByCopy(ctx, e, entry, priority)
+	default:
+		const wrongState = "job %s cannot be requeued: its state is %s, not dead, quarantine or delayed"
+		err = errs.New(errs.ErrInvalid, wrongState, job.ID, job.State)
+	}
+	return catalog.Entry{}, err
+}
+
+func replaceByCopy(ctx context.Context, e *engine.Engine, entry catalog.Entry, priority *int16) (catalog.Entry, error) {
+	old, err := e.Store.OpenVerified(ctx, entry)
+	if err != nil {
+		return catalog.Entry{}, err
+	}
+	defer old.Close()
+	staged, err := StageCopy(ctx, e, Original{old.Header, old.Extension, old.Payload()}, priority)
+	if err != nil {
+		return catalog.Entry{}, err
+	}
+	lock, err := e.Forget(ctx)
+	if err == nil {
+		err = e.Rules.Replace(ctx, old, staged)
+		lock.Close()
+	}
+	if err != nil {
+		staged.File.Discard()
+	} else {
+		_ = history.Remove(e.Dir, old.Header.ID) // or else it is swept
+	}
+	return e.Catalog.EntryOf(staged.To), err
+}
+
+// Original is a verified job that is to be copied.
+type Original struct {
+	Header    format.Header
+	Extension format.Extension
+	Payload   io.Reader
+}
+
+// StageCopy writes a job again under a new id, and checks that the payload is still what was verified.
+func StageCopy(ctx context.Context, e *engine.Engine, job Original, priority *int16) (*store.Staged, error) {
+	floor, err := e.Floor(ctx)
+	if err != nil {
+		return nil, err
+	}
+	id, extension := job.Header.ID, job.Extension
+	extension.NotBefore = 0
+	extension.Metadata = engine.With(extension.Metadata, engine.RequeuedFromKey, format.Text(id.String()))
+	draft := store.Draft{Extension: extension, MaxAttempts: job.Header.MaxAttempts, Floor: floor}
+	draft.MaxPayload = e.Format.MaxPayload
+	if own, _, ordered := id.Order(); priority != nil {
+		draft.Priority = *priority
+	} else if ordered {
+		draft.Priority = own
+	}
+	staged, err := e.Store.Stage(ctx, draft, job.Payload)
+	if err == nil && staged.PayloadDigest != job.Header.PayloadDigest {
+		staged.File.Discard()
+		return nil, errs.New(errs.ErrCorrupt, "the payload of job %s changed while it was being copied", id)
+	}
+	return staged, err
+}

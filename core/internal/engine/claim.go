@@ -1,0 +1,156 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"time"
+
+	"github.com/steadq-go/steadq/core/internal/catalog"
+	"github.com/steadq-go/steadq/core/internal/coord"
+	"github.com/steadq-go/steadq/core/internal/errs"
+	"github.com/steadq-go/steadq/core/internal/order"
+	"github.com/steadq-go/steadq/core/internal/store"
+	"github.com/steadq-go/steadq/core/internal/ticket"
+	"github.com/steadq-go/steadq/core/internal/wall"
+	"github.com/steadq-go/steadq/names"
+)
+
+// errPassedOver says that a job is not for this claim, and that nothing is wrong.
+var errPassedOver = errors.New("passed over")
+
+// Lease takes the first job that it can, for a duration or the queue's default.
+func (c *Consumer) Lease(ctx context.Context, duration time.Duration, wait Wait) (*Lease, error) {
+	if err := c.e.Enter(); err != nil {
+		return nil, err
+	}
+	defer c.e.Leave()
+	op, err := c.claim(ctx, duration, wait)
+	for c.waited(ctx, wait, &err) {
+		op, err = c.claim(ctx, duration, wait)
+	}
+	if err != nil {
+		return nil, err
+	}
+	c.e.commit(op)
+	return op.Lease, op.Err
+}
+
+// claim renames the first job that it can to a lease, and leaves the barrier to the caller. On the way
+// it reaps, promotes, parks and quarantines. It passes over a job that it cannot read or move, so that
+// one bad file never stops the others, and reports that failure only in place of "empty".
+func (c *Consumer) claim(ctx context.Context, asked time.Duration, wait Wait) (*operation, error) {
+	duration, coordinated, err := c.e.admitClaim(ctx, asked)
+	if err != nil {
+		return nil, err
+	}
+	s := &search{Consumer: c, ctx: ctx, mayPoll: coordinated, request: order.Request{Waits: wait != NoWait}}
+	defer s.end()
+	for {
+		entry, err := s.nextReady()
+		if err != nil {
+			return nil, err
+		}
+		op, err := c.e.claimJob(ctx, entry, duration, s.admits)
+		if err == nil {
+			return op, nil
+		}
+		if err := s.passOver(entry, err); err != nil {
+			return nil, err
+		}
+	}
+}
+
+// admitClaim returns how long a new lease is to last, unless none may be given.
+func (e *Engine) admitClaim(ctx context.Context, asked time.Duration) (time.Duration, bool, error) {
+	current, err := e.Settings.Get()
+	if err != nil {
+		return 0, false, err
+	}
+	duration, err := current.LeaseDuration(asked)
+	if err = cmp.Or(err, e.Disk.Healthy()); err != nil {
+		return 0, false, err
+	}
+	if current.Paused(e.Sys.Now()) {
+		return 0, false, errs.Resume.Errorf(errs.ErrEmpty, "queue empty: %s is paused", e.Root)
+	}
+	return duration, current.Coordinated, e.WithRoom(func() error { return e.Store.MergeOncePerBoot(ctx) })
+}
+
+// claimJob verifies one ready job and renames it to a lease. It verifies first, so that a failure to
+// read costs no attempt and hashing takes none of the lease's time. admits, unless nil, may refuse the
+// job before that.
+func (e *Engine) claimJob(
+	ctx context.Context, entry catalog.Entry, duration time.Duration, admits func(*store.Object) error,
+) (op *operation, err error) {
+	o, err := e.Store.Open(entry)
+	if err != nil {
+		return nil, err
+	}
+	defer func() {
+		if err != nil {
+			o.Close()
+		}
+	}()
+	if admits != nil {
+		if err := admits(o); err != nil {
+			return nil, err
+		}
+	}
+	if err := o.Verify(ctx); err != nil {
+		return nil, err
+	}
+	floor, err := e.Floor(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if o.Name.Attempt >= o.Name.MaxAttempts {
+		return nil, e.buryReady(ctx, o, names.AttemptsExhausted, floor)
+	}
+
+	to := e.leasedName(o.Name, floor, duration)
+	to.Attempt++
+	to.Token = e.Store.NewToken()
+	var change *store.Change
+	rename := func() (err error) {
+		change, err = e.Rename(ctx, o.Path, o.Transition(ticket.Claim, to))
+		return err
+	}
+	if ties := coord.TiesOf(o.Extension.Metadata); ties.LimitKey == "" {
+		err = rename()
+	} else if err = e.WithRoom(func() error { return e.Rules.Claim(ctx, ties, to, rename) }); errors.Is(err, coord.ErrBlocked) {
+		err = &blocked{err, ties.LimitKey}
+	}
+	if err != nil {
+		return nil, err
+	}
+	change.Waited = e.timeDue(o)
+	o.Entry = change.Entry()
+	return &operation{change: change, Result: Result{Lease: e.newLease(o, true)}}, nil
+}
+
+// buryReady ends a job that is never to be started. Once it has, the error is errPassedOver.
+func (e *Engine) buryReady(ctx context.Context, o *store.Object, reason names.DeadReason, floor uint64) error {
+	to := ticket.Buried(e.Format.Layout, o.Name, reason, floor)
+	return cmp.Or(store.Incidental(e.Apply(ctx, o.Path, o.Transition(ticket.Bury, to))), errPassedOver)
+}
+
+// leasedName returns the name that follows from, with new deadlines and the same token.
+func (e *Engine) leasedName(from names.Name, floor uint64, duration time.Duration) names.Name {
+	to := ticket.Next(from, names.Leased)
+	to.Boot, to.Token = e.Boot, from.Token
+	to.BootDeadline, to.WallDeadline = uint64(e.Sys.Boottime()+duration), wall.Add(floor, duration)
+	return to
+}
+
+// timeDue returns how long a ready job has been due. One that has been through no more than a promotion
+// was due at its own time, and any other when it was last renamed.
+func (e *Engine) timeDue(o *store.Object) time.Duration {
+	due := o.Info.Changed
+	if o.Name.Generation == 1 && o.Extension.NotBefore > o.Header.Created {
+		due = wall.Time(o.Extension.NotBefore)
+	} else if _, micro, ordered := o.Name.ID.Order(); ordered && o.Name.Generation == 0 {
+		due = time.UnixMicro(int64(micro)) // finer than the file's time
+	}
+	return max(e.Sys.Now().Sub(due), 0)
+}

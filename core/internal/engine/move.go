@@ -1,0 +1,125 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/steadq-go/steadq/core/internal/catalog"
+	"github.com/steadq-go/steadq/core/internal/coord"
+	"github.com/steadq-go/steadq/core/internal/errs"
+	"github.com/steadq-go/steadq/core/internal/executor"
+	"github.com/steadq-go/steadq/core/internal/history"
+	"github.com/steadq-go/steadq/core/internal/store"
+	"github.com/steadq-go/steadq/core/internal/wall"
+	"github.com/steadq-go/steadq/names"
+)
+
+// Move sends a ready, delayed or dead job to another queue.
+func (e *Engine) Move(ctx context.Context, id names.JobID, to *Engine) error {
+	return e.moving(ctx, to, func() error {
+		return e.Catalog.WithJob(ctx, id, func(entry catalog.Entry) error { return e.moveWaiting(ctx, entry, to) })
+	})
+}
+
+func (e *Engine) moveWaiting(ctx context.Context, entry catalog.Entry, to *Engine) error {
+	if job := entry.Name; job.State == names.Leased || job.State == names.Receipt {
+		return errs.New(errs.ErrInvalid, "job %s cannot be moved: its state is %s", job.ID, job.State)
+	}
+	o, err := e.Store.OpenVerified(ctx, entry)
+	if err != nil {
+		return err
+	}
+	o.Close()
+	if ties := coord.TiesOf(o.Extension.Metadata); ties.WaitsForGroup(entry.Name.NotBefore) {
+		const waits = "job %s waits for group %q, and only the first lease after that is complete can free it"
+		return errs.ShowGroup.Errorf(errs.ErrInvalid, waits, o.Name.ID, ties.After)
+	}
+	return e.transfer(ctx, o, to)
+}
+
+// Move settles the lease by sending its job to another queue.
+func (l *Lease) Move(to *Engine) error {
+	ctx := context.Background()
+	l.turn.Hold()
+	defer l.turn.Leave()
+	return l.e.moving(ctx, to, func() error {
+		err := l.atCurrentName(func(held store.Object) error { return l.e.transfer(ctx, &held, to) })
+		if err == nil {
+			l.drop()
+		}
+		return err
+	})
+}
+
+// MoveWithHistory is Move, and takes the job's failures along as far as it can: they are advisory.
+func (l *Lease) MoveWithHistory(to *Engine) error {
+	id := l.Snapshot().Name.ID
+	failures, _ := Call(l.e, func() ([]history.Entry, error) { return history.Read(l.e.Dir, id) })
+	if err := l.Move(to); err != nil {
+		return err
+	}
+	_ = to.RecordFailures(id, failures...)
+	return nil
+}
+
+func (e *Engine) transfer(ctx context.Context, o *store.Object, to *Engine) error {
+	if err := to.Rules.ExpectGuest(o); err != nil {
+		return err
+	}
+	transfer, err := e.Store.NewTransfer(o, to.Store)
+	if err != nil {
+		return err
+	}
+	defer transfer.Close()
+	target, err := to.admitPut()
+	if err != nil {
+		return err
+	}
+	if limit := target.PayloadLimit(to.Format); o.Header.PayloadLength > limit {
+		return store.TooLarge(limit)
+	}
+	err = transfer.Commit(ctx)
+	if err == nil && o.Name.Attempt > 0 {
+		_ = history.Remove(e.Dir, o.Name.ID) // or else it is swept
+	}
+	return err
+}
+
+// moving runs move with both queues open, and after noting that a job is about to leave this one.
+func (e *Engine) moving(ctx context.Context, to *Engine, move func() error) error {
+	if err := to.Enter(); err != nil {
+		return err
+	}
+	defer to.Leave()
+	if err := e.Enter(); err != nil {
+		return err
+	}
+	defer e.Leave()
+	// Before any lock is held, or two moves in opposite directions could wait for each other.
+	if err := cmp.Or(to.Disk.Healthy(), to.Store.MergeOncePerBoot(ctx)); err != nil {
+		return err
+	}
+	lock, err := e.Forget(ctx)
+	if err != nil {
+		return err
+	}
+	defer lock.Close()
+	return e.WithRoom(func() error { return e.Rules.Exclusively(ctx, move) })
+}
+
+// Forget notes that the ids of jobs may from now on be absent, and must come before any is taken out
+// of the queue. It returns the recovery lock, to be held meanwhile. The caller has entered.
+func (e *Engine) Forget(ctx context.Context) (*executor.File, error) {
+	if err := e.Disk.Healthy(); err != nil {
+		return nil, err
+	}
+	lock, err := e.Store.LockRecovery(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if err := e.WithRoom(func() error { return e.Records.Forget(wall.Nanos(e.Sys.Now())) }); err != nil {
+		lock.Close()
+		return nil, err
+	}
+	return lock, nil
+}

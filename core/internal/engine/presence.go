@@ -1,0 +1,63 @@
+package engine
+
+import (
+	"github.com/steadq-go/steadq/core/internal/history"
+	"github.com/steadq-go/steadq/core/internal/registry"
+	"github.com/steadq-go/steadq/core/internal/store"
+	"github.com/steadq-go/steadq/fslinux"
+	"github.com/steadq-go/steadq/names"
+)
+
+// Presence is a worker's entry in the queue's registry.
+type Presence struct {
+	e      *Engine
+	member *registry.Member
+}
+
+// Join lists a worker until Leave, or its death.
+func (e *Engine) Join(record registry.Record) (*Presence, error) {
+	member, err := Call(e, func() (*registry.Member, error) { return registry.Join(e.Disk, record) })
+	if err != nil {
+		return nil, err
+	}
+	return &Presence{e, member}, nil
+}
+
+// Publish replaces the worker's description.
+func (p *Presence) Publish(record registry.Record) error {
+	return p.e.Run(func() error { return p.member.Publish(record) })
+}
+
+// Show says what a slot is doing.
+func (p *Presence) Show(slot int, job registry.Running) error {
+	return p.e.Run(func() error { return p.member.Show(slot, job) })
+}
+
+// Obey calls do with each waiting order, oldest first.
+func (p *Presence) Obey(do func(registry.Order)) error {
+	return p.e.Run(func() error { return p.member.Obey(do) })
+}
+
+// Leave removes the entry. A closed queue has dropped its lock, which is as good.
+func (p *Presence) Leave() {
+	if p.e.Enter() == nil {
+		defer p.e.Leave()
+		p.member.Leave()
+	}
+}
+
+// RecordFailures adds to a job's history.
+func (e *Engine) RecordFailures(id names.JobID, failures ...history.Entry) error {
+	return e.Run(func() error { return history.Append(e.Dir, id, failures...) })
+}
+
+// Deleted reports whether the queue is known to have been deleted under this handle.
+func (e *Engine) Deleted() bool {
+	present, err := Call(e, func() (bool, error) { return e.Disk.Exists(store.FormatPath) })
+	return !present && err == nil
+}
+
+// StatRoot describes the queue's directory.
+func (e *Engine) StatRoot() (fslinux.Info, error) {
+	return Call(e, func() (fslinux.Info, error) { return e.Disk.Stat(names.Path{}) })
+}

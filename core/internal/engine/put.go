@@ -1,0 +1,196 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"time"
+
+	"github.com/steadq-go/steadq/core/internal/coord"
+	"github.com/steadq-go/steadq/core/internal/counters"
+	"github.com/steadq-go/steadq/core/internal/errs"
+	"github.com/steadq-go/steadq/core/internal/reserve"
+	"github.com/steadq-go/steadq/core/internal/settings"
+	"github.com/steadq-go/steadq/core/internal/store"
+	"github.com/steadq-go/steadq/core/internal/wall"
+	"github.com/steadq-go/steadq/format"
+)
+
+// NewJob describes a job that is to be put. A zero field means the queue's default.
+type NewJob struct {
+	Extension   format.Extension // with the options of rules in its metadata, and no NotBefore
+	Priority    int16
+	MaxAttempts uint32
+	Delay       time.Duration // a negative one means none
+	At          time.Time
+}
+
+// Put adds one job.
+func (e *Engine) Put(ctx context.Context, job NewJob, payload io.Reader) Result {
+	if err := e.Enter(); err != nil {
+		return Result{Err: err}
+	}
+	defer e.Leave()
+	op, err := e.stage(ctx, job, payload)
+	if err != nil {
+		return Result{Err: err}
+	}
+	e.commit(op)
+	return op.Result
+}
+
+// PutStaged is Put for a job file that the caller has written, having entered.
+func (e *Engine) PutStaged(ctx context.Context, staged *store.Staged) Result {
+	op := &operation{ctx: ctx, staged: staged}
+	e.commit(op)
+	return op.Result
+}
+
+// stage writes a job's file in tmp/, where no consumer looks.
+func (e *Engine) stage(ctx context.Context, job NewJob, payload io.Reader) (*operation, error) {
+	var staged *store.Staged
+	draft, err := e.Draft(ctx, job)
+	if err == nil {
+		staged, err = e.Store.Stage(ctx, draft, payload)
+	}
+	if err != nil {
+		e.relieveAfter(err)
+		return nil, err
+	}
+	return &operation{ctx: ctx, staged: staged}, nil
+}
+
+// Draft completes a job from the settings and the clock, unless the queue takes none now. The caller
+// has entered.
+func (e *Engine) Draft(ctx context.Context, job NewJob) (store.Draft, error) {
+	current, err := e.admitPut()
+	if err != nil {
+		return store.Draft{}, err
+	}
+	if err := reserve.Fill(e.Disk); err != nil {
+		return store.Draft{}, err
+	}
+	floor, err := e.Wall.Floor(ctx)
+	if err != nil {
+		return store.Draft{}, err
+	}
+	extension := job.Extension
+	if !job.At.IsZero() {
+		extension.NotBefore = wall.Nanos(job.At)
+		if floor > wall.Nanos(e.Sys.Now()) {
+			extension.Metadata = With(extension.Metadata, AbsoluteKey, format.Bool(true))
+		}
+	} else if delay := cmp.Or(job.Delay, current.Delay); delay > 0 {
+		extension.NotBefore = wall.Add(floor, delay)
+	}
+	return store.Draft{
+		Extension:   extension,
+		Priority:    job.Priority,
+		MaxAttempts: cmp.Or(job.MaxAttempts, current.MaxAttempts, settings.DefaultMaxAttempts),
+		Floor:       floor,
+		MaxPayload:  current.PayloadLimit(e.Format),
+	}, nil
+}
+
+// admitPut returns the settings, or why no job may be added now.
+func (e *Engine) admitPut() (settings.Settings, error) {
+	current, err := e.Settings.Get()
+	if err != nil {
+		return current, err
+	}
+	if current.Draining {
+		return current, errs.Undrain.Errorf(errs.ErrDraining, "%s is draining and takes no new jobs", e.Root)
+	}
+	return current, e.Disk.Healthy()
+}
+
+// relieveAfter keeps a disk that is full of receipts from refusing puts for ever.
+func (e *Engine) relieveAfter(failure error) {
+	if errors.Is(failure, errs.ErrNoSpace) {
+		e.room.Relieve()
+	}
+}
+
+// publish makes the staged jobs among ops appear. A plain one is renamed, and its barriers are left to
+// the caller. Those in which a rule has a say, and those of an atomic batch, have their result at once.
+func (e *Engine) publish(ops []*operation, atomic bool) {
+	e.syncStaged(ops)
+	var ruled []*operation
+	for _, op := range ops {
+		if op.staged == nil {
+			continue
+		}
+		err := cmp.Or(op.Err, op.ctx.Err())
+		switch {
+		case err != nil && atomic:
+			failStaged(ops, err)
+			return
+		case err != nil:
+			op.fail(err)
+		case atomic || coord.TiesOf(op.staged.Extension.Metadata).NeedsIntent():
+			ruled = append(ruled, op)
+		default:
+			op.change, err = e.Store.Begin(op.ctx, op.staged.File.Path, op.staged.Transition)
+			if err != nil {
+				op.fail(err)
+			}
+			op.staged = nil
+		}
+	}
+	if len(ruled) > 0 {
+		e.publishUnderRules(ruled, atomic)
+	}
+}
+
+// syncStaged makes the contents of staged jobs durable, side by side, and closes them.
+func (e *Engine) syncStaged(ops []*operation) {
+	var unsynced []*operation
+	for _, op := range ops {
+		if op.staged != nil && !op.synced {
+			unsynced = append(unsynced, op)
+		}
+	}
+	e.Sys.Parallel(len(unsynced), func(i int) {
+		op := unsynced[i]
+		op.Err, op.synced = op.staged.File.Sync(), true
+		op.staged.File.Close()
+	})
+}
+
+func (e *Engine) publishUnderRules(ops []*operation, atomic bool) {
+	puts := make([]*coord.Put, len(ops))
+	for i, op := range ops {
+		puts[i] = &coord.Put{Staged: op.staged, Ties: coord.TiesOf(op.staged.Extension.Metadata)}
+	}
+	ctx := ops[0].ctx
+	if len(ops) > 1 {
+		ctx = context.WithoutCancel(ctx) // it is not the others' to cancel
+	}
+	e.Rules.Publish(ctx, puts, atomic)
+	for i, op := range ops {
+		put := puts[i]
+		op.staged, op.Err = nil, put.Err
+		if put.Err != nil && !store.IsUnknown(put.Err) {
+			continue
+		}
+		op.Job, op.Duplicate = put.Entry, put.Duplicate
+		if put.Duplicate {
+			e.Counters.Count(counters.Duplicates)
+		}
+	}
+}
+
+// fail ends a put whose job has not appeared.
+func (op *operation) fail(err error) {
+	op.staged.File.Discard()
+	op.staged, op.Err = nil, err
+}
+
+func failStaged(ops []*operation, err error) {
+	for _, op := range ops {
+		if op.staged != nil {
+			op.fail(err)
+		}
+	}
+}

@@ -1,0 +1,116 @@
+package query
+
+import (
+	"context"
+	"time"
+
+	"github.com/steadq-go/steadq/core/internal/catalog"
+	"github.com/steadq-go/steadq/core/internal/errs"
+	"github.com/steadq-go/steadq/core/internal/queuedir"
+	"github.com/steadq-go/steadq/names"
+)
+
+// Count is how many jobs are in a state, and when the oldest was put.
+type Count struct {
+	Jobs   int64
+	Oldest time.Time
+}
+
+// Census is what one pass over the names of all jobs has found.
+type Census struct {
+	States    [names.Quarantine + 1]Count
+	Urgent    int64            // ready jobs with a priority below 0
+	Parked    map[uint64]int64 // by not-before time
+	UsedBytes int64
+
+	d         *queuedir.Dir
+	bytes     bool
+	blockSize int64
+}
+
+// TakeCensus makes that pass. With bytes it also adds up the blocks in use, at a stat for each file.
+func TakeCensus(ctx context.Context, d *queuedir.Dir, bytes bool) (*Census, error) {
+	c := &Census{Parked: map[uint64]int64{}, d: d, bytes: bytes}
+	return c, c.take(ctx)
+}
+
+func (c *Census) take(ctx context.Context) error {
+	if c.bytes {
+		filesystem, err := c.d.Disk.Filesystem()
+		if err != nil {
+			return err
+		}
+		c.blockSize = max(filesystem.BlockSize, 1)
+	}
+	for _, state := range []names.State{names.Delayed, names.Leased, names.Dead, names.Receipt} { // the directories of names.Leased hold names.Ready too
+		dirs, err := c.d.Catalog.Dirs(state)
+		for _, dir := range dirs {
+			if err == nil {
+				err = c.countDir(ctx, dir)
+			}
+		}
+		if err != nil {
+			return err
+		}
+	}
+	for file, err := range c.d.Catalog.WalkQuarantine() {
+		if err == nil {
+			err = c.countFile(names.Quarantine, file.Path)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *Census) countDir(ctx context.Context, dir string) error {
+	for job, err := range c.d.Catalog.Scan(ctx, dir) {
+		if err != nil {
+			return err
+		}
+		priority, micro, ordered := job.Name.ID.Order()
+		if catalog.Parked(job.Name) {
+			c.Parked[job.Name.NotBefore]++
+		} else if job.Name.State == names.Ready && ordered && priority < 0 {
+			c.Urgent++
+		}
+		if ordered && neverDelayed(job) && !c.bytes {
+			c.States[job.Name.State].add(time.UnixMicro(int64(micro)))
+		} else if err := c.countFile(job.Name.State, job.Path); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// neverDelayed reports whether a job has made too few transitions to have been promoted. Its id then
+// holds the time of its put, not its due time, and it needs no stat.
+func neverDelayed(job catalog.Listed) bool {
+	switch job.Name.State {
+	case names.Ready:
+		return job.Name.Generation == 0
+	case names.Leased:
+		return job.Name.Generation == 1
+	}
+	return job.Name.State != names.Delayed && job.Name.Generation == 2
+}
+
+func (c *Census) countFile(state names.State, path names.Path) error {
+	info, err := c.d.Disk.Stat(path)
+	if err != nil {
+		return errs.IgnoreAbsent(err)
+	}
+	c.States[state].add(info.Modified)
+	if c.bytes {
+		c.UsedBytes += (info.Size + c.blockSize - 1) / c.blockSize * c.blockSize
+	}
+	return nil
+}
+
+func (c *Count) add(put time.Time) {
+	c.Jobs++
+	if c.Jobs == 1 || put.Before(c.Oldest) {
+		c.Oldest = put
+	}
+}
