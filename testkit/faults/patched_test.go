@@ -23,21 +23,21 @@ type patch struct {
 
 var patches = []patch{
 	{
-		name: "a skipped token check", file: "core/lease.go",
-		old:   "entry.Name.Token == held.Token && ",
+		name: "a skipped token check", file: "core/internal/engine/lease.go",
+		old:   "name.Token == held.Token && ",
 		new:   "",
 		tests: "TestCrashes/ack-stale", want: "a call returned <nil>, not lease lost",
 	},
 	{
-		name: "a skipped digest in a claim", file: "core/claim.go",
+		name: "a skipped digest in a claim", file: "core/internal/engine/claim.go",
 		old:   "o.Verify(ctx)",
 		new:   "ctx.Err()",
 		tests: "TestCrashes/claim-past-corrupt", want: "was delivered but never put",
 	},
 	{
-		name: "a skipped digest in an ack", file: "core/lease.go",
-		old:   "s.OpenVerified(context.Background(), held.Entry)",
-		new:   "s.Open(held.Entry)",
+		name: "a skipped digest in an ack", file: "core/internal/engine/lease.go",
+		old:   "e.Store.OpenVerified(context.Background(), held.Entry)",
+		new:   "e.Store.Open(held.Entry)",
 		tests: "TestAckVerifiesAgain", want: "a call returned <nil>",
 	},
 	{
@@ -79,7 +79,7 @@ var patches = []patch{
 	{
 		name: "trust in a repeated fsync", file: "core/internal/store/stabilize.go",
 		old:   "steps, err := s.rewrite(entry)",
-		new:   "steps, err := []*executor.Step{}, s.Disk.SyncDir(entry.Path.Dir)",
+		new:   "steps, err := []*executor.Step{}, s.disk.SyncDir(entry.Path.Dir)",
 		tests: "TestCrashes/resolve-put", want: "is lost|was made stable",
 	},
 	{
@@ -95,9 +95,9 @@ var patches = []patch{
 		tests: "TestFaults/^claim$", want: "was left open",
 	},
 	{
-		name: "trust in a repeated fsync of a removal", file: "core/internal/store/stabilize.go",
-		old:   "s.Disk.Efface(path)",
-		new:   "s.SyncIfPresent(path.Dir)",
+		name: "trust in a repeated fsync of a removal", file: "core/internal/resolve/resolve.go",
+		old:   "q.Disk.StabilizeAbsence(q.Format.Path(t.From))",
+		new:   "q.Disk.SyncIfPresent(left)",
 		tests: "TestFaults/^remove$", want: "was made stable|the removal was committed",
 	},
 	{
@@ -133,16 +133,30 @@ func TestPatchedFaults(t *testing.T) {
 	}
 }
 
+func TestEveryPatchApplies(t *testing.T) {
+	for _, p := range patches {
+		if err := caught(func() { p.apply() }); err != nil {
+			t.Errorf("%s: %v", p.name, err)
+		}
+	}
+}
+
+// apply returns the path of the patch's file, and its contents with the fault.
+func (p patch) apply() (file, source string) {
+	file = value(filepath.Abs("../../" + p.file))
+	source = string(value(os.ReadFile(file)))
+	if strings.Count(source, p.old) != 1 {
+		failf("%s does not have %q exactly once; bring the patch in patched_test.go up to date", p.file, p.old)
+	}
+	return file, strings.Replace(source, p.old, p.new, 1)
+}
+
 func (p patch) overlay(t *testing.T) string {
 	dir := t.TempDir()
 	patched, overlay := filepath.Join(dir, "patched.go"), filepath.Join(dir, "overlay.json")
 	if err := caught(func() {
-		file := value(filepath.Abs("../../" + p.file))
-		source := string(value(os.ReadFile(file)))
-		if strings.Count(source, p.old) != 1 {
-			failf("%s does not have %q exactly once; bring the patch up to date", p.file, p.old)
-		}
-		must(os.WriteFile(patched, []byte(strings.Replace(source, p.old, p.new, 1)), 0o600))
+		file, source := p.apply()
+		must(os.WriteFile(patched, []byte(source), 0o600))
 		must(os.WriteFile(overlay, value(json.Marshal(map[string]map[string]string{"Replace": {file: patched}})), 0o600))
 	}); err != nil {
 		t.Fatal(err)
