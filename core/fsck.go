@@ -41,6 +41,10 @@ type FsckReport struct {
 	Errors      int64 // repaired or not
 	Warnings    int64
 	Repaired    int64
+
+	Verified         int64 // Files whose name, header and size agree
+	PayloadsVerified int64 // those of them whose payload was hashed, and is whole
+	SetAside         int64 // files that this run moved into quarantine
 }
 
 // Fsck looks for damage in the queue in dir, which may be in use, or too damaged for [Open]: all it

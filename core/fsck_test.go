@@ -123,7 +123,7 @@ func TestCheckFindsAndRepairs(t *testing.T) {
 func TestCheckReadsPayloadsOnlyIfDeep(t *testing.T) {
 	p := newPatient(t)
 	p.edit(func(b []byte) []byte { b[len(b)-1] ^= 1; return b })
-	if r := p.expect(core.FsckOptions{}); r != (core.FsckReport{Files: 1}) {
+	if r := p.expect(core.FsckOptions{}); r != (core.FsckReport{Files: 1, Verified: 1}) {
 		t.Errorf("got %+v", r)
 	}
 }
@@ -144,7 +144,7 @@ func TestCheckReportsProgressWithinALargePayload(t *testing.T) {
 func TestCheckOnlyWarnsOfAnOutsideLink(t *testing.T) {
 	p := newPatient(t)
 	p.ok(os.Link(p.job, filepath.Join(t.TempDir(), "backup")))
-	if r := p.expect(core.FsckOptions{Repair: true}, "unexpected_hard_link"); r != (core.FsckReport{Files: 1, Warnings: 1}) {
+	if r := p.expect(core.FsckOptions{Repair: true}, "unexpected_hard_link"); r != (core.FsckReport{Files: 1, Verified: 1, Warnings: 1}) {
 		t.Errorf("got %+v", r)
 	}
 	p.finishJob()

@@ -42,6 +42,10 @@ type fsckSummary struct {
 	Errors      int64 `json:"errors"`
 	Warnings    int64 `json:"warnings"`
 	Repaired    int64 `json:"repaired"`
+
+	Verified         int64 `json:"verified"`
+	PayloadsVerified int64 `json:"payloads_verified"`
+	SetAside         int64 `json:"set_aside"`
 }
 
 func setupFsck(flags *pflag.FlagSet) action {
@@ -66,8 +70,7 @@ func setupFsck(flags *pflag.FlagSet) action {
 		if progress.clear(); err != nil {
 			return err
 		}
-		_ = c.report(fsckSummary(r), "files: %d errors: %d warnings: %d repaired: %d",
-			r.Files, r.Errors, r.Warnings, r.Repaired)
+		printFsckSummary(c, r)
 		if r.Errors == 0 {
 			return nil
 		} else if mendable && !options.Repair {
@@ -75,6 +78,17 @@ func setupFsck(flags *pflag.FlagSet) action {
 		}
 		return withExitCode(exitCorrupt, nil)
 	}
+}
+
+// printFsckSummary adds, in its second line, the words that scripts for the Rust SteadQ look for.
+func printFsckSummary(c *call, r core.FsckReport) {
+	moved := ""
+	if r.SetAside > 0 {
+		moved = fmt.Sprintf(", quarantined: %d", r.SetAside)
+	}
+	_ = c.report(fsckSummary(r), "files: %d errors: %d warnings: %d repaired: %d\n"+
+		"objects: %[1]d, structurally verified: %[5]d, payload verified: %d%s",
+		r.Files, r.Errors, r.Warnings, r.Repaired, r.Verified, r.PayloadsVerified, moved)
 }
 
 // printFinding ignores a reader that has gone: the exit code still has to be right, and a repair whole.

@@ -42,6 +42,10 @@ type Report struct {
 	Errors      int64
 	Warnings    int64
 	Repaired    int64
+
+	Verified         int64
+	PayloadsVerified int64
+	SetAside         int64
 }
 
 // Options says how to check. Both functions must be set.

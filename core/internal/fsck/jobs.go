@@ -33,6 +33,9 @@ func (c *checker) job(path names.Path, kind fs.FileMode) bool {
 	if proof, corrupt := errors.AsType[*catalog.Corruption](err); corrupt {
 		c.mend(Finding{Path: path.String(), Kind: proof.Reason.String(), Detail: proof.Detail}, "quarantined", func() error {
 			_, err := c.Store.Quarantine(proof) // if it has just moved, the next claim does this
+			if err == nil {
+				c.report.SetAside++
+			}
 			return err
 		})
 	} else if err != nil {
@@ -48,6 +51,7 @@ func (c *checker) read(entry catalog.Entry) error {
 		return err
 	}
 	defer o.Close()
+	c.report.Verified++
 	if o.Info.Links > 1 {
 		c.linked.add(entry.Path)
 	}
@@ -74,6 +78,7 @@ func (c *checker) hash(o *store.Object) error {
 	if format.Digest(sum.Sum(nil)) != o.Header.PayloadDigest {
 		return &catalog.Corruption{Path: o.Path, Reason: names.PayloadCorrupt, Detail: "the payload does not match its digest"}
 	}
+	c.report.PayloadsVerified++
 	return nil
 }
 
