@@ -19,11 +19,12 @@ func init() {
 		name:    "requeue",
 		args:    "QUEUE [ID...]",
 		section: sectionOperate,
-		summary: "Run dead, quarantined, delayed or found jobs",
-		help: `A dead job, or a quarantined one that verifies, gives way to a ready copy with a
-new id and fresh attempts. A delayed job becomes ready, but keeps its id and so
-its place: behind the jobs that are put before its old time. Each new id is
-printed as "job_id: ID", followed by "was: OLD".
+		summary: "Run dead, acked, quarantined, delayed or found jobs",
+		help: `A dead job, an acked one whose payload is still kept, or a quarantined one that
+verifies, gives way to a ready copy with a new id and fresh attempts. That is
+printed as "job_id: ID", followed by "was: OLD". A delayed job becomes ready,
+but keeps its id and so its place: behind the jobs that are put before its old
+time.
 
 In place of ids, the selectors choose jobs as in "steadq list".
 

@@ -27,10 +27,10 @@ func Requeue(ctx context.Context, e *engine.Engine, path string, priority *int16
 	case job.State == names.Delayed:
 		t := ticket.Transition{Operation: ticket.Promote, From: job, To: ticket.Next(job, names.Ready)}
 		return e.Catalog.EntryOf(t.To), e.Apply(ctx, entry.Path, t)
-	case job.State == names.Dead || job.State == 0:
+	case job.State == names.Dead || job.State == names.Receipt || job.State == 0:
 		return replaceByCopy(ctx, e, entry, priority)
 	default:
-		const wrongState = "job %s cannot be requeued: its state is %s, not dead, quarantine or delayed"
+		const wrongState = "job %s cannot be requeued: its state is %s, not dead, acked, quarantine or delayed"
 		err = errs.New(errs.ErrInvalid, wrongState, job.ID, job.State)
 	}
 	return catalog.Entry{}, err
@@ -42,6 +42,10 @@ func replaceByCopy(ctx context.Context, e *engine.Engine, entry catalog.Entry, p
 		return catalog.Entry{}, err
 	}
 	defer old.Close()
+	if old.Compact {
+		const gone = "job %s was acked, and its payload is no longer kept; put it again"
+		return catalog.Entry{}, errs.New(errs.ErrInvalid, gone, old.Name.ID)
+	}
 	staged, err := StageCopy(ctx, e, Original{old.Header, old.Extension, old.Payload()}, priority)
 	if err != nil {
 		return catalog.Entry{}, err

@@ -26,7 +26,8 @@ type Entry struct {
 	Acked        time.Time
 	Limit        int // jobs with the same limit share its key
 	Group, After string
-	Freed        bool // the group that it waits for has been complete
+	AckedIn      string // the group that its ack took it out of
+	Freed        bool   // the group that it waits for has been complete
 }
 
 // KeyHolder returns the index of the job that a put with this key duplicates, or -1.
@@ -83,7 +84,7 @@ func (r Roster) Ack(i int, now time.Time) Roster {
 	return r.With(i, func(e *Entry) {
 		e.State, e.Acked = names.Receipt, now
 		if !e.Moved {
-			e.Group = ""
+			e.Group, e.AckedIn = "", e.Group
 		}
 	})
 }
@@ -103,10 +104,17 @@ func (r Roster) Remove(i int) Roster {
 	})
 }
 
-// Requeue makes a job ready. A dead one gets a new id, and keeps its key, limit and group.
-func (r Roster) Requeue(i int) Roster {
+// Requeue makes a job ready. A dead or acked one gets a new id, and keeps its limit, its group, and its
+// key unless another job has taken that.
+func (r Roster) Requeue(i int, now time.Time) Roster {
 	return r.With(i, func(e *Entry) {
-		if e.State == names.Dead {
+		if holder := r.KeyHolder(e.Key, now); holder >= 0 && holder != i {
+			e.Key = ""
+		}
+		if e.State == names.Receipt {
+			e.Group = e.AckedIn
+		}
+		if e.State == names.Dead || e.State == names.Receipt {
 			e.ID = names.JobID{}
 		}
 		e.State = names.Ready

@@ -348,14 +348,15 @@ func (w *rosterWorld) dismiss() {
 
 func (w *rosterWorld) requeue() {
 	anyState := rapid.Bool().Draw(w.T, "any state")
-	i, e := w.anyJob(func(e oracle.Entry) bool { return anyState || refusal(e, names.Dead, names.Delayed) == nil })
+	accepted := []names.State{names.Dead, names.Delayed, names.Receipt}
+	i, e := w.anyJob(func(e oracle.Entry) bool { return anyState || refusal(e, accepted...) == nil })
 	var id core.JobID
-	want := refusal(e, names.Dead, names.Delayed)
+	want := refusal(e, accepted...)
 	call := func() (err error) {
 		id, err = w.q.Requeue(ctx, e.ID, nil)
 		return err
 	}
-	if w.change(w.roster.Requeue(i), want, call) && want == nil && id != w.roster[i].ID {
+	if w.change(w.roster.Requeue(i, w.machine.Now()), want, call) && want == nil && id != w.roster[i].ID {
 		w.Fatalf("a requeue gave %s, but the job is %+v", id, w.roster[i])
 	}
 }
