@@ -31,8 +31,13 @@ type Failure struct {
 	Output []byte
 }
 
-// Failures returns a job's last ten failed attempts, oldest first: those under [Work], and leases that
-// expired. They go when the job goes, and a power cut or a full disk may lose them.
+// RecordFailure adds this attempt to [Queue.Failures], with the first 4 KiB of text as its Error. Call it
+// before a retry or a burial. It settles nothing, and runs no barrier.
+func (l *Lease) RecordFailure(text string) error { return l.lease.RecordFailure(text) }
+
+// Failures returns a job's last ten failed attempts, oldest first: those under [Work], those given to
+// [Lease.RecordFailure], and leases that expired. They go when the job goes, and a power cut or a full
+// disk may lose them.
 func (q *Queue) Failures(id JobID) ([]Failure, error) {
 	return call(q, func() (failures []Failure, err error) {
 		entries, err := history.Read(q.dir, id)

@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/pflag"
 	"golang.org/x/sys/unix"
 
+	"github.com/steadq-go/steadq/cmd/internal/advice"
 	"github.com/steadq-go/steadq/cmd/steadq/internal/jsonrpc"
 	"github.com/steadq-go/steadq/core"
 )
@@ -191,7 +192,7 @@ var rpcErrorKinds = []struct {
 
 func describeRPCError(err error) *jsonrpc.Error {
 	data := &rpcErrorData{Outcome: "not_committed", Kind: "other"}
-	described := &jsonrpc.Error{Code: exitCode(err), Message: err.Error(), Data: data}
+	described := &jsonrpc.Error{Code: exitCode(err), Message: advice.Message(err), Data: data}
 	if refusal, ok := errors.AsType[*jsonrpc.Error](err); ok {
 		described.Code, data.Kind = refusal.Code, "invalid"
 		if refusal.Code == jsonrpc.CodeBusy {

@@ -168,15 +168,20 @@ func (s *rpcSession) release(_ context.Context, h rpcHandle) (any, error) {
 type rpcRetryParams struct {
 	rpcHandle
 	Delay rpcDuration `json:"delay"`
+	Error string      `json:"error"`
 }
 
 func (s *rpcSession) retry(_ context.Context, p rpcRetryParams) (any, error) {
-	return s.settle(p.rpcHandle, func(lease *core.Lease) error { return lease.RetryAfter(p.Delay.Duration) })
+	return s.settle(p.rpcHandle, func(lease *core.Lease) error {
+		s.c.recordFailure(lease, p.Error)
+		return lease.RetryAfter(p.Delay.Duration)
+	})
 }
 
 type rpcBuryParams struct {
 	rpcHandle
 	Reason json.RawMessage `json:"reason"` // a name or a number
+	Error  string          `json:"error"`
 }
 
 func (s *rpcSession) bury(_ context.Context, p rpcBuryParams) (any, error) {
@@ -187,5 +192,8 @@ func (s *rpcSession) bury(_ context.Context, p rpcBuryParams) (any, error) {
 			return nil, invalidParamsf("%v", err)
 		}
 	}
-	return s.settle(p.rpcHandle, func(lease *core.Lease) error { return lease.Bury(reason) })
+	return s.settle(p.rpcHandle, func(lease *core.Lease) error {
+		s.c.recordFailure(lease, p.Error)
+		return lease.Bury(reason)
+	})
 }

@@ -1,6 +1,9 @@
 package main
 
 import (
+	"errors"
+	"fmt"
+
 	"github.com/spf13/pflag"
 
 	"github.com/steadq-go/steadq/core"
@@ -16,7 +19,7 @@ func init() {
 		help: `An ack can be repeated for as long as the job's receipt is kept. It exits 1 if
 the lease was lost, in which case the job may run again.`,
 		examples: "steadq ack jobs --handle-file job.json",
-		setup:    func(flags *pflag.FlagSet) action { return settleAction(flags, (*core.Lease).Ack) },
+		setup:    setupAck,
 	})
 	register(&command{
 		name:     "retry",
@@ -24,7 +27,7 @@ the lease was lost, in which case the job may run again.`,
 		section:  sectionLease,
 		summary:  "End a leased job's attempt, so that it runs again",
 		help:     `The job keeps its place in the queue. If that was its last attempt, it is dead.`,
-		examples: "steadq retry jobs --handle-file job.json --after-seconds 60",
+		examples: "steadq retry jobs --handle-file job.json --after-seconds 60 --error 'the server is busy'",
 		setup:    setupRetry,
 	})
 	register(&command{
@@ -44,9 +47,13 @@ the lease was lost, in which case the job may run again.`,
 	})
 }
 
+func setupAck(flags *pflag.FlagSet) action {
+	return settleAction(flags, func(_ *call, lease *core.Lease) error { return lease.Ack() })
+}
+
 func setupRetry(flags *pflag.FlagSet) action {
 	after := flags.Uint64("after-seconds", 0, "hold the job back for `N` seconds")
-	retry := settleAction(flags, func(lease *core.Lease) error { return lease.RetryAfter(seconds(*after)) })
+	retry := failAction(flags, func(lease *core.Lease) error { return lease.RetryAfter(seconds(*after)) })
 	return func(c *call, args []string) error {
 		if *after > maxSeconds {
 			return invalidf("--after-seconds %d is too far off; the most is %d, some 290 years", *after, maxSeconds)
@@ -63,12 +70,31 @@ func setupBury(flags *pflag.FlagSet) action {
 	}
 	completeWith(flags, "reason", reasons...)
 	var reason core.DeadReason
-	bury := settleAction(flags, func(lease *core.Lease) error { return lease.Bury(reason) })
+	bury := failAction(flags, func(lease *core.Lease) error { return lease.Bury(reason) })
 	return func(c *call, args []string) (err error) {
 		if reason, err = names.ParseDeadReason(*text); err != nil {
 			return invalidf("%w", err)
 		}
 		return bury(c, args)
+	}
+}
+
+// failAction is settleAction with --error.
+func failAction(flags *pflag.FlagSet, settle func(*core.Lease) error) action {
+	text := flags.String("error", "", "keep `TEXT` in the job's history, which inspect shows")
+	return settleAction(flags, func(c *call, lease *core.Lease) error {
+		c.recordFailure(lease, *text)
+		return settle(lease)
+	})
+}
+
+// recordFailure does not fail the settlement, since the history is advisory.
+func (c *call) recordFailure(lease *core.Lease, text string) {
+	if text == "" {
+		return
+	}
+	if err := lease.RecordFailure(text); err != nil && !errors.Is(err, core.ErrLeaseLost) {
+		c.warn(fmt.Errorf("the error was not kept in the job's history: %w", err))
 	}
 }
 
@@ -78,7 +104,7 @@ type settled struct {
 }
 
 // settleAction declares the flags that ack, retry and bury share. They print only under --json.
-func settleAction(flags *pflag.FlagSet, settle func(*core.Lease) error) action {
+func settleAction(flags *pflag.FlagSet, settle func(*call, *core.Lease) error) action {
 	handleFile := handleFileFlag(flags)
 	ticketOutFlag(flags)
 	return func(c *call, args []string) error {
@@ -86,7 +112,7 @@ func settleAction(flags *pflag.FlagSet, settle func(*core.Lease) error) action {
 		if err != nil {
 			return err
 		}
-		if err := settle(lease); err != nil {
+		if err := settle(c, lease); err != nil {
 			return err
 		}
 		c.committed = true
