@@ -94,7 +94,13 @@ func goRenew(queue, handle C.uintptr_t, nanos C.uint64_t) C.int {
 
 //export goRetry
 func goRetry(queue, handle C.uintptr_t, nanos C.uint64_t) C.int {
-	return settle(queue, handle, func(l *core.Lease) error { return l.RetryAfter(duration(nanos)) })
+	return settle(queue, handle, func(l *core.Lease) error {
+		delay := duration(nanos)
+		if rest := duration(nanos - C.uint64_t(delay)); rest > 0 { // more than one Duration holds
+			return l.RetryAt(time.Now().Add(delay).Add(rest))
+		}
+		return l.RetryAfter(delay)
+	})
 }
 
 //export goAck

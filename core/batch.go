@@ -70,6 +70,16 @@ func (b *Batch) Retry(l *Lease) (Pending, error) {
 	return b.settle(l, engine.Settlement{Kind: engine.Retry})
 }
 
+// RetryAfter is the pending form of [Lease.RetryAfter].
+func (b *Batch) RetryAfter(l *Lease, delay time.Duration) (Pending, error) {
+	return b.settle(l, engine.Settlement{Kind: engine.Retry, Delay: delay})
+}
+
+// Renew is the pending form of [Lease.Renew].
+func (b *Batch) Renew(l *Lease, duration time.Duration) (Pending, error) {
+	return b.settle(l, engine.Settlement{Kind: engine.Renew, Duration: duration})
+}
+
 // Bury is the pending form of [Lease.Bury].
 func (b *Batch) Bury(l *Lease, reason DeadReason) (Pending, error) {
 	return b.settle(l, engine.Settlement{Kind: engine.Bury, Reason: reason})

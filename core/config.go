@@ -57,7 +57,9 @@ func (q *Queue) Config() (Config, error) {
 func (q *Queue) Configure(ctx context.Context, change func(*Config)) error {
 	return q.updateSettings(ctx, func(s *settings.Settings) error {
 		c := configOf(*s)
-		change(&c)
+		if err := q.engine.Callback(func() { change(&c) }); err != nil {
+			return err
+		}
 		if min(c.Delay, c.Backoff.Max, c.ReceiptRetention) < 0 || min(c.MaxPayload, c.MaxReceipts, c.MaxReceiptBytes) < 0 {
 			return errs.New(ErrInvalid, "a delay, a retention or a limit cannot be negative")
 		} else if uint64(c.MaxPayload) > q.dir.Format.MaxPayload {

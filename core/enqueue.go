@@ -29,7 +29,8 @@ type JobOptions struct {
 	Priority int16
 	// Delay holds the job back for a time. Default: the queue's, or none. A negative one means none.
 	Delay time.Duration
-	// NotBefore holds it back until a time. Set this or Delay, not both.
+	// NotBefore holds it back until a time; one after July 2554 cannot be stored, and is refused. Jobs
+	// with the same time keep the order of their puts. Set this or Delay, not both.
 	NotBefore time.Time
 	// Timeout limits each attempt under [Queue.Work], in place of the worker's own limit.
 	Timeout      time.Duration
@@ -40,7 +41,8 @@ type JobOptions struct {
 	// The keys and group names below are any text of up to 255 bytes.
 
 	// Key makes the put idempotent. While a job with this key is waiting, leased or dead, and for
-	// KeyTTL after its ack, another put adds nothing and succeeds with that job's id.
+	// KeyTTL after its ack, another put adds nothing and succeeds with that job's id. [Queue.Put] tells
+	// the two apart.
 	Key string
 	// Unique is Key, with the payload as the key.
 	Unique bool
@@ -65,12 +67,18 @@ func (q *Queue) Enqueue(ctx context.Context, payload []byte, options *JobOptions
 // EnqueueReader is Enqueue for a payload of any size, in constant memory. If reading fails, no job
 // is added.
 func (q *Queue) EnqueueReader(ctx context.Context, payload io.Reader, options *JobOptions) (JobID, error) {
+	result, err := q.Put(ctx, payload, options)
+	return result.ID, err
+}
+
+// Put is EnqueueReader with the whole [Result], which says whether the job was a duplicate.
+func (q *Queue) Put(ctx context.Context, payload io.Reader, options *JobOptions) (Result, error) {
 	job, err := orZero(options).newJob()
 	if err != nil {
-		return JobID{}, err
+		return Result{Err: err}, err
 	}
-	put := q.engine.Put(ctx, job, payload)
-	return put.Job.Name.ID, publicError(put.Err)
+	result := q.resultOf(q.engine.Put(ctx, job, payload))
+	return result, result.Err
 }
 
 // newJob checks the options.

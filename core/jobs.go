@@ -23,7 +23,8 @@ type Filter struct {
 
 // Jobs lists jobs in bounded memory, state by state: ready ones in the order of delivery, and delayed
 // ones by their time. It is no snapshot, so a job that moves meanwhile may be missed or come twice. A
-// job with a damaged header comes with only what its name says. An error ends the list.
+// job with a damaged header comes with only what its name says. An error ends the list, and so does
+// [Queue.Close], with [ErrClosed].
 func (q *Queue) Jobs(ctx context.Context, filter *Filter) iter.Seq2[Job, error] {
 	f := orZero(filter)
 	if len(f.States) == 0 {
@@ -37,8 +38,13 @@ func (q *Queue) Jobs(ctx context.Context, filter *Filter) iter.Seq2[Job, error] 
 					if err = cmp.Or(err, ctx.Err()); err != nil {
 						return err
 					}
-					if !yield(q.jobOf(job), nil) {
+					more := false
+					closed := q.engine.Callback(func() { more = yield(q.jobOf(job), nil) })
+					if !more {
 						return nil
+					}
+					if closed != nil {
+						return closed
 					}
 				}
 			}

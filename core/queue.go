@@ -89,6 +89,10 @@ func Open(dir string, options *OpenOptions) (*Queue, error) {
 
 // Close ends the calls that are waiting, waits for the others, and frees every descriptor. Leases
 // stay in force until they expire. It may be repeated.
+//
+// It does not wait for a call that is in the caller's own code: the body of a loop over [Queue.Jobs], a
+// reader, a writer, or the function given to [Queue.Configure]. That call fails with [ErrClosed] when the
+// code returns, and frees the descriptors.
 func (q *Queue) Close() error {
 	q.engine.Close()
 	return nil

@@ -45,23 +45,46 @@ func (q *Queue) withInspected(ctx context.Context, id JobID, do func(Job) ([]Res
 
 // RemoveJobs is [Queue.Remove] for jobs from [Queue.Jobs], under shared barriers. One that has changed
 // state since is left alone, with [ErrNotFound]. The results and the error are as for [Batch.Commit].
+//
+// It sets free none of the jobs that it is given, even if it is killed, since those that wait go first.
+// To keep that over several calls, pass all for which [Job.Waits] is true in the first.
 func (q *Queue) RemoveJobs(ctx context.Context, jobs []Job) ([]Result, error) {
-	var results []Result
-	for some := range slices.Chunk(jobs, admin.RemoveAtOnce) {
+	results := make([]Result, len(jobs))
+	for some := range slices.Chunk(removalOrder(jobs), admin.RemoveAtOnce) {
 		paths := make([]string, len(some))
-		for i, job := range some {
-			paths[i] = job.Path
+		for i, index := range some {
+			paths[i] = jobs[index].Path
 		}
 		outcomes, closed := call(q, func() ([]error, error) { return admin.Remove(ctx, q.engine, paths), nil })
-		for i, job := range some {
-			result := Result{ID: job.ID, State: job.State, Path: job.Path, Err: closed}
+		for i, index := range some {
+			job := &jobs[index]
+			results[index] = Result{ID: job.ID, State: job.State, Path: job.Path, Err: closed}
 			if closed == nil {
-				result.Err = publicError(outcomes[i])
+				results[index].Err = publicError(outcomes[i])
 			}
-			results = append(results, result)
 		}
 	}
 	return results, summarize(results)
+}
+
+// Waits reports whether other jobs can hold this one back, so that removing them may set it free.
+func (j Job) Waits() bool { return j.State == Delayed && (j.BlockedBy != "" || j.After != "") }
+
+// removalOrder returns the indexes of jobs, in the order in which to remove them.
+func removalOrder(jobs []Job) []int {
+	var waiters []admin.Waiter
+	var first, rest []int
+	for i, job := range jobs {
+		if job.Waits() {
+			waiters = append(waiters, admin.Waiter{Index: i, ID: job.ID, Group: job.Group, After: job.After})
+		} else {
+			rest = append(rest, i)
+		}
+	}
+	for _, waiter := range admin.RemovalOrder(waiters) {
+		first = append(first, waiter.Index)
+	}
+	return append(first, rest...)
 }
 
 // Export copies the whole file of a job from [Queue.Jobs] or [Queue.Inspect], valid or not.
@@ -71,6 +94,6 @@ func (q *Queue) Export(job Job, to io.Writer) error {
 		if err != nil {
 			return err
 		}
-		return query.Export(q.dir, entry.Path, to)
+		return query.Export(q.dir, entry.Path, q.engine.CallbackWriter(to))
 	})
 }

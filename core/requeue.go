@@ -20,9 +20,9 @@ type RequeueOptions struct {
 	Priority *int16
 }
 
-// Requeue makes a job ready, and returns its id. A delayed job keeps its id. A dead one, or a
-// quarantined one that verifies, gives way to a copy with a new id and fresh attempts, which takes over
-// its key and its group. A crash leaves one of the two, never both.
+// Requeue makes a job ready, and returns its id. A delayed job keeps its id. A dead one, an acked
+// one whose payload is still kept, or a quarantined one that verifies, gives way to a copy with a new id
+// and fresh attempts, which takes over its key and its group. A crash leaves one of the two, never both.
 func (q *Queue) Requeue(ctx context.Context, id JobID, options *RequeueOptions) (JobID, error) {
 	result, err := q.withInspected(ctx, id, func(job Job) ([]Result, error) {
 		return q.RequeueJobs(ctx, []Job{job}, options)
@@ -67,7 +67,7 @@ func (q *Queue) RequeueFile(ctx context.Context, file io.ReaderAt, size int64, o
 	maps.Copy(extension.Metadata, record.Extension.Metadata)
 	ties.AddTo(extension.Metadata)
 	payload := io.NewSectionReader(file, size-int64(header.PayloadLength), int64(header.PayloadLength))
-	original := admin.Original{Header: header, Extension: extension, Payload: payload}
+	original := admin.Original{Header: header, Extension: extension, Payload: q.engine.CallbackReader(payload)}
 	id, err := call(q, func() (JobID, error) {
 		staged, err := admin.StageCopy(ctx, q.engine, original, orZero(options).Priority)
 		if err != nil {

@@ -20,7 +20,7 @@ func (l *Lease) RetryAfter(delay time.Duration) error {
 	return l.settle(engine.Settlement{Kind: engine.Retry, Delay: delay})
 }
 
-// RetryAt is Retry, but holds the job back until a time.
+// RetryAt is Retry, but holds the job back until a time, which as in [JobOptions] is at most in 2554.
 func (l *Lease) RetryAt(t time.Time) error {
 	return l.settle(engine.Settlement{Kind: engine.Retry, At: t})
 }

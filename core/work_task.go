@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/steadq-go/steadq/core/internal/engine"
+	"github.com/steadq-go/steadq/core/internal/wall"
 	"github.com/steadq-go/steadq/core/internal/worker"
 )
 
@@ -69,7 +70,11 @@ func Permanent(err error) error {
 }
 
 // RetryAt makes a handler's error hold the job back until t, in place of the backoff. The attempt counts.
+// If t cannot be stored, the error says so and the backoff applies.
 func RetryAt(t time.Time, err error) error {
+	if refusal := wall.CheckStorable(t); refusal != nil {
+		return errors.Join(err, refusal)
+	}
 	return &worker.Verdict{Err: cmp.Or(err, errors.New("retry requested")), RetryAt: t}
 }
 

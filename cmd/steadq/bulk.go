@@ -54,14 +54,22 @@ func (j changedJob) String() string {
 	return fmt.Sprintf("job_id: %s\nwas: %s", j.JobID, display.Escape(j.Was))
 }
 
-// eachID looks all the ids up first, so that a mistyped one changes nothing.
-func (b *bulk) eachID(q *core.Queue, texts []string, do func(core.JobID) (changedJob, error)) error {
+// findIDs comes before any change, so that a mistyped id changes nothing.
+func findIDs(q *core.Queue, texts []string) ([]core.JobID, error) {
 	ids := make([]core.JobID, len(texts))
 	for i, text := range texts {
 		var err error
 		if ids[i], err = q.FindID(context.Background(), text); err != nil {
-			return err
+			return nil, err
 		}
+	}
+	return ids, nil
+}
+
+func (b *bulk) eachID(q *core.Queue, texts []string, do func(core.JobID) (changedJob, error)) error {
+	ids, err := findIDs(q, texts)
+	if err != nil {
+		return err
 	}
 	for _, id := range ids {
 		b.note(do(id))

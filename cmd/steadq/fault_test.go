@@ -33,10 +33,11 @@ func init() {
 
 type faultySystem struct {
 	fslinux.System
-	faults  []string
-	from    int64
-	renames atomic.Int64
-	failed  atomic.Bool
+	faults   []string
+	from     int64
+	renames  atomic.Int64
+	removals atomic.Int64
+	failed   atomic.Bool
 }
 
 func (s *faultySystem) has(fault string) bool { return slices.Contains(s.faults, fault) }
@@ -53,6 +54,14 @@ func (s *faultySystem) Rename(fromDir fslinux.FD, from string, toDir fslinux.FD,
 		}
 	}
 	return s.System.Rename(fromDir, from, toDir, to)
+}
+
+func (s *faultySystem) Unlink(dir fslinux.FD, name string) error {
+	err := s.System.Unlink(dir, name)
+	if s.has("killed-removing") && strings.HasSuffix(name, ".sqj") && s.removals.Add(1) == s.from {
+		return syscall.Kill(os.Getpid(), syscall.SIGKILL)
+	}
+	return err
 }
 
 func (s *faultySystem) Sync(fd fslinux.FD) error {

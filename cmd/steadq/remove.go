@@ -24,7 +24,10 @@ func init() {
 		summary: "Delete jobs",
 		help: `It deletes the given jobs, or those that the selectors choose, as in "steadq
 list", and frees their keys and their places in groups. A leased job has to be
-cancelled or released first. If only some are deleted it exits 2.`,
+cancelled or released first. If only some are deleted it exits 2.
+
+Jobs that wait for a group or a slot go before those that they wait for, so none
+of them runs meanwhile, even if the command is killed. The same goes for purge.`,
 		examples: "steadq remove jobs 3fa9c2\nsteadq remove jobs --filter customer=42",
 		setup:    setupRemove,
 	})
@@ -70,17 +73,61 @@ func setupRemove(flags *pflag.FlagSet) action {
 		if selected.given() {
 			return b.removeSelected(q, selected)
 		}
-		return b.eachID(q, args[1:], func(id core.JobID) (changedJob, error) {
-			return changedJob{JobID: id}, q.Remove(context.Background(), id)
-		})
+		return b.removeIDs(q, args[1:])
 	}
 }
 
+// Every removal deletes the jobs that wait in one call, before any other, so that it sets none of them free.
+
+func (b *bulk) removeIDs(q *core.Queue, texts []string) error {
+	ids, err := findIDs(q, texts)
+	if err != nil {
+		return err
+	}
+	var waiters []core.Job
+	for _, id := range ids {
+		if job, _ := q.Inspect(context.Background(), id); job.Waits() { // Remove meets any error again
+			waiters = append(waiters, job)
+		}
+	}
+	results, _ := q.RemoveJobs(context.Background(), waiters)
+	outcomes := map[core.JobID]error{}
+	for _, result := range results {
+		if !errors.Is(result.Err, core.ErrNotFound) {
+			outcomes[result.ID] = result.Err
+		}
+	}
+	for _, id := range ids {
+		err, tried := outcomes[id]
+		if !tried {
+			err = q.Remove(context.Background(), id)
+		}
+		delete(outcomes, id)
+		b.note(changedJob{JobID: id}, err)
+	}
+	return b.outcome()
+}
+
 func (b *bulk) removeSelected(q *core.Queue, selected *selector) error {
-	return b.eachListed(selected.jobs(q, selected.states()...), func(jobs []core.Job) []core.Result {
+	remove := func(jobs []core.Job) []core.Result {
 		results, _ := q.RemoveJobs(context.Background(), jobs)
 		return results
-	})
+	}
+	if slices.Contains(selected.states(), core.Delayed) {
+		var waiters []core.Job
+		for job, err := range only(selected.jobs(q, core.Delayed), core.Job.Waits) {
+			if err != nil {
+				return err
+			}
+			job.Metadata = nil // they are all in memory at once
+			waiters = append(waiters, job)
+		}
+		b.noteAll(waiters, remove(waiters))
+		if b.outcome() != nil {
+			return b.total() // to go on would free those that are left
+		}
+	}
+	return b.eachListed(selected.jobs(q, selected.states()...), remove)
 }
 
 func setupPurge(flags *pflag.FlagSet) action {

@@ -108,7 +108,7 @@ func beginReschedule(ctx context.Context, e *engine.Engine, bulk *store.Bulk, pa
 		return err
 	}
 	to := ticket.Next(o.Name, names.Delayed)
-	to.NotBefore = correctedTime(o, stuck, wall.Nanos(e.Sys.Now()))
+	to.NotBefore = catalog.DueTime(correctedTime(o, stuck, wall.Nanos(e.Sys.Now())))
 	if to.NotBefore >= o.Name.NotBefore {
 		return nil
 	}

@@ -3,7 +3,7 @@ package catalog
 import "github.com/steadq-go/steadq/names"
 
 // A job that waits for a group or a slot is delayed to a time between the years 2160 and 2255 whose
-// last byte is parkMark. No time that a person writes ends in that odd number of nanoseconds.
+// last byte is parkMark. Every other delay goes through [DueTime], and so never is.
 const (
 	parkFrom, parkSpan uint64 = 6e18, 3e18
 	parkMark           uint64 = 0x51
@@ -14,5 +14,16 @@ func ParkTime(hash uint64) uint64 { return (parkFrom+hash%parkSpan)&^0xff | park
 
 // Parked reports whether a delayed job waits for a condition. Nothing else may release it.
 func Parked(name names.Name) bool {
-	return name.State == names.Delayed && name.NotBefore-parkFrom < parkSpan && name.NotBefore&0xff == parkMark
+	return name.State == names.Delayed && isParkTime(name.NotBefore)
+}
+
+func isParkTime(t uint64) bool { return t-parkFrom < parkSpan && t&0xff == parkMark }
+
+// DueTime returns the not-before time for a job that waits only until t: a nanosecond later, if t
+// would make it look parked.
+func DueTime(t uint64) uint64 {
+	if isParkTime(t) {
+		return t + 1
+	}
+	return t
 }

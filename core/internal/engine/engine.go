@@ -8,10 +8,8 @@ package engine
 
 import (
 	"context"
-	"sync"
 
 	"github.com/steadq-go/steadq/core/internal/coord"
-	"github.com/steadq-go/steadq/core/internal/errs"
 	"github.com/steadq-go/steadq/core/internal/queuedir"
 	"github.com/steadq-go/steadq/core/internal/receipts"
 	"github.com/steadq-go/steadq/core/internal/resolve"
@@ -29,8 +27,7 @@ type Engine struct {
 
 	closing context.Context // ends when Close begins
 	cancel  context.CancelFunc
-	mu      sync.Mutex // orders the start of a call against Close
-	calls   sync.WaitGroup
+	calls   lifetime
 
 	// Consumer takes any job, in order. Every claim outside a worker shares it.
 	Consumer *Consumer
@@ -40,47 +37,14 @@ type Engine struct {
 func New(d *queuedir.Dir) *Engine {
 	e := &Engine{Dir: d, Rules: coord.New(d)}
 	e.room = receipts.NewRoom(d, e.Rules)
+	e.calls.idle.L = &e.calls.mu
 	e.closing, e.cancel = context.WithCancel(context.Background())
 	e.Consumer = e.NewConsumer(Selection{})
 	return e
 }
 
-// Close ends the calls that are waiting, waits for the others, and frees every descriptor.
-func (e *Engine) Close() {
-	e.mu.Lock()
-	closed := e.closing.Err() != nil
-	e.cancel()
-	e.mu.Unlock()
-	if !closed {
-		e.calls.Wait()
-		e.Consumer.Close()
-		e.Counters.Flush()
-		e.Dir.Close()
-	}
-}
-
 // Closing ends when Close begins.
 func (e *Engine) Closing() context.Context { return e.closing }
-
-func (e *Engine) errClosed() error { return errs.New(errs.ErrClosed, "queue %s is closed", e.Root) }
-
-// Enter begins a call, and keeps the queue open until Leave. Every exported method of this package
-// does so for itself, unless it says that its caller has entered.
-func (e *Engine) Enter() error {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	if e.closing.Err() != nil {
-		return e.errClosed()
-	}
-	e.calls.Add(1)
-	return nil
-}
-
-// Leave ends a call.
-func (e *Engine) Leave() {
-	e.Counters.FlushIfDue()
-	e.calls.Done()
-}
 
 // Run calls do between Enter and Leave.
 func (e *Engine) Run(do func() error) error {

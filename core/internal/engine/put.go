@@ -7,6 +7,7 @@ import (
 	"io"
 	"time"
 
+	"github.com/steadq-go/steadq/core/internal/catalog"
 	"github.com/steadq-go/steadq/core/internal/coord"
 	"github.com/steadq-go/steadq/core/internal/counters"
 	"github.com/steadq-go/steadq/core/internal/errs"
@@ -52,7 +53,7 @@ func (e *Engine) stage(ctx context.Context, job NewJob, payload io.Reader) (*ope
 	var staged *store.Staged
 	draft, err := e.Draft(ctx, job)
 	if err == nil {
-		staged, err = e.Store.Stage(ctx, draft, payload)
+		staged, err = e.Store.Stage(ctx, draft, e.CallbackReader(payload))
 	}
 	if err != nil {
 		e.relieveAfter(err)
@@ -64,6 +65,9 @@ func (e *Engine) stage(ctx context.Context, job NewJob, payload io.Reader) (*ope
 // Draft completes a job from the settings and the clock, unless the queue takes none now. The caller
 // has entered.
 func (e *Engine) Draft(ctx context.Context, job NewJob) (store.Draft, error) {
+	if err := wall.CheckStorable(job.At); err != nil {
+		return store.Draft{}, err
+	}
 	current, err := e.admitPut()
 	if err != nil {
 		return store.Draft{}, err
@@ -84,8 +88,10 @@ func (e *Engine) Draft(ctx context.Context, job NewJob) (store.Draft, error) {
 	} else if delay := cmp.Or(job.Delay, current.Delay); delay > 0 {
 		extension.NotBefore = wall.Add(floor, delay)
 	}
+	extension.NotBefore = catalog.DueTime(extension.NotBefore)
 	return store.Draft{
 		Extension:   extension,
+		Absolute:    !job.At.IsZero(),
 		Priority:    job.Priority,
 		MaxAttempts: cmp.Or(job.MaxAttempts, current.MaxAttempts, settings.DefaultMaxAttempts),
 		Floor:       floor,

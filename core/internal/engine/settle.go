@@ -6,6 +6,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/steadq-go/steadq/core/internal/catalog"
 	"github.com/steadq-go/steadq/core/internal/coord"
 	"github.com/steadq-go/steadq/core/internal/errs"
 	"github.com/steadq-go/steadq/core/internal/settings"
@@ -108,7 +109,7 @@ func (l *Lease) prepare(how *Settlement) error {
 		if how.Backoff != nil {
 			how.Backoff = new(current.BackoffFor(*how.Backoff))
 		}
-		return err
+		return cmp.Or(wall.CheckStorable(how.At), err)
 	case Renew:
 		current, err := l.e.Settings.Get()
 		if err != nil {
@@ -130,7 +131,7 @@ func (e *Engine) nextName(from names.Name, how Settlement, floor uint64) (ticket
 		to.Token, to.Bucket = from.Token, e.Format.TerminalBucket(floor)
 		return ticket.Acknowledge, to
 	case Retry:
-		due := e.retryTime(from, how, floor)
+		due := catalog.DueTime(e.retryTime(from, how, floor))
 		if due > floor {
 			return ticket.RetryLater, ticket.Failed(e.Format.Layout, from, due, floor)
 		}

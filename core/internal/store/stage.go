@@ -26,6 +26,7 @@ type Draft struct {
 	Priority    int16
 	MaxAttempts uint32
 	Floor       uint64 // the wall floor: the creation time, and what NotBefore is compared with
+	Absolute    bool   // NotBefore was given as a time, which other jobs may well share
 	MaxPayload  uint64
 	ID          names.JobID // zero for a new one
 }
@@ -85,7 +86,7 @@ func (s *Store) writeJob(ctx context.Context, file *executor.File, draft Draft, 
 		if draft.delayed() {
 			due = draft.Extension.NotBefore
 		}
-		header.ID = s.NewID(draft.Priority, due)
+		header.ID = s.newID(draft.Priority, due, draft.Absolute)
 	}
 	sealed := header.Seal(extension)
 	copy(first[:], sealed[:])

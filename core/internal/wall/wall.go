@@ -45,14 +45,22 @@ func New(disk *executor.Executor, width uint64) *Clock {
 
 // Nanos returns t in Unix nanoseconds, saturating at both ends.
 func Nanos(t time.Time) uint64 {
-	switch seconds := t.Unix(); {
-	case seconds < 0:
+	switch {
+	case t.Unix() < 0:
 		return 0
-	case uint64(seconds) >= math.MaxUint64/uint64(time.Second):
+	case t.After(Time(math.MaxUint64)):
 		return math.MaxUint64
-	default:
-		return uint64(seconds)*uint64(time.Second) + uint64(t.Nanosecond())
 	}
+	return uint64(t.Unix())*uint64(time.Second) + uint64(t.Nanosecond())
+}
+
+// CheckStorable refuses a due time that [Nanos] would bring forward. Any time in the past means now.
+func CheckStorable(due time.Time) error {
+	if last := Time(math.MaxUint64).UTC(); due.After(last) {
+		return errs.New(errs.ErrInvalid, "the time %s cannot be stored: the latest is %s",
+			due.Format(time.RFC3339), last.Format(time.RFC3339))
+	}
+	return nil
 }
 
 // Time is the inverse of Nanos.
