@@ -8,6 +8,7 @@ import (
 	"github.com/steadq-go/steadq/core/internal/coord"
 	"github.com/steadq-go/steadq/core/internal/engine"
 	"github.com/steadq-go/steadq/core/internal/query"
+	"github.com/steadq-go/steadq/core/internal/schedule"
 	"github.com/steadq-go/steadq/core/internal/store"
 	"github.com/steadq-go/steadq/core/internal/wall"
 	"github.com/steadq-go/steadq/format"
@@ -44,6 +45,10 @@ type Job struct {
 	Timeout       time.Duration
 	PayloadDigest format.Digest // SHA-256
 	RequeuedFrom  JobID         // the id that it had before [Queue.Requeue] copied it
+
+	// Schedule names the [Schedule] that made the job, if one did, for the time ScheduledFor.
+	Schedule     string
+	ScheduledFor time.Time
 
 	// Preview is the start of the payload, unverified: 4 KiB from [Queue.Inspect], or [Filter.Preview].
 	Preview []byte
@@ -94,6 +99,7 @@ func (q *Queue) describe(o *store.Object) Job {
 		job.NotBefore = wall.Time(o.Extension.NotBefore)
 	}
 	job.Timeout = engine.Timeout(o.Extension.Metadata)
+	job.Schedule, job.ScheduledFor = schedule.Origin(o.Extension.Metadata)
 	if text, ok := o.Extension.Metadata[engine.RequeuedFromKey].Text(); ok {
 		job.RequeuedFrom, _ = ParseJobID(text) // zero if another program wrote nonsense
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/steadq-go/steadq/core/internal/errs"
 	"github.com/steadq-go/steadq/core/internal/recovery"
+	"github.com/steadq-go/steadq/core/internal/schedule"
 )
 
 // RecoverOptions bounds one pass of [Queue.Recover]. The zero value, or nil, is the default.
@@ -23,12 +24,14 @@ type RecoverReport struct {
 	TempDeleted int
 	Compacted   int // receipts
 	Expired     int // receipts deleted
+	Fired       int // times of schedules
 	Ops         int
 	Exhausted   bool // the budget ran out, and the next pass will go on from there
 }
 
 // Recover makes one bounded pass of housekeeping. Nobody has to call it: consumers do this work as
-// they go. A failure in one place does not stop the pass, and is returned along with the report.
+// they go. Before it, with a budget of the same size, it fires the schedules that are due, as [Work]
+// does. A failure in one place does not stop the pass, and is returned along with the report.
 func (q *Queue) Recover(ctx context.Context, options *RecoverOptions) (RecoverReport, error) {
 	o := orZero(options)
 	if o.MaxOps < 0 || o.MaxTime < 0 {
@@ -36,7 +39,10 @@ func (q *Queue) Recover(ctx context.Context, options *RecoverOptions) (RecoverRe
 	}
 	standard := recovery.DefaultBudget
 	budget := recovery.Budget{Ops: cmp.Or(o.MaxOps, standard.Ops), Time: cmp.Or(o.MaxTime, standard.Time)}
-	return reportOf(q.engine.Recover(ctx, budget))
+	fired, fireErr := schedule.Of(q.engine).FireDue(ctx, q.dir.Sys.Now(), budget)
+	report, err := reportOf(q.engine.Recover(ctx, budget))
+	report.Fired, report.Exhausted = fired.Fired, report.Exhausted || fired.Exhausted
+	return report, cmp.Or(err, fireErr)
 }
 
 // CompactReceipts deletes the receipts that are past their retention, and replaces each of the others
@@ -46,5 +52,8 @@ func (q *Queue) CompactReceipts(ctx context.Context) (RecoverReport, error) {
 }
 
 func reportOf(r recovery.Report, err error) (RecoverReport, error) {
-	return RecoverReport{r.Reaped, r.Dead, r.Promoted, r.TempDeleted, r.Compacted, r.Expired, r.Ops, r.Exhausted}, err
+	return RecoverReport{
+		Reaped: r.Reaped, Dead: r.Dead, Promoted: r.Promoted, TempDeleted: r.TempDeleted,
+		Compacted: r.Compacted, Expired: r.Expired, Ops: r.Ops, Exhausted: r.Exhausted,
+	}, err
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/steadq-go/steadq/core/internal/engine"
 	"github.com/steadq-go/steadq/core/internal/errs"
+	"github.com/steadq-go/steadq/core/internal/schedule"
 	"github.com/steadq-go/steadq/core/internal/settings"
 	"github.com/steadq-go/steadq/core/internal/worker"
 )
@@ -105,7 +106,9 @@ func (o *WorkOptions) source(q *Queue, handler Handler) (worker.Source, error) {
 		err = checkDeadLetter(q, o.DeadLetter)
 	}
 	tasks := taskMaker{q, handler, o.OnResult}
-	return worker.Source{Queue: q.engine, Name: q.Dir(), Weight: 1, Lease: lease, NewTask: tasks.newTask}, err
+	return worker.Source{
+		Queue: q.engine, Name: q.Dir(), Weight: 1, Lease: lease, NewTask: tasks.newTask, Schedules: schedule.Of(q.engine),
+	}, err
 }
 
 func (o *WorkOptions) worker(first *Queue) worker.Options {

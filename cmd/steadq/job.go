@@ -40,6 +40,8 @@ type jobJSON struct {
 	Group            string        `json:"group,omitzero"`
 	After            string        `json:"after,omitzero"`
 	RequeuedFrom     core.JobID    `json:"requeued_from,omitzero"`
+	Schedule         string        `json:"schedule,omitzero"`
+	ScheduledFor     time.Time     `json:"scheduled_for,omitzero"`
 	Metadata         core.Metadata `json:"meta,omitempty"`
 }
 
@@ -51,8 +53,8 @@ func describeJob(job core.Job) jobJSON {
 		Compacted: job.Compacted, ContentType: job.ContentType,
 		PayloadLength: job.Size, PayloadDigest: job.PayloadDigest, EnvelopeDigest: job.EnvelopeDigest,
 		ProducerID: job.ProducerID, TraceContext: hex.EncodeToString(job.TraceContext), Metadata: job.Metadata,
-		RequeuedFrom: job.RequeuedFrom,
-		BlockedBy:    job.BlockedBy, Key: job.Key, Unique: job.Unique,
+		RequeuedFrom: job.RequeuedFrom, Schedule: job.Schedule, ScheduledFor: job.ScheduledFor,
+		BlockedBy: job.BlockedBy, Key: job.Key, Unique: job.Unique,
 		LimitKey: job.LimitKey, Limit: job.Limit, Group: job.Group, After: job.After,
 	}
 	if job.BlockedBy != "" {

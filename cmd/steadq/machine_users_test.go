@@ -72,6 +72,11 @@ var queueCommandArguments = map[string]string{
 	"purge":              "q --state dead --yes",
 	"release":            "q --older-than 0s",
 	"config":             "q max-attempts 5",
+	"schedule add":       "q other --every 1h",
+	"schedule fire":      "q yearly",
+	"schedule pause":     "q yearly",
+	"schedule remove":    "q yearly",
+	"schedule resume":    "q yearly",
 	"admin dead-inspect": "q $dead",
 	"admin dead-export":  "q $dead out",
 	"admin dead-remove":  "q $dead",
@@ -83,6 +88,7 @@ func forEveryQueueCommand(t *testing.T, test func(root terminalUser, line string
 	model := newRoot(t)
 	alice := model.as(aliceID)
 	alice.stock(initFlags...)
+	alice.do(`steadq schedule add q yearly --every 3000d`)
 	alice.do(`steadq-faulty barrier put q --data doubtful --ticket-out ticket || test $? = 2
 		echo "ready=$(ls q/ready/*/*.g0000000000000000.* | head -1 | xargs basename | cut -c-32)" >ids
 		echo "dead=$(basename q/dead/*/*/*.sqj | cut -c-32)" >>ids

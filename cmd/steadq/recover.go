@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"fmt"
 	"math"
 	"os/signal"
 	"syscall"
@@ -18,9 +19,9 @@ func init() {
 		args:    "QUEUE",
 		section: sectionOperate,
 		summary: "Make one bounded pass of housekeeping",
-		help: `A pass reaps expired leases, promotes due jobs, and clears temporary files and
-old receipts. If its budget runs out, the next pass goes on from there. Nobody
-has to schedule this: consumers do the same as they go. Errors exit 6.`,
+		help: `A pass fires due schedules, reaps expired leases, promotes due jobs, and clears
+temporary files and old receipts. If its budget runs out, the next pass goes on
+from there. Nobody has to run this: workers do the same. Errors exit 6.`,
 		examples: "steadq recover jobs --budget-ops 100000 --budget-ms 5000",
 		setup:    setupRecover,
 	})
@@ -76,6 +77,7 @@ type recoverResult struct {
 	Dead        int  `json:"dead"`
 	Compacted   int  `json:"compacted"`
 	Expired     int  `json:"expired"`
+	Fired       int  `json:"fired,omitzero"`
 	Ops         int  `json:"ops"`
 	Exhausted   bool `json:"budget_exhausted"`
 }
@@ -83,13 +85,18 @@ type recoverResult struct {
 func recoverOnce(c *call, q *core.Queue, budget *core.RecoverOptions) error {
 	r, err := q.Recover(context.Background(), budget)
 	c.committed = true
-	exhausted := ""
-	if r.Exhausted {
-		exhausted = " (budget exhausted)"
+	more := ""
+	if r.Fired > 0 {
+		more = fmt.Sprintf(" fired:%d", r.Fired)
 	}
-	_ = c.report(recoverResult{r.Reaped, r.Promoted, r.TempDeleted, r.Dead, r.Compacted, r.Expired, r.Ops, r.Exhausted},
-		"reaped:%d promoted:%d temp_deleted:%d dead:%d ops:%d%s",
-		r.Reaped, r.Promoted, r.TempDeleted, r.Dead, r.Ops, exhausted)
+	if r.Exhausted {
+		more += " (budget exhausted)"
+	}
+	result := recoverResult{
+		r.Reaped, r.Promoted, r.TempDeleted, r.Dead, r.Compacted, r.Expired, r.Fired, r.Ops, r.Exhausted,
+	}
+	_ = c.report(result, "reaped:%d promoted:%d temp_deleted:%d dead:%d ops:%d%s",
+		r.Reaped, r.Promoted, r.TempDeleted, r.Dead, r.Ops, more)
 	if err != nil {
 		return withExitCode(exitIO, err)
 	}

@@ -11,13 +11,6 @@ import (
 
 func init() {
 	register(&command{
-		name:     "schedule",
-		section:  sectionRun,
-		summary:  "Put jobs at set times",
-		help:     "An expression is the five time fields of a crontab, or a word such as @daily.",
-		examples: "steadq schedule preview '30 2 * * *' --tz Europe/Berlin",
-	})
-	register(&command{
 		name:    "schedule preview",
 		args:    "EXPRESSION",
 		summary: "Print the next times of a cron expression",

@@ -176,3 +176,10 @@ func (f *Followed[T]) Get() (value T, err error) {
 	}
 	return value, nil
 }
+
+// Close frees the descriptor of a file that is no longer followed.
+func (f *Followed[T]) Close() {
+	if last := f.current.Swap(nil); last != nil {
+		last.file.Close()
+	}
+}

@@ -81,6 +81,7 @@ func Run(ctx context.Context, d *queuedir.Dir, options Options) (Report, error) 
 		c.unreadable("", twinsErr)
 	}
 	c.checkTies()
+	c.checkSchedules()
 	return c.report, cmp.Or(c.halt, ctx.Err())
 }
 

@@ -143,6 +143,9 @@ func (w *loop) drainIfEmpty() (recheck time.Duration) {
 
 // hasWork reports whether UntilEmpty must go on waiting for this queue.
 func (s *source) hasWork() bool {
+	if s.refused.Load() {
+		s.fireOverdue()
+	}
 	found, err := s.consumer.Load().HasWork(s.w.claiming)
 	if err != nil {
 		s.cannotLook(err)

@@ -67,6 +67,8 @@ func (w *loop) run() error {
 		s.publish()
 		background.Go(func() { s.takeOrders(alive) })
 		background.Go(s.keepHouse)
+		background.Go(s.watchSchedules)
+		s.fireOverdue()
 	}
 	if gate.Sleep(w.claiming, w.DelayStart) == nil {
 		for slot := range w.Concurrency {

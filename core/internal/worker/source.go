@@ -38,6 +38,7 @@ type source struct {
 	member   atomic.Pointer[engine.Presence] // nil until the worker could be listed
 	stale    atomic.Bool                     // the record has yet to be published
 	failures atomic.Int32                    // of claims, in a row
+	refused  atomic.Bool                     // an overdue schedule could not be fired
 	unhook   func() bool
 
 	mu       sync.Mutex

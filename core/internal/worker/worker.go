@@ -43,6 +43,8 @@ type Source struct {
 	Weight  int
 	Lease   time.Duration
 	NewTask func(*engine.Lease) Task
+
+	Schedules Schedules
 }
 
 // Task is the caller's side of one attempt.

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/steadq-go/steadq/cmd/steadq/internal/tracecontext"
 	"github.com/steadq-go/steadq/core"
@@ -39,6 +40,9 @@ func jobVariables(job *core.Job) []string {
 		"STEADQ_MAX_ATTEMPTS=" + strconv.FormatUint(uint64(job.MaxAttempts), 10),
 		"STEADQ_CONTENT_TYPE=" + job.ContentType,
 	}
+	if job.Schedule != "" && !strings.ContainsRune(job.Schedule, 0) {
+		env = append(env, "STEADQ_SCHEDULE="+job.Schedule, "STEADQ_SCHEDULED_FOR="+job.ScheduledFor.Format(time.RFC3339Nano))
+	}
 	// Of keys that come to the same name, the one that is spelt like it sorts last, and wins.
 	variables := map[string]string{}
 	for _, key := range slices.Sorted(maps.Keys(job.Metadata)) {
@@ -61,7 +65,7 @@ func combine(worker, job []string) []string {
 }
 
 // jobNames are the variables that describe a job, besides those of its metadata.
-var jobNames = []string{"QUEUE", "JOB_ID", "ATTEMPT", "MAX_ATTEMPTS", "CONTENT_TYPE"}
+var jobNames = []string{"QUEUE", "JOB_ID", "ATTEMPT", "MAX_ATTEMPTS", "CONTENT_TYPE", "SCHEDULE", "SCHEDULED_FOR"}
 
 // workerEnvironment leaves out the variables of a job that has started this worker.
 func workerEnvironment() []string {
