@@ -123,6 +123,9 @@ func (s *search) moveDue(due []names.Path) error {
 	s.view.Note(store.Paths(moved.Changes)...)
 	s.passed = append(s.passed, moved.Left...)
 	s.dueRounds++
+	if len(moved.Changes)+len(moved.Left) < len(due) && s.dueRounds < maxDueRounds {
+		s.request.LookAgain()
+	}
 	return err
 }
 

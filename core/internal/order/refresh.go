@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/steadq-go/steadq/core/internal/catalog"
 	"github.com/steadq-go/steadq/core/internal/errs"
@@ -39,7 +40,7 @@ func (v *View) update(ctx context.Context, r *Request) error {
 		if err := v.drain(ctx); err != nil {
 			return err
 		}
-	} else if !r.scanned && (v.ready.size == 0 || v.scans < scansBeforeWatching || now-v.scannedAt >= busyScanShare*v.scanCost) {
+	} else if !r.scanned && v.worthScanning(now) {
 		v.valid = false
 	}
 	if !v.valid || v.leased.exhausted() {
@@ -56,6 +57,10 @@ func (v *View) update(ctx context.Context, r *Request) error {
 		return v.scanDelayed(ctx)
 	}
 	return v.readNearBuckets(ctx)
+}
+
+func (v *View) worthScanning(now time.Duration) bool {
+	return v.ready.size == 0 || v.scans < scansBeforeWatching || now-v.scannedAt >= busyScanShare*v.scanCost
 }
 
 func (v *View) startWatching() {
@@ -90,7 +95,11 @@ func (v *View) scan(ctx context.Context) error {
 	v.scans++
 	v.leased.reset(fullCapacity)
 	v.wake()
-	var err error
+	// In the direction of a promotion, so that a job which somebody else promotes meanwhile is seen.
+	err := v.scanDelayed(ctx)
+	if err != nil {
+		return err
+	}
 	if v.scans == 1 && v.watcher == nil && !v.newestFirst {
 		v.ready.reset(firstCapacity)
 		err = v.scanWithHint(ctx)
@@ -99,9 +108,6 @@ func (v *View) scan(ctx context.Context) error {
 		err = v.scanReady(ctx, v.ready.add)
 	}
 	if err != nil {
-		return err
-	}
-	if err := v.scanDelayed(ctx); err != nil {
 		return err
 	}
 	v.valid, v.scannedAt = true, v.Sys.Boottime()
@@ -212,7 +218,8 @@ func (v *View) noteNew(ctx context.Context, path names.Path) error {
 		}
 		return nil
 	}
-	if _, ok := names.ParseShard(path.File); ok && strings.HasPrefix(path.Dir, "delayed/") && strings.Count(path.Dir, "/") == 1 {
+	_, isShard := names.ParseShard(path.File)
+	if isShard && strings.HasPrefix(path.Dir, "delayed/") && strings.Count(path.Dir, "/") == 1 {
 		return v.scanDir(ctx, path.String(), v.ready.add)
 	}
 	return v.noteFile(path)
