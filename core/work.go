@@ -42,6 +42,8 @@ type WorkOptions struct {
 	// Contains and Metadata select jobs as in [Filter]. The others are left untouched.
 	Contains string
 	Metadata Metadata
+	// AnyOf narrows that, unless it is empty, to the jobs that have all the metadata of one of its elements.
+	AnyOf []Metadata
 	// Reverse takes the newest jobs first, within each priority.
 	Reverse bool
 	// DelayStart is a wait before the first job. DelayBetween is one after each job, in its slot.
@@ -112,10 +114,11 @@ func (o *WorkOptions) source(q *Queue, handler Handler) (worker.Source, error) {
 }
 
 func (o *WorkOptions) worker(first *Queue) worker.Options {
+	filter := engine.Filter{Contains: o.Contains, Metadata: o.Metadata, AnyOf: o.AnyOf}
 	return worker.Options{
 		Sys: first.dir.Sys, Logger: cmp.Or(o.Logger, slog.Default()), Concurrency: max(o.Concurrency, 1),
 		Timeout: o.Timeout, Backoff: settings.Backoff(o.Backoff), DeadLetter: orZero(o.DeadLetter).engine,
-		Selection:  engine.Selection{Filter: engine.Filter{Contains: o.Contains, Metadata: o.Metadata}, NewestFirst: o.Reverse},
+		Selection:  engine.Selection{Filter: filter, NewestFirst: o.Reverse},
 		DelayStart: o.DelayStart, DelayBetween: o.DelayBetween,
 		MaxJobs: o.MaxJobs, UntilEmpty: o.UntilEmpty, NoWait: o.NoWait,
 	}
@@ -159,7 +162,8 @@ func checkDistinct(queues []*Queue) error {
 
 func checkWorkFilter(text string) error {
 	if len(text) > engine.FilterSpan {
-		return errs.New(ErrInvalid, "a filter of %d bytes can match nothing: only the first %d of a payload are searched", len(text), engine.FilterSpan)
+		return errs.New(ErrInvalid, "a filter of %d bytes can match nothing: only the first %d of a payload are searched",
+			len(text), engine.FilterSpan)
 	}
 	return nil
 }
@@ -167,7 +171,8 @@ func checkWorkFilter(text string) error {
 // checkDeadLetter refuses at the start what would otherwise show only when a job dies.
 func checkDeadLetter(from, to *Queue) error {
 	if from.ID() == to.ID() {
-		return errs.New(ErrInvalid, "%s cannot be the dead-letter queue of a worker that takes jobs from it; name another", to.Dir())
+		return errs.New(ErrInvalid, "%s cannot be the dead-letter queue of a worker that takes jobs from it; name another",
+			to.Dir())
 	}
 	var devices [2]uint64
 	for i, q := range []*Queue{from, to} {
@@ -178,7 +183,8 @@ func checkDeadLetter(from, to *Queue) error {
 		devices[i] = root.Device
 	}
 	if devices[0] != devices[1] {
-		return errs.New(ErrInvalid, "the dead-letter queue %s must be on the same filesystem as %s, so that one rename can move a job", to.Dir(), from.Dir())
+		return errs.New(ErrInvalid, "the dead-letter queue %s must be on the same filesystem as %s, "+
+			"so that one rename can move a job", to.Dir(), from.Dir())
 	}
 	return nil
 }
