@@ -33,9 +33,8 @@ func Remove(ctx context.Context, e *engine.Engine, paths []string) []error {
 			unfinished = append(unfinished, entries[i])
 		}
 	}
-	lock, err := e.Forget(ctx)
+	err := e.Forget(ctx)
 	if err == nil {
-		defer lock.Close()
 		err = e.WithRoom(func() error { return e.Rules.RecordAllAcks(ctx, acked) })
 	}
 	if err == nil {

@@ -50,10 +50,9 @@ func replaceByCopy(ctx context.Context, e *engine.Engine, entry catalog.Entry, p
 	if err != nil {
 		return catalog.Entry{}, err
 	}
-	lock, err := e.Forget(ctx)
+	err = e.Forget(ctx)
 	if err == nil {
 		err = e.Rules.Replace(ctx, old, staged)
-		lock.Close()
 	}
 	if err != nil {
 		staged.File.Discard()

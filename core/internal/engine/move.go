@@ -7,10 +7,8 @@ import (
 	"github.com/steadq-go/steadq/core/internal/catalog"
 	"github.com/steadq-go/steadq/core/internal/coord"
 	"github.com/steadq-go/steadq/core/internal/errs"
-	"github.com/steadq-go/steadq/core/internal/executor"
 	"github.com/steadq-go/steadq/core/internal/history"
 	"github.com/steadq-go/steadq/core/internal/store"
-	"github.com/steadq-go/steadq/core/internal/wall"
 	"github.com/steadq-go/steadq/names"
 )
 
@@ -99,27 +97,8 @@ func (e *Engine) moving(ctx context.Context, to *Engine, move func() error) erro
 	if err := cmp.Or(to.Disk.Healthy(), to.Store.MergeOncePerBoot(ctx)); err != nil {
 		return err
 	}
-	lock, err := e.Forget(ctx)
-	if err != nil {
+	if err := e.Forget(ctx); err != nil {
 		return err
 	}
-	defer lock.Close()
 	return e.WithRoom(func() error { return e.Rules.Exclusively(ctx, move) })
-}
-
-// Forget notes that the ids of jobs may from now on be absent, and must come before any is taken out
-// of the queue. It returns the recovery lock, to be held meanwhile. The caller has entered.
-func (e *Engine) Forget(ctx context.Context) (*executor.File, error) {
-	if err := e.Disk.Healthy(); err != nil {
-		return nil, err
-	}
-	lock, err := e.Store.LockRecovery(ctx)
-	if err != nil {
-		return nil, err
-	}
-	if err := e.WithRoom(func() error { return e.Records.Forget(wall.Nanos(e.Sys.Now())) }); err != nil {
-		lock.Close()
-		return nil, err
-	}
-	return lock, nil
 }

@@ -1,0 +1,21 @@
+package engine
+
+import (
+	"context"
+
+	"github.com/steadq-go/steadq/core/internal/wall"
+)
+
+// Forget notes that the ids of jobs may from now on be absent, and must come before any is taken out
+// of the queue. The caller has entered.
+func (e *Engine) Forget(ctx context.Context) error {
+	if err := e.Disk.Healthy(); err != nil {
+		return err
+	}
+	lock, err := e.Store.LockRecovery(ctx)
+	if err != nil {
+		return err
+	}
+	defer lock.Close()
+	return e.WithRoom(func() error { return e.Records.Forget(wall.Nanos(e.Sys.Now())) })
+}
