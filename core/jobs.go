@@ -19,6 +19,8 @@ type Filter struct {
 	Metadata Metadata
 	// Preview is how many bytes of each payload to return in [Job.Preview], up to 4 KiB.
 	Preview int
+	// Reverse lists each state from its end. Quarantined files have no order.
+	Reverse bool
 }
 
 // Jobs lists jobs in bounded memory, state by state: ready ones in the order of delivery, and delayed
@@ -30,7 +32,9 @@ func (q *Queue) Jobs(ctx context.Context, filter *Filter) iter.Seq2[Job, error] 
 	if len(f.States) == 0 {
 		f.States = []State{Leased, Ready, Delayed, Dead, Quarantine, Receipt}
 	}
-	listing := query.Listing{Filter: engine.Filter{Contains: f.Contains, Metadata: f.Metadata}, Preview: f.Preview}
+	listing := query.Listing{
+		Filter: engine.Filter{Contains: f.Contains, Metadata: f.Metadata}, Preview: f.Preview, Reverse: f.Reverse,
+	}
 	return func(yield func(Job, error) bool) {
 		err := q.run(func() error {
 			for _, state := range f.States {

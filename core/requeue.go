@@ -8,21 +8,24 @@ import (
 	"time"
 
 	"github.com/steadq-go/steadq/core/internal/admin"
-	"github.com/steadq-go/steadq/core/internal/catalog"
 	"github.com/steadq-go/steadq/core/internal/coord"
-	"github.com/steadq-go/steadq/core/internal/engine"
 	"github.com/steadq-go/steadq/core/internal/errs"
+	"github.com/steadq-go/steadq/names"
 )
 
 // RequeueOptions configures [Queue.Requeue]. The zero value, or nil, is the default.
 type RequeueOptions struct {
 	// Priority replaces the job's own. That of a delayed job cannot change.
 	Priority *int16
+	// Front has the job claimed next, before any priority, but after those that are at the front already,
+	// of which there can be 256. It holds for one attempt, and also takes a job that is ready.
+	Front bool
 }
 
 // Requeue makes a job ready, and returns its id. A delayed job keeps its id. A dead one, an acked
 // one whose payload is still kept, or a quarantined one that verifies, gives way to a copy with a new id
 // and fresh attempts, which takes over its key and its group. A crash leaves one of the two, never both.
+// The new id ends in the same ten digits as the old, so [Queue.FindID] leads from one to the other.
 func (q *Queue) Requeue(ctx context.Context, id JobID, options *RequeueOptions) (JobID, error) {
 	result, err := q.withInspected(ctx, id, func(job Job) ([]Result, error) {
 		return q.RequeueJobs(ctx, []Job{job}, options)
@@ -33,12 +36,19 @@ func (q *Queue) Requeue(ctx context.Context, id JobID, options *RequeueOptions) 
 // RequeueJobs is [Queue.Requeue] for jobs from [Queue.Jobs]. Each result has the job's new id, and the
 // error is as for [Batch.Commit].
 func (q *Queue) RequeueJobs(ctx context.Context, jobs []Job, options *RequeueOptions) ([]Result, error) {
-	results := make([]Result, len(jobs))
+	paths, results := make([]string, len(jobs)), make([]Result, len(jobs))
 	for i, job := range jobs {
-		entry, err := call(q, func() (catalog.Entry, error) {
-			return admin.Requeue(ctx, q.engine, job.Path, orZero(options).Priority)
-		})
-		results[i] = q.resultOf(engine.Result{Err: admin.MovedOn(err), Job: entry})
+		paths[i] = job.Path
+	}
+	err := q.run(func() error {
+		requeued, err := admin.RequeueAll(ctx, q.engine, paths, admin.RequeueOptions(orZero(options)))
+		for i, result := range requeued {
+			results[i] = q.resultOf(result)
+		}
+		return err
+	})
+	for i := 0; err != nil && i < len(results); i++ {
+		results[i].Err = err
 	}
 	return results, summarize(results)
 }
@@ -74,6 +84,9 @@ func (q *Queue) RequeueFile(ctx context.Context, file io.ReaderAt, size int64, o
 			return JobID{}, err
 		}
 		put := q.engine.PutStaged(ctx, staged)
+		if put.Err == nil && orZero(options).Front {
+			put.Err = admin.PutAtFront(ctx, q.engine, []names.Path{put.Job.Path})
+		}
 		return put.Job.Name.ID, put.Err
 	})
 	if err == nil && ties.Group != "" {

@@ -12,6 +12,8 @@ import (
 // They are advisory: they lag by a moment, can miss what a killed process did last, and start again
 // if their file is damaged.
 type Stats struct {
+	Health Health
+
 	Counts         Counts
 	Urgent         int64 // ready jobs with a priority below 0
 	BlockedByLimit int64 // delayed jobs that wait for a slot
@@ -20,8 +22,9 @@ type Stats struct {
 	Workers, IdleWorkers       int
 	Paused, Draining, Volatile bool
 	FreeBytes                  uint64
-	FreeInodes                 int64 // -1 where the filesystem does not count them
-	UsedBytes                  int64 // only with [StatsOptions.Bytes]
+	FilesystemBytes            uint64 // 0 where the filesystem has no limit
+	FreeInodes                 int64  // -1 where the filesystem does not count them
+	UsedBytes                  int64  // only with [StatsOptions.Bytes]
 
 	Totals Totals
 	// Processing is from claim to ack. Fast is the part of it under 100 ms, and Slow the rest.
@@ -75,6 +78,9 @@ func (q *Queue) Stats(ctx context.Context, options *StatsOptions) (Stats, error)
 		}
 		stats.Counts, stats.Urgent, stats.UsedBytes = countsOf(census), census.Urgent, census.UsedBytes
 		stats.BlockedByLimit, stats.BlockedByGroup, err = q.engine.Rules.Blocked(census.Parked)
+		if err == nil {
+			stats.Health, err = q.judge(ctx, census, stats)
+		}
 		return stats, err
 	})
 }
@@ -87,6 +93,7 @@ func (q *Queue) addCondition(stats *Stats) error {
 	stats.Paused, stats.Draining, stats.Volatile = current.Paused(q.dir.Sys.Now()), current.Draining, current.Volatile
 	filesystem, err := q.dir.Filesystem()
 	stats.FreeBytes, stats.FreeInodes = filesystem.FreeBytes, int64(filesystem.FreeInodes)
+	stats.FilesystemBytes = filesystem.Bytes
 	if filesystem.Inodes == 0 {
 		stats.FreeInodes = -1
 	}
@@ -97,7 +104,7 @@ func (q *Queue) addWorkers(stats *Stats) error {
 	workers, err := q.Workers()
 	for _, worker := range workers {
 		stats.Workers++
-		if len(worker.Jobs) == 0 {
+		if len(worker.Jobs)+worker.JobsElsewhere == 0 {
 			stats.IdleWorkers++
 		}
 	}

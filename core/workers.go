@@ -25,6 +25,8 @@ type Worker struct {
 	Metadata Metadata
 	StopAt   time.Time    // when it takes no more jobs; zero unless it has been told to stop
 	Jobs     []RunningJob // those of this queue, oldest first
+	// JobsElsewhere is how many jobs it holds in its other queues, as of a quarter of a second ago.
+	JobsElsewhere int
 }
 
 // RunningJob is a job that a worker holds.
@@ -39,7 +41,9 @@ func (q *Queue) Workers() ([]Worker, error) {
 	return call(q, func() (workers []Worker, err error) {
 		listed, err := admin.Workers(q.engine)
 		for _, l := range listed {
-			worker := Worker{WorkerID(l.ID), l.Host, l.PID, l.Started, l.Concurrency, l.Filter, l.Metadata, l.StopAt, nil}
+			worker := Worker{
+				WorkerID(l.ID), l.Host, l.PID, l.Started, l.Concurrency, l.Filter, l.Metadata, l.StopAt, nil, l.Elsewhere,
+			}
 			for _, job := range l.Jobs {
 				worker.Jobs = append(worker.Jobs, RunningJob(job))
 			}
@@ -83,5 +87,13 @@ func (q *Queue) sendOrder(ctx context.Context, id WorkerID, order registry.Order
 // [ErrInvalid] if no live worker holds the job, or if the job ends some other way first. After any
 // other error the worker may still have been told.
 func (q *Queue) Cancel(ctx context.Context, id JobID) error {
-	return q.runUntilClosed(ctx, func(ctx context.Context) error { return admin.Cancel(ctx, q.engine, id) })
+	return q.CancelAttempt(ctx, RunningJob{ID: id})
+}
+
+// CancelAttempt is [Queue.Cancel] for one attempt, as [Queue.Workers] gave it. If that is over, it fails
+// with [ErrInvalid], and a later attempt goes on.
+func (q *Queue) CancelAttempt(ctx context.Context, attempt RunningJob) error {
+	return q.runUntilClosed(ctx, func(ctx context.Context) error {
+		return admin.Cancel(ctx, q.engine, attempt.ID, attempt.Started)
+	})
 }

@@ -12,6 +12,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/steadq-go/steadq/cmd/internal/advice"
 	"github.com/steadq-go/steadq/cmd/internal/display"
 	"github.com/steadq-go/steadq/core"
 )
@@ -103,7 +104,7 @@ func (d *dashboard) act(r *http.Request) (reply, int) {
 		const late = "There is no answer yet, and it may still happen. Watch the page before you try again."
 		return reply{Message: late}, http.StatusGatewayTimeout
 	case err != nil:
-		return reply{Message: display.Escape(err.Error())}, http.StatusConflict
+		return reply{Message: explain(err)}, http.StatusConflict
 	case answer.Question != nil:
 		answer.Question.queue = watched
 		d.questions.add(answer.Question)
@@ -189,12 +190,16 @@ func askToCancel(q *core.Queue, id core.JobID, started string) (reply, error) {
 				attempt.Attempt, shortID(id)),
 			Yes: "Stop the job", No: "Let it run",
 			deed: func(ctx context.Context, q *core.Queue) (reply, error) {
-				return reply{Message: fmt.Sprintf("Job %s is stopped and dead.", shortID(id))}, q.Cancel(ctx, attempt.ID)
+				err := q.CancelAttempt(ctx, attempt)
+				return reply{Message: fmt.Sprintf("Job %s is stopped and dead.", shortID(id))}, err
 			},
 		}}, nil
 	}
 	return reply{}, fmt.Errorf("nothing was changed: that attempt of job %s is over", shortID(id))
 }
+
+// explain gives an error as one safe line, with the next step.
+func explain(err error) string { return display.Escape(advice.Message(err)) }
 
 // resolved turns an unknown outcome into nil if the change is now known to be durable.
 func resolved(ctx context.Context, q *core.Queue, err error) error {

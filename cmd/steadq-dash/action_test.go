@@ -1,9 +1,12 @@
 package main
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
+	"net/http/httptest"
 	"os"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -141,4 +144,64 @@ func TestRemovingAGroupsLastMemberWarns(t *testing.T) {
 	s.says(asked.Warning, warning)
 	s.agree(asked)
 	s.ackNext()
+}
+
+func TestRunNowGoesBeforeTheBacklog(t *testing.T) {
+	s := newSite(t, "q")
+	later, backlog := s.put("", &core.JobOptions{Delay: time.Hour}), s.put("", nil)
+	s.says(s.post("job="+later.String(), "do=requeue"+picked("delayed", later)).Message, "is ready")
+	s.lists("tab=ready", later, backlog)
+	if first := must(s.q.TryLease(t.Context(), 0)).Job().ID; first != later {
+		t.Errorf("job %s ran first", first)
+	}
+}
+
+func TestARequeuedJobsOldAddressLeadsToIt(t *testing.T) {
+	s := newSite(t, "q")
+	old := s.dead("", "no", nil)
+	second := must(s.q.Requeue(t.Context(), old, nil))
+	s.kill("no")
+	latest := must(s.q.Requeue(t.Context(), second, nil))
+	var to string
+	for to == "" && !t.Failed() {
+		w := s.send(httptest.NewRequest("GET", "/TOKEN/?job="+old.String(), nil))
+		if to = w.Header().Get("Location"); to == "" {
+			s.says(w.Body.String(), "aria-busy")
+		}
+	}
+	s.says(to, "/TOKEN/?job="+latest.String())
+	s.lists("search="+old.String(), latest)
+}
+
+func TestStoppingAJobHitsOnlyTheAttemptThatWasShown(t *testing.T) {
+	s := newSite(t, "q")
+	id := s.put("", nil)
+	running := s.hold(func(*core.Task) {})
+	shown := regexp.MustCompile(`name="pick" value="(\d+)"`).FindStringSubmatch(s.page("tab=leased"))[1]
+	asked := s.ask("job="+id.String(), "do=cancel&pick="+shown)
+	if err := s.q.Release(t.Context(), id); err != nil {
+		t.Fatal(err)
+	}
+	<-running
+	s.says(s.agree(asked), "is over")
+	s.says(s.post("job="+id.String(), "do=cancel&pick="+shown).Message, "is over")
+	if s.count(core.Leased) != 1 {
+		t.Error("the later attempt was stopped")
+	}
+}
+
+// hold starts a worker whose jobs never end, and waits for its first. The channel tells of each later one.
+func (s site) hold(begin func(*core.Task)) <-chan struct{} {
+	running, ended := make(chan struct{}, 10), make(chan error)
+	go func() {
+		ended <- s.q.Work(s.Context(), func(ctx context.Context, task *core.Task) error {
+			begin(task)
+			running <- struct{}{}
+			<-ctx.Done()
+			return ctx.Err()
+		}, nil)
+	}()
+	s.Cleanup(func() { <-ended })
+	<-running
+	return running
 }

@@ -10,7 +10,6 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/steadq-go/steadq/cmd/internal/display"
 	"github.com/steadq-go/steadq/core"
 )
 
@@ -90,10 +89,10 @@ func (d *dashboard) serveDownload(w http.ResponseWriter, r *http.Request) {
 		reader, err = openers[name](q, r.Context(), *route.Job)
 	}
 	if errors.Is(err, core.ErrNotFound) {
-		http.Error(w, display.Escape(err.Error()), http.StatusNotFound)
+		http.Error(w, explain(err), http.StatusNotFound)
 		return
 	} else if err != nil {
-		http.Error(w, display.Escape(err.Error()), http.StatusConflict)
+		http.Error(w, explain(err), http.StatusConflict)
 		return
 	}
 	defer reader.Close()

@@ -47,6 +47,7 @@ func TestPagesHoldEveryJobOnceInOrder(t *testing.T) {
 		s.shows(last, "551–551 of 551")
 		s.lists(s.link(last, "First"), put[:pageSize]...)
 	}
+	s.lists("page=-1", put[len(put)-pageSize:]...)
 	s.shows("page=13", "past the end")
 }
 

@@ -19,7 +19,6 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/steadq-go/steadq/cmd/internal/dashflags"
-	"github.com/steadq-go/steadq/cmd/internal/display"
 	"github.com/steadq-go/steadq/core"
 )
 
@@ -36,7 +35,7 @@ func main() {
 		os.Exit(int(core.CodeUnsupported))
 	}
 	if err := serve(flags.Args(), *options, *asJSON); err != nil {
-		log.Print(display.Escape(err.Error()))
+		log.Print(explain(err))
 		os.Exit(int(core.Code(err)))
 	}
 }

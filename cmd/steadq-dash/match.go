@@ -74,6 +74,9 @@ func (job found) mentions(lower string) bool {
 			texts = append(texts, id.String())
 		}
 	}
+	if named(job.RequeuedFrom) && len(lower) == 2*len(job.ID) && strings.HasSuffix(lower, lineage(job.ID)) {
+		return true
+	}
 	return slices.ContainsFunc(texts, func(text string) bool { return strings.Contains(strings.ToLower(text), lower) })
 }
 
@@ -82,7 +85,7 @@ var searchOrder = []core.State{core.Dead, core.Quarantine, core.Leased, core.Del
 
 // readJobs lists the jobs of a state, or with 0 of all, with everything that a match looks at.
 func readJobs(ctx context.Context, q *core.Queue, state core.State, reverse bool) iter.Seq2[found, error] {
-	filter := core.Filter{States: searchOrder, Preview: searchedBytes}
+	filter := core.Filter{States: searchOrder, Preview: searchedBytes, Reverse: reverse}
 	if state != 0 {
 		filter.States = []core.State{state}
 	}

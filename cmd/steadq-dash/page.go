@@ -37,7 +37,6 @@ type summary struct {
 	reading[core.Stats]
 	Number  int
 	Dir     string
-	Verdict verdict
 	AckRate float64
 }
 
@@ -55,6 +54,10 @@ func (d *dashboard) servePage(w http.ResponseWriter, r *http.Request) {
 	} else {
 		p.gather(ctx, watched)
 	}
+	if id := p.Detail.Value.Successor; named(id) {
+		http.Redirect(w, r, "/"+d.token+"/"+route.ToJob(id), http.StatusSeeOther)
+		return
+	}
 	var html bytes.Buffer
 	if err := templates.ExecuteTemplate(&html, "layout.html", p); err != nil {
 		http.Error(w, err.Error(), http.StatusInternalServerError)
@@ -71,6 +74,7 @@ func summarizeAll(ctx context.Context, queues []*watchedQueue) []summary {
 		reads.Go(func() { all[i] = q.summarize(ctx, i+1) })
 	}
 	reads.Wait()
+	sortByNeed(all)
 	return all
 }
 
@@ -104,7 +108,6 @@ func (w *watchedQueue) summarize(ctx context.Context, number int) summary {
 	s := summary{reading: w.stats.get(ctx, whole{}), Number: number, Dir: w.dir}
 	if s.Known() {
 		t := w.history.timeline()
-		s.Verdict = judge(s.Value, t)
 		s.AckRate = t.rate(t[len(t)-1], acks)
 	}
 	return s
@@ -112,6 +115,16 @@ func (w *watchedQueue) summarize(ctx context.Context, number int) summary {
 
 // This is the queue that the route names.
 func (p *page) This() summary { return p.Queues[0] }
+
+// InNeed counts the queues that need a person.
+func (p *page) InNeed() (n int) {
+	for _, s := range p.Queues {
+		if s.NeedsPerson() {
+			n++
+		}
+	}
+	return n
+}
 
 // Jobs is the page of the list that the route names.
 func (p *page) Jobs() jobPage {

@@ -36,8 +36,9 @@ type watchedQueue struct {
 
 type jobDetail struct {
 	core.Job
-	Failures []core.Failure // latest first
-	Damage   error          // why only its name could be read
+	Failures  []core.Failure // latest first
+	Damage    error          // why only its name could be read
+	Successor core.JobID     // of a job that is gone because it was requeued
 }
 
 func watch(ctx context.Context, h *handle) *watchedQueue {
@@ -58,17 +59,39 @@ func watch(ctx context.Context, h *handle) *watchedQueue {
 	w.listings = cacheOf(ctx, w.handle, w.list)
 	w.causes = cacheOf(ctx, w.handle, readCauses)
 	w.contents = cacheOf(ctx, w.handle, readContent)
-	w.jobs = cacheOf(ctx, w.handle, func(ctx context.Context, q *core.Queue, id core.JobID) (detail jobDetail, err error) {
-		if detail.Job, err = q.Inspect(ctx, id); errors.Is(err, core.ErrCorrupt) {
-			detail.Damage = err
-		} else if err != nil {
-			return detail, err
-		}
-		detail.Failures, err = q.Failures(id)
-		slices.Reverse(detail.Failures)
-		return detail, err
-	})
+	w.jobs = cacheOf(ctx, w.handle, readJob)
 	return w
+}
+
+func readJob(ctx context.Context, q *core.Queue, id core.JobID) (detail jobDetail, err error) {
+	detail.Job, err = q.Inspect(ctx, id)
+	switch {
+	case errors.Is(err, core.ErrCorrupt):
+		detail.Damage = err
+	case errors.Is(err, core.ErrNotFound):
+		detail.Successor = successor(ctx, q, id)
+		return detail, err
+	case err != nil:
+		return detail, err
+	}
+	detail.Failures, err = q.Failures(id)
+	slices.Reverse(detail.Failures)
+	return detail, err
+}
+
+// lineage is the end of an id, which a job keeps however often it is requeued.
+func lineage(id core.JobID) string { return id.String()[22:] }
+
+// successor returns the id under which a job was requeued, or the zero id.
+func successor(ctx context.Context, q *core.Queue, old core.JobID) core.JobID {
+	id, err := q.FindID(ctx, lineage(old))
+	if err != nil {
+		return core.JobID{}
+	}
+	if job, _ := q.Inspect(ctx, id); id == old || lineage(job.RequeuedFrom) != lineage(old) {
+		return core.JobID{}
+	}
+	return id
 }
 
 func (w *watchedQueue) expire() {

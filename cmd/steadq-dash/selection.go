@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/steadq-go/steadq/cmd/internal/display"
@@ -102,6 +103,10 @@ func (s *selection) ask(ctx context.Context, q *core.Queue) (reply, error) {
 			return reply{}, err
 		}
 		warnings = append(warnings, freed)
+	}
+	delayed := func(job core.Job) bool { return job.State == core.Delayed }
+	if s.action == requeue && len(s.jobs) > pageSize && slices.ContainsFunc(s.jobs, delayed) {
+		warnings = append(warnings, "So many delayed jobs do not go to the front: they wait behind any backlog.")
 	}
 	if s.leftOut > 0 {
 		warnings = append(warnings, fmt.Sprintf("That leaves out %s in the wrong state.", jobCount(s.leftOut)))
@@ -224,10 +229,12 @@ func (s *selection) carryOut(ctx context.Context, q *core.Queue) (reply, error) 
 	return reply{Message: summary + ". The others had moved on."}, nil
 }
 
-// requeue stops between two jobs when the time is up.
+// requeue stops between two jobs when the time is up. Delayed jobs go to the front, unless they are so many
+// that they are a backlog themselves.
 func (s *selection) requeue(ctx context.Context, q *core.Queue) (all []core.Result) {
 	for i := 0; i < len(s.jobs) && ctx.Err() == nil; i++ {
-		results, _ := q.RequeueJobs(ctx, s.jobs[i:i+1], nil)
+		options := &core.RequeueOptions{Front: s.jobs[i].State == core.Delayed && len(s.jobs) <= pageSize}
+		results, _ := q.RequeueJobs(ctx, s.jobs[i:i+1], options)
 		all = append(all, results...)
 	}
 	return all

@@ -26,6 +26,8 @@ var templates = template.Must(template.New("").Funcs(template.FuncMap{
 	"state":     stateLabel,
 	"pick":      pickOf,
 	"lower":     strings.ToLower,
+	"explain":   explain,
+	"add":       func(a, b int) int { return a + b },
 	"named":     named,
 	"failure":   failureSummary,
 	"text":      display.Escape,

@@ -24,7 +24,10 @@ func init() {
 verifies, gives way to a ready copy with a new id and fresh attempts. That is
 printed as "job_id: ID", followed by "was: OLD". A delayed job becomes ready,
 but keeps its id and so its place: behind the jobs that are put before its old
-time.
+time. A new id ends in the same ten digits, so a short id goes on working.
+
+With --front the jobs are claimed next, whatever the backlog and its priorities.
+That holds for one attempt and up to 256 jobs, and takes ready jobs too.
 
 In place of ids, the selectors choose jobs as in "steadq list".
 
@@ -32,6 +35,7 @@ An argument that has a slash or ends in .sqj is a job file, such as one in
 lost+found, which is copied and left where it is. It is safe to repeat after a
 crash. If only some are requeued it exits 2.`,
 		examples: "steadq requeue jobs 3fa9c2 --priority -5\nsteadq requeue jobs --all\n" +
+			"steadq requeue jobs 3fa9c2 --front\n" +
 			"steadq requeue jobs --meta customer=acme\n" +
 			"steadq requeue jobs /lost+found/#1234",
 		setup: setupRequeue,
@@ -56,6 +60,7 @@ func setupRequeue(flags *pflag.FlagSet) action {
 	all := flags.Bool("all", false, "every dead job")
 	selected := newSelector(flags, core.Dead)
 	priority := flags.Int16("priority", 0, "give the new jobs priority `N` in place of their own")
+	front := flags.Bool("front", false, "have the jobs claimed before all others")
 	ticketOutFlag(flags)
 	return func(c *call, args []string) error {
 		listed := *all || selected.given()
@@ -69,7 +74,7 @@ func setupRequeue(flags *pflag.FlagSet) action {
 		if err != nil {
 			return err
 		}
-		b, options := bulk{c: c, verb: "requeued"}, &core.RequeueOptions{}
+		b, options := bulk{c: c, verb: "requeued"}, &core.RequeueOptions{Front: *front}
 		if flags.Changed("priority") {
 			options.Priority = priority
 		}

@@ -18,7 +18,7 @@ func printStatsMetrics(c *call, reports []statsReport) {
 			if samples[m.Name] == nil {
 				families = append(families, m)
 			}
-			samples[m.Name] = append(samples[m.Name], m.Name+r.labels()+" "+strconv.FormatFloat(m.Value, 'f', -1, 64))
+			samples[m.Name] = append(samples[m.Name], m.Name+r.labels(m)+" "+strconv.FormatFloat(m.Value, 'f', -1, 64))
 		}
 	}
 	for _, m := range families {
@@ -42,10 +42,17 @@ func (r statsReport) metrics() []metrics.Metric {
 	return all
 }
 
-func (r statsReport) labels() string {
-	if r.name == "" {
+func (r statsReport) labels(m metrics.Metric) string {
+	var labels []string
+	if r.name != "" {
+		quote := strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`)
+		labels = append(labels, `queue="`+quote.Replace(metrics.QueueLabel(r.name))+`"`)
+	}
+	if m.Status != "" {
+		labels = append(labels, `status="`+string(m.Status)+`"`)
+	}
+	if labels == nil {
 		return ""
 	}
-	quote := strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`)
-	return `{queue="` + quote.Replace(metrics.QueueLabel(r.name)) + `"}`
+	return "{" + strings.Join(labels, ",") + "}"
 }

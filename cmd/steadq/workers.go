@@ -80,6 +80,7 @@ type workerJSON struct {
 	Metadata    core.Metadata `json:"meta,omitempty"`
 	StopAt      time.Time     `json:"stop_at,omitzero"`
 	Jobs        []runningJSON `json:"jobs"`
+	Elsewhere int `json:"jobs_elsewhere,omitzero"`
 }
 
 type runningJSON struct {
@@ -96,6 +97,7 @@ func runWorkers(c *call, args []string) error {
 	for _, w := range workers {
 		j := workerJSON{
 			w.ID, w.Host, w.PID, w.Started.UTC(), w.Concurrency, w.Contains, w.Metadata, w.StopAt.UTC(), []runningJSON{},
+			w.JobsElsewhere,
 		}
 		for _, job := range w.Jobs {
 			j.Jobs = append(j.Jobs, runningJSON{job.ID, job.Attempt, job.Started.UTC()})
@@ -110,6 +112,9 @@ func runWorkers(c *call, args []string) error {
 func workerLines(w core.Worker, now time.Time) string {
 	line := fmt.Sprintf("%s host=%s pid=%d age=%s jobs=%d/%d",
 		w.ID, w.Host, w.PID, display.Duration(now.Sub(w.Started)), len(w.Jobs), w.Concurrency)
+	if w.JobsElsewhere > 0 {
+		line += fmt.Sprintf(" jobs-elsewhere=%d", w.JobsElsewhere)
+	}
 	if w.Contains != "" {
 		line += fmt.Sprintf(" filter=%q", w.Contains)
 	}

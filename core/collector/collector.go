@@ -29,7 +29,11 @@ func New(queues ...Source) prometheus.Collector { return collector(queues) }
 type collector []Source
 
 func describe(m metrics.Metric) *prometheus.Desc {
-	return prometheus.NewDesc(m.Name, m.Help, []string{"queue"}, nil)
+	var labels prometheus.Labels
+	if m.Status != "" {
+		labels = prometheus.Labels{"status": string(m.Status)}
+	}
+	return prometheus.NewDesc(m.Name, m.Help, []string{"queue"}, labels)
 }
 
 func (collector) Describe(out chan<- *prometheus.Desc) {

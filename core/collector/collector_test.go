@@ -83,8 +83,9 @@ func TestAScrapeTakesAsLongAsItsSlowestQueue(t *testing.T) {
 	})
 }
 
+const rules = "../../docs/alerts.yml"
+
 func TestAlertRulesNameMetricsThatExist(t *testing.T) {
-	const rules = "../../docs/alerts.yml"
 	text, err := os.ReadFile(rules)
 	names := regexp.MustCompile(`steadq_\w+`).FindAllString(string(text), -1)
 	if len(names) == 0 {
@@ -92,14 +93,28 @@ func TestAlertRulesNameMetricsThatExist(t *testing.T) {
 	}
 	c := collector.New(newQueue(t, t.TempDir(), 0))
 	for _, name := range names {
-		if testutil.CollectAndCount(c, name) != 1 {
+		if testutil.CollectAndCount(c, name) == 0 {
 			t.Errorf("there is no metric %s", name)
 		}
 	}
-	if _, err := exec.LookPath("promtool"); err != nil {
-		t.Skip("promtool is not installed, so the syntax is not checked")
+}
+
+func TestEveryAlertRuleFiresWhenItShould(t *testing.T) {
+	const cases = "../../docs/alerts_test.yml"
+	text, rulesErr := os.ReadFile(rules)
+	tested, err := os.ReadFile(cases)
+	if err := errors.Join(rulesErr, err); err != nil {
+		t.Fatal(err)
 	}
-	if output, err := exec.Command("promtool", "check", "rules", rules).CombinedOutput(); err != nil {
+	for _, alert := range regexp.MustCompile(`- alert: (\w+)`).FindAllStringSubmatch(string(text), -1) {
+		if !strings.Contains(string(tested), "- alertname: "+alert[1]+"\n") {
+			t.Errorf("%s fires in no case of %s", alert[1], cases)
+		}
+	}
+	if _, err := exec.LookPath("promtool"); err != nil {
+		t.Skip("promtool is not installed")
+	}
+	if output, err := exec.Command("promtool", "test", "rules", cases).CombinedOutput(); err != nil {
 		t.Errorf("%v: %s", err, output)
 	}
 }

@@ -18,7 +18,7 @@ func TestPauseRequeueAndRemove(t *testing.T) {
 	r.steadq("work", "jobs", "--until-empty", "--", "sh", "-c", "echo no such image >&2; exit 3")
 	delayed, unwanted := r.put("later", "--delay", "1h"), r.put("unwanted")
 	r.open("jobs")
-	r.sees(".verdict", "Nobody is working")
+	r.sees(".verdict", "No worker")
 
 	r.click("#pause button")
 	r.sees(".verdict", "Paused")

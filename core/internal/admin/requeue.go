@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"cmp"
 	"context"
 	"io"
 
@@ -14,11 +15,44 @@ import (
 	"github.com/steadq-go/steadq/names"
 )
 
-// Requeue makes the job at path ready, and returns its new name. priority, unless nil, replaces its own.
-func Requeue(ctx context.Context, e *engine.Engine, path string, priority *int16) (catalog.Entry, error) {
+// RequeueOptions is as the public type of that name.
+type RequeueOptions struct {
+	Priority *int16
+	Front    bool
+}
+
+// RequeueAll makes the jobs at paths ready, and gives each one's new name. An error means that it tried none.
+func RequeueAll(ctx context.Context, e *engine.Engine, paths []string, o RequeueOptions) ([]engine.Result, error) {
+	if o.Front {
+		if err := checkFront(e, len(paths)); err != nil {
+			return nil, err
+		}
+	}
+	results := make([]engine.Result, len(paths))
+	var ready []names.Path
+	for i, path := range paths {
+		entry, err := requeue(ctx, e, path, o)
+		results[i] = engine.Result{Err: MovedOn(err), Job: entry}
+		if err == nil {
+			ready = append(ready, entry.Path)
+		}
+	}
+	if o.Front && len(ready) > 0 {
+		err := PutAtFront(ctx, e, ready)
+		for i := range results {
+			results[i].Err = cmp.Or(results[i].Err, err)
+		}
+	}
+	return results, nil
+}
+
+func requeue(ctx context.Context, e *engine.Engine, path string, o RequeueOptions) (catalog.Entry, error) {
 	entry, err := EntryAt(e, path)
-	switch job := entry.Name; {
+	switch job, priority := entry.Name, o.Priority; {
 	case err != nil:
+	case job.State == names.Ready && o.Front && priority == nil:
+		_, err = e.Disk.Stat(entry.Path)
+		return entry, err
 	case catalog.Parked(job):
 		err = errs.Inspect.Errorf(errs.ErrInvalid, "job %s waits for a group or a slot, and only that can free it", job.ID)
 	case job.State == names.Delayed && priority != nil:
@@ -85,6 +119,7 @@ func StageCopy(ctx context.Context, e *engine.Engine, job Original, priority *in
 	} else if ordered {
 		draft.Priority = own
 	}
+	draft.ID = e.Store.IDOfCopy(id, draft.Priority)
 	staged, err := e.Store.Stage(ctx, draft, job.Payload)
 	if err == nil && staged.PayloadDigest != job.Header.PayloadDigest {
 		staged.File.Discard()

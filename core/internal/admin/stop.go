@@ -24,7 +24,7 @@ func Release(ctx context.Context, e *engine.Engine, id names.JobID) error {
 	if err != nil {
 		return err
 	}
-	held, err := stopHolder(ctx, e, id, registry.Release)
+	held, err := stopHolder(ctx, e, id, time.Time{}, registry.Release)
 	if err != nil {
 		return err
 	}
@@ -41,13 +41,14 @@ func Release(ctx context.Context, e *engine.Engine, id names.JobID) error {
 	})
 }
 
-// Cancel has a worker stop a running job and bury it, and waits until it has.
-func Cancel(ctx context.Context, e *engine.Engine, id names.JobID) error {
+// Cancel has a worker stop a running job and bury it, and waits until it has. Unless started is zero,
+// it stops only the attempt that began then.
+func Cancel(ctx context.Context, e *engine.Engine, id names.JobID, started time.Time) error {
 	// A worker shows a job only once its claim is durable, so a fresh lease may seem to have no holder.
 	const patience = time.Second
 	deadline := e.Sys.Boottime() + patience
 	return gate.Poll(ctx, func() (done bool, err error) {
-		held, err := stopHolder(ctx, e, id, registry.Cancel)
+		held, err := stopHolder(ctx, e, id, started, registry.Cancel)
 		if err != nil {
 			return false, err
 		}
@@ -58,6 +59,8 @@ func Cancel(ctx context.Context, e *engine.Engine, id names.JobID) error {
 				return stabilizeSettled(ctx, e, job)
 			case held && state == names.Receipt:
 				return errs.New(errs.ErrInvalid, "job %s was acked before it could be cancelled", id)
+			case !started.IsZero():
+				return errs.New(errs.ErrInvalid, "that attempt of job %s is over, and the job is now %s", id, state)
 			case state != names.Leased:
 				return errs.Remove.Errorf(errs.ErrInvalid, "job %s is not running: its state is %s", id, state)
 			case !held && e.Sys.Boottime() >= deadline:
@@ -83,12 +86,15 @@ func stabilizeSettled(ctx context.Context, e *engine.Engine, job catalog.Entry) 
 
 // stopHolder has the live worker that holds a job, if there is one, cancel or release it, and waits
 // until that attempt is over. The job may have been acked instead.
-func stopHolder(ctx context.Context, e *engine.Engine, id names.JobID, action registry.Action) (held bool, err error) {
+func stopHolder(
+	ctx context.Context, e *engine.Engine, id names.JobID, started time.Time, action registry.Action,
+) (held bool, err error) {
 	worker, attempt, err := holderOf(e, id)
-	if worker == "" {
+	if worker == "" || !started.IsZero() && !started.Equal(attempt.Started) {
 		return false, err
 	}
-	if _, err := registry.Send(ctx, e.Disk, worker, registry.Order{Action: action, Job: id}); err != nil {
+	order := registry.Order{Action: action, Job: id, Started: started}
+	if _, err := registry.Send(ctx, e.Disk, worker, order); err != nil {
 		return true, err
 	}
 	return true, gate.Poll(ctx, func() (bool, error) {

@@ -41,7 +41,7 @@ func (f *Figures) encode() []byte {
 
 func decode(data []byte) (f Figures, valid bool) {
 	be := binary.BigEndian
-	if len(data) != recordSize || string(data[:len(magic)]) != magic || be.Uint32(data[recordSize-4:]) != adler32.Checksum(data[:recordSize-4]) {
+	if !isRecord(data, magic, recordSize) {
 		return f, false
 	}
 	data = data[len(magic):]
@@ -63,4 +63,10 @@ func decode(data []byte) (f Figures, valid bool) {
 		data = data[4+4*keptSamples:]
 	}
 	return f, true
+}
+
+// isRecord checks the frame that the counters and the trend share.
+func isRecord(data []byte, magic string, size int) bool {
+	return len(data) == size && string(data[:len(magic)]) == magic &&
+		binary.BigEndian.Uint32(data[size-4:]) == adler32.Checksum(data[:size-4])
 }

@@ -23,8 +23,11 @@ const (
 	lockWait = 2 * time.Second
 )
 
-// Path is the file that all processes add to.
-var Path = names.Path{Dir: records.Dir, File: "counters"}
+// The files that all processes add to.
+var (
+	Path      = names.Path{Dir: records.Dir, File: "counters"}
+	TrendPath = names.Path{Dir: records.Dir, File: "trend"}
+)
 
 // Recorder collects one handle's figures. It is safe for many goroutines.
 type Recorder struct {
@@ -144,39 +147,80 @@ func poll(wait time.Duration, try func() (done bool, err error)) error {
 	return gate.Poll(ctx, try)
 }
 
-// addTo writes in place only over a valid record that has this one name. A file that a backup links
-// to, or that a crash has made a name of something else, is replaced instead.
+// addTo needs the lock, which guards the trend too.
 func (r *Recorder) addTo(file *executor.File) (done bool, err error) {
 	data, info, err := file.ReadAll()
 	if err != nil && !errors.Is(err, errs.ErrCorrupt) || info.Links == 0 {
 		return false, err
 	}
 	figures, valid := decode(data)
+	// The file's own time says when a step has passed, so looking costs no call.
+	if now := r.sys.Now(); !info.Modified.Truncate(trendStep).Equal(now.Truncate(trendStep)) {
+		_ = r.extendTrend(Point{info.Modified, figures.Totals}, now) // or else it has a gap
+	}
 	r.mu.Lock()
 	figures.join(&r.pending)
 	r.pending, r.events = Figures{}, 0
 	r.mu.Unlock()
-	if !valid || info.Links > 1 {
-		return true, r.disk.WriteFile(Path, figures.encode(), executor.Advisory)
+	return true, r.overwrite(file, valid && info.Links == 1, figures.encode())
+}
+
+// overwrite writes in place only over a valid record that has this one name. A file that a backup links
+// to, or that a crash has made a name of something else, is replaced instead.
+func (r *Recorder) overwrite(file *executor.File, inPlace bool, record []byte) error {
+	if !inPlace {
+		return r.disk.WriteFile(file.Path, record, executor.Advisory)
 	}
-	_, err = file.WriteAt(figures.encode(), 0)
-	return true, err
+	_, err := file.WriteAt(record, 0)
+	return err
+}
+
+func (r *Recorder) extendTrend(last Point, now time.Time) error {
+	file, err := r.disk.Open(TrendPath, fslinux.ReadWrite)
+	if err != nil {
+		return r.disk.WriteFile(TrendPath, trend{}.hold(last, now).encode(), executor.Advisory)
+	}
+	defer file.Close()
+	data, info, _ := file.ReadAll() // what cannot be read starts again
+	t, valid := decodeTrend(data)
+	return r.overwrite(file, valid && info.Links == 1, t.hold(last, now).thin().encode())
 }
 
 // Read returns the figures of all processes, this one's latest included.
 func (r *Recorder) Read() (figures Figures, err error) {
+	err = r.read(func(f Figures, _ time.Time) { figures = f })
+	return figures, err
+}
+
+// Trend returns the totals at some times from the queue's creation until now, oldest first.
+func (r *Recorder) Trend(created time.Time) ([]Point, error) {
+	t, last := trend{{At: created}}, Point{At: created}
+	err := r.read(func(f Figures, changed time.Time) {
+		data, _ := r.disk.ReadFile(TrendPath) // what cannot be read has no points
+		points, _ := decodeTrend(data)
+		for _, p := range points {
+			t = t.add(p)
+		}
+		last = Point{changed, f.Totals}
+	})
+	return t.hold(last, r.sys.Now()), err
+}
+
+// read calls use under the lock, unless there are no figures.
+func (r *Recorder) read(use func(f Figures, changed time.Time)) error {
 	r.Flush()
 	file, err := r.disk.Open(Path, fslinux.ReadOnly)
 	if err != nil {
-		return figures, errs.IgnoreAbsent(err)
+		return errs.IgnoreAbsent(err)
 	}
 	defer file.Close()
 	// Without the lock a write may tear the record, which its checksum then shows.
 	_ = poll(lockWait, func() (bool, error) { return file.TryLock(fslinux.Shared, fslinux.Span{}) })
-	data, _, err := file.ReadAll()
-	if errors.Is(err, errs.ErrCorrupt) {
-		return figures, nil
+	data, info, err := file.ReadAll()
+	if figures, valid := decode(data); valid {
+		use(figures, info.Modified)
+	} else if errors.Is(err, errs.ErrCorrupt) {
+		return nil
 	}
-	figures, _ = decode(data)
-	return figures, err
+	return err
 }

@@ -19,8 +19,8 @@ func (e *Engine) LeaseID(ctx context.Context, id names.JobID, asked time.Duratio
 		return nil, err
 	}
 	defer e.Leave()
-	duration, coordinated, err := e.admitClaim(ctx, asked)
-	if err == nil && coordinated {
+	duration, current, err := e.admitClaim(ctx, asked)
+	if err == nil && current.Coordinated {
 		_, err = e.poll(ctx)
 	}
 	if err != nil {

@@ -10,6 +10,7 @@ import (
 	"github.com/steadq-go/steadq/core/internal/coord"
 	"github.com/steadq-go/steadq/core/internal/errs"
 	"github.com/steadq-go/steadq/core/internal/order"
+	"github.com/steadq-go/steadq/core/internal/settings"
 	"github.com/steadq-go/steadq/core/internal/store"
 	"github.com/steadq-go/steadq/core/internal/ticket"
 	"github.com/steadq-go/steadq/core/internal/wall"
@@ -40,11 +41,12 @@ func (c *Consumer) Lease(ctx context.Context, duration time.Duration, wait Wait)
 // it reaps, promotes, parks and quarantines. It passes over a job that it cannot read or move, so that
 // one bad file never stops the others, and reports that failure only in place of "empty".
 func (c *Consumer) claim(ctx context.Context, asked time.Duration, wait Wait) (*operation, error) {
-	duration, coordinated, err := c.e.admitClaim(ctx, asked)
+	duration, current, err := c.e.admitClaim(ctx, asked)
 	if err != nil {
 		return nil, err
 	}
-	s := &search{Consumer: c, ctx: ctx, mayPoll: coordinated, request: order.Request{Waits: wait != NoWait}}
+	request := order.Request{Waits: wait != NoWait, Front: current.Front}
+	s := &search{Consumer: c, ctx: ctx, mayPoll: current.Coordinated, request: request}
 	defer s.end()
 	for {
 		entry, err := s.nextReady()
@@ -62,19 +64,19 @@ func (c *Consumer) claim(ctx context.Context, asked time.Duration, wait Wait) (*
 }
 
 // admitClaim returns how long a new lease is to last, unless none may be given.
-func (e *Engine) admitClaim(ctx context.Context, asked time.Duration) (time.Duration, bool, error) {
+func (e *Engine) admitClaim(ctx context.Context, asked time.Duration) (time.Duration, settings.Settings, error) {
 	current, err := e.Settings.Get()
 	if err != nil {
-		return 0, false, err
+		return 0, current, err
 	}
 	duration, err := current.LeaseDuration(asked)
 	if err = cmp.Or(err, e.Disk.Healthy()); err != nil {
-		return 0, false, err
+		return 0, current, err
 	}
 	if current.Paused(e.Sys.Now()) {
-		return 0, false, errs.Resume.Errorf(errs.ErrEmpty, "queue empty: %s is paused", e.Root)
+		return 0, current, errs.Resume.Errorf(errs.ErrEmpty, "queue empty: %s is paused", e.Root)
 	}
-	return duration, current.Coordinated, e.WithRoom(func() error { return e.Store.MergeOncePerBoot(ctx) })
+	return duration, current, e.WithRoom(func() error { return e.Store.MergeOncePerBoot(ctx) })
 }
 
 // claimJob verifies one ready job and renames it to a lease. It verifies first, so that a failure to

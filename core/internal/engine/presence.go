@@ -33,6 +33,11 @@ func (p *Presence) Show(slot int, job registry.Running) error {
 	return p.e.Run(func() error { return p.member.Show(slot, job) })
 }
 
+// ShowElsewhere says how many jobs the worker holds in its other queues.
+func (p *Presence) ShowElsewhere(jobs int) error {
+	return p.e.Run(func() error { return p.member.ShowElsewhere(jobs) })
+}
+
 // Obey calls do with each waiting order, oldest first.
 func (p *Presence) Obey(do func(registry.Order)) error {
 	return p.e.Run(func() error { return p.member.Obey(do) })
@@ -42,6 +47,7 @@ func (p *Presence) Obey(do func(registry.Order)) error {
 func (p *Presence) Leave() {
 	if p.e.Enter() == nil {
 		defer p.e.Leave()
+		p.e.Counters.Flush() // the handle may now stay open and unused
 		p.member.Leave()
 	}
 }

@@ -30,7 +30,7 @@ const (
 	// program that leases jobs by itself.
 	patience = 30 * time.Second
 	// lastFlush is how long after it has left a worker may still report its claims.
-	lastFlush = time.Second
+	lastFlush = 3 * time.Second
 	// enough is how many outcomes or attempts a share is taken over, if there have been so many.
 	enough = 10
 )
@@ -49,6 +49,7 @@ type Facts struct {
 	// Running jobs have a lease in force, and Expired ones a lease that has run out.
 	Running, Expired  int64
 	ExpiredSince      time.Time
+	Orphans           bool // some of those leases are known to be a dead worker's
 	Dead, Quarantined int64
 
 	Paused          bool
@@ -117,7 +118,7 @@ func noWorker(f Facts) (Verdict, bool) {
 // since the last worker left shows that, or a worker would seem to live on in its own last claims.
 func (f Facts) hasOtherConsumer() bool {
 	after, by := f.Trend.lastRise(claims)
-	if !f.WorkersChanged.IsZero() && !after.After(f.WorkersChanged.Add(lastFlush)) {
+	if f.Orphans || !f.WorkersChanged.IsZero() && !after.After(f.WorkersChanged.Add(lastFlush)) {
 		return false
 	}
 	return f.Running > 0 || f.Expired == 0 && f.Now.Sub(by) < patience

@@ -46,14 +46,37 @@ func timeKey(nanos uint64) (k key) {
 
 func (k key) time() uint64 { return binary.BigEndian.Uint64(k[:]) }
 
+// frontKeys gives the jobs at the front keys that are lower than any id.
+func frontKeys(d *queuedir.Dir, state names.State) (map[names.Path]key, error) {
+	keys := map[names.Path]key{}
+	if state != names.Ready {
+		return keys, nil
+	}
+	current, err := d.Settings.Get()
+	for i, path := range current.FrontJobs() {
+		keys[path] = timeKey(uint64(i))
+	}
+	return keys, err
+}
+
 // Sorted yields the paths of one state's jobs in bounded memory: delayed ones by their due time, and
-// the others in the order of delivery.
-func Sorted(ctx context.Context, d *queuedir.Dir, state names.State) iter.Seq2[names.Path, error] {
+// the others in the order of delivery. With reverse it begins at the other end.
+func Sorted(ctx context.Context, d *queuedir.Dir, state names.State, reverse bool) iter.Seq2[names.Path, error] {
 	scan := func(offer func(item)) error {
+		front, err := frontKeys(d, state)
+		if err != nil {
+			return err
+		}
 		for job, err := range d.Catalog.Walk(ctx, state) {
 			k, ok := timeKey(job.Name.NotBefore), true
 			if err == nil && state != names.Delayed {
 				k, ok, err = deliveryKey(d, job.Entry, false)
+			}
+			if first, atFront := front[job.Path]; atFront {
+				k = first
+			}
+			for i := 0; reverse && i < len(k); i++ {
+				k[i] = ^k[i]
 			}
 			if err != nil {
 				return err

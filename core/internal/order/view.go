@@ -9,6 +9,7 @@ import (
 
 	"github.com/steadq-go/steadq/core/internal/gate"
 	"github.com/steadq-go/steadq/core/internal/queuedir"
+	"github.com/steadq-go/steadq/core/internal/settings"
 	"github.com/steadq-go/steadq/fslinux"
 	"github.com/steadq-go/steadq/names"
 )
@@ -35,6 +36,9 @@ type View struct {
 
 	ready, leased, delayed window
 	farBuckets             []names.Bucket // sorted: the delayed buckets that have not been read
+
+	front     []names.Path // the jobs of frontText that have not been offered yet
+	frontText string
 
 	valid     bool
 	scans     int
@@ -63,6 +67,7 @@ type Request struct {
 	Waits bool // the caller will wait if there is none, so inotify is worth having
 	// PreferReady puts off reaping and promoting while there is a ready job, for a caller that has done its share.
 	PreferReady bool
+	Front       string // from the settings
 	scanned     bool
 }
 
@@ -95,10 +100,23 @@ func (v *View) Next(ctx context.Context, r *Request) (Pick, error) {
 		pick.takeDue(&v.delayed, floor)
 	}
 	if len(pick.Due) == 0 {
-		it, _ := v.ready.pop()
-		pick.Ready = it.path
+		pick.Ready = v.popReady(r.Front)
 	}
 	return pick, nil
+}
+
+// popReady offers each job at the front once. If it is not claimed, it still has its own place.
+func (v *View) popReady(front string) names.Path {
+	if front != v.frontText {
+		v.front, v.frontText = settings.Settings{Front: front}.FrontJobs(), front
+	}
+	if len(v.front) > 0 {
+		first := v.front[0]
+		v.front = v.front[1:]
+		return first
+	}
+	it, _ := v.ready.pop()
+	return it.path
 }
 
 func (p *Pick) takeDue(w *window, now uint64) {

@@ -7,6 +7,7 @@ import (
 	"github.com/steadq-go/steadq/core/internal/catalog"
 	"github.com/steadq-go/steadq/core/internal/errs"
 	"github.com/steadq-go/steadq/core/internal/queuedir"
+	"github.com/steadq-go/steadq/core/internal/wall"
 	"github.com/steadq-go/steadq/names"
 )
 
@@ -23,14 +24,19 @@ type Census struct {
 	Parked    map[uint64]int64 // by not-before time
 	UsedBytes int64
 
+	waiting  Count                  // ready or overdue, and since when
+	expired  Count                  // leases, and since when
+	attempts map[names.JobID]uint32 // of the leased jobs
+
 	d         *queuedir.Dir
+	now       time.Time
 	bytes     bool
 	blockSize int64
 }
 
 // TakeCensus makes that pass. With bytes it also adds up the blocks in use, at a stat for each file.
 func TakeCensus(ctx context.Context, d *queuedir.Dir, bytes bool) (*Census, error) {
-	c := &Census{Parked: map[uint64]int64{}, d: d, bytes: bytes}
+	c := &Census{Parked: map[uint64]int64{}, attempts: map[names.JobID]uint32{}, d: d, now: d.Sys.Now(), bytes: bytes}
 	return c, c.take(ctx)
 }
 
@@ -55,7 +61,8 @@ func (c *Census) take(ctx context.Context) error {
 	}
 	for file, err := range c.d.Catalog.WalkQuarantine() {
 		if err == nil {
-			err = c.countFile(names.Quarantine, file.Path)
+			_, err = c.countFile(names.Quarantine, file.Path)
+			err = errs.IgnoreAbsent(err)
 		}
 		if err != nil {
 			return err
@@ -75,13 +82,32 @@ func (c *Census) countDir(ctx context.Context, dir string) error {
 		} else if job.Name.State == names.Ready && ordered && priority < 0 {
 			c.Urgent++
 		}
+		renamed := time.UnixMicro(int64(micro))
 		if ordered && neverDelayed(job) && !c.bytes {
-			c.States[job.Name.State].add(time.UnixMicro(int64(micro)))
-		} else if err := c.countFile(job.Name.State, job.Path); err != nil {
+			c.States[job.Name.State].add(renamed)
+		} else if renamed, err = c.countFile(job.Name.State, job.Path); errs.Absent(err) {
+			continue
+		} else if err != nil {
 			return err
 		}
+		c.countWait(job.Name, renamed)
 	}
 	return nil
+}
+
+// countWait notes a job that somebody should be dealing with.
+func (c *Census) countWait(job names.Name, renamed time.Time) {
+	switch {
+	case job.State == names.Ready:
+		c.waiting.add(renamed)
+	case job.State == names.Delayed && !catalog.Parked(job) && job.NotBefore <= wall.Nanos(c.now):
+		c.waiting.add(wall.Time(job.NotBefore))
+	case job.State == names.Leased:
+		c.attempts[job.ID] = job.Attempt
+		if ends := c.d.Store.LeaseEnds(job); ends.Before(c.now) {
+			c.expired.add(ends)
+		}
+	}
 }
 
 // neverDelayed reports whether a job has made too few transitions to have been promoted. Its id then
@@ -96,16 +122,17 @@ func neverDelayed(job catalog.Listed) bool {
 	return job.Name.State != names.Delayed && job.Name.Generation == 2
 }
 
-func (c *Census) countFile(state names.State, path names.Path) error {
+// countFile returns when the file got its name, or at least a time that is no earlier.
+func (c *Census) countFile(state names.State, path names.Path) (renamed time.Time, err error) {
 	info, err := c.d.Disk.Stat(path)
 	if err != nil {
-		return errs.IgnoreAbsent(err)
+		return renamed, err
 	}
 	c.States[state].add(info.Modified)
 	if c.bytes {
 		c.UsedBytes += (info.Size + c.blockSize - 1) / c.blockSize * c.blockSize
 	}
-	return nil
+	return info.Changed, nil
 }
 
 func (c *Count) add(put time.Time) {

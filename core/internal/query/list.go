@@ -19,6 +19,7 @@ import (
 type Listing struct {
 	engine.Filter
 	Preview int
+	Reverse bool
 }
 
 var errNotSelected = errors.New("not selected")
@@ -39,7 +40,7 @@ func (l Listing) List(ctx context.Context, d *queuedir.Dir, state names.State) i
 			}
 			return
 		}
-		for path, err := range order.Sorted(ctx, d, state) {
+		for path, err := range order.Sorted(ctx, d, state, l.Reverse) {
 			var job Job
 			if err == nil {
 				job, err = l.read(d, path)

@@ -30,6 +30,8 @@ type Order struct {
 	At     time.Time   `json:"at,omitzero"`
 	Filter string      `json:"filter,omitempty"`
 	Job    names.JobID `json:"job_id,omitzero"`
+	// Started tells which attempt of Job is meant, so that an order never hits a later one.
+	Started time.Time `json:"started,omitzero"`
 }
 
 // Send waits until the worker has acted on the order, and reports false if it ended first. When ctx

@@ -25,9 +25,10 @@ const (
 
 	recordSuffix, slotsSuffix = ".json", ".slots"
 
-	slotsMagic = "SDQSLOT\x00\x00\x01"
-	cellSize   = 32 // of the header too
-	cellSumAt  = cellSize - crc32.Size
+	slotsMagic  = "SDQSLOT\x00\x00\x01"
+	cellSize    = 32 // of the header too
+	cellSumAt   = cellSize - crc32.Size
+	elsewhereAt = 12 // in the header
 )
 
 // Record describes a worker.
@@ -53,6 +54,8 @@ type Running struct {
 type Listed struct {
 	Record
 	Jobs []Running
+	// Elsewhere is how many jobs it holds in its other queues.
+	Elsewhere int
 }
 
 func recordPath(id string) names.Path { return names.Path{Dir: workersDir, File: id + recordSuffix} }
@@ -107,6 +110,19 @@ func (m *Member) Show(slot int, job Running) error {
 	}
 	_, err := m.slots.WriteAt(cell[:cellSize], int64(cellSize*(1+slot)))
 	return err
+}
+
+// ShowElsewhere says how many of the worker's slots its other queues take.
+func (m *Member) ShowElsewhere(jobs int) error {
+	_, err := m.slots.WriteAt(binary.BigEndian.AppendUint32(nil, uint32(jobs)), elsewhereAt)
+	return err
+}
+
+func decodeElsewhere(table []byte) int {
+	if len(table) < cellSize {
+		return 0
+	}
+	return int(binary.BigEndian.Uint32(table[elsewhereAt:]))
 }
 
 // decodeSlots passes over idle cells, and those caught half written: neither has a valid checksum.
@@ -179,7 +195,7 @@ func appendIfAlive(workers []Listed, disk *executor.Executor, id string) ([]List
 		return workers, err
 	}
 	table, _, err := slots.ReadAll()
-	return append(workers, Listed{record, decodeSlots(table)}), err
+	return append(workers, Listed{record, decodeSlots(table), decodeElsewhere(table)}), err
 }
 
 // isOurs tells a worker's files and orders from strays, which are never deleted.

@@ -4,11 +4,13 @@ package settings
 
 import (
 	"cmp"
+	"strings"
 	"time"
 
 	"github.com/steadq-go/steadq/core/internal/errs"
 	"github.com/steadq-go/steadq/core/internal/wall"
 	"github.com/steadq-go/steadq/format"
+	"github.com/steadq-go/steadq/names"
 )
 
 // What applies where neither the caller nor the queue has a value.
@@ -36,6 +38,10 @@ type Settings struct {
 	PausedUntil uint64 `json:"paused_until_ns,omitzero"` // against the machine's clock
 	Draining    bool   `json:"draining,omitzero"`
 
+	// Front has the paths of the ready jobs that go before all others, in order, with spaces between. It is
+	// here because every claim looks here anyway. A path that is gone means nothing.
+	Front string `json:"front,omitzero"`
+
 	MaxAttempts      uint32        `json:"max_attempts,omitzero"`
 	Lease            time.Duration `json:"lease_ns,omitzero"`
 	Delay            time.Duration `json:"delay_ns,omitzero"`
@@ -53,6 +59,19 @@ type Settings struct {
 
 // Paused reports whether claims are stopped at this time.
 func (s Settings) Paused(now time.Time) bool { return wall.Nanos(now) < s.PausedUntil }
+
+// FrontJobs returns the paths in Front.
+func (s Settings) FrontJobs() (paths []names.Path) {
+	for text := range strings.FieldsSeq(s.Front) {
+		path := names.SplitPath(text)
+		name, isJob := names.ParseFile(path.File)
+		_, inShard := names.ParseShard(strings.TrimPrefix(path.Dir, "ready/"))
+		if isJob && inShard && name.State == names.Ready {
+			paths = append(paths, path)
+		}
+	}
+	return paths
+}
 
 // LeaseDuration returns how long a lease lasts for a caller that has asked for so long, or for 0.
 func (s Settings) LeaseDuration(asked time.Duration) (time.Duration, error) {

@@ -54,6 +54,13 @@ func (s *Store) newID(priority int16, due uint64, absolute bool) names.JobID {
 	}
 }
 
+// IDOfCopy returns a new id that ends as the old one does, so that whoever has that can find the copy with
+// no record to keep.
+func (s *Store) IDOfCopy(old names.JobID, priority int16) names.JobID {
+	_, micro, _ := s.newID(priority, 0, false).Order()
+	return names.NewJobID(priority, micro, [5]byte(old[len(old)-5:]))
+}
+
 // place is the part of an id that gives its order.
 type place struct {
 	priority int16

@@ -22,12 +22,13 @@ var (
 
 // attempt is one job, from its claim to its settlement.
 type attempt struct {
-	source *source
-	lease  *engine.Lease
-	job    store.Object // as it was claimed
-	task   Task
-	ctx    context.Context
-	cancel context.CancelCauseFunc
+	source  *source
+	lease   *engine.Lease
+	job     store.Object // as it was claimed
+	started time.Time    // as its slot shows it
+	task    Task
+	ctx     context.Context
+	cancel  context.CancelCauseFunc
 	// cancelled outranks whatever ended ctx first.
 	cancelled atomic.Bool
 

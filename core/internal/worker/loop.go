@@ -149,10 +149,11 @@ func (w *loop) rest() {
 }
 
 func (w *loop) occupy(slot int, a *attempt) {
+	a.started = w.Sys.Now()
 	w.mu.Lock()
 	w.attempts[slot] = a
 	w.mu.Unlock()
-	a.source.show(slot, registry.Running{ID: a.job.Name.ID, Attempt: a.job.Name.Attempt, Started: w.Sys.Now()})
+	a.source.show(slot, registry.Running{ID: a.job.Name.ID, Attempt: a.job.Name.Attempt, Started: a.started})
 }
 
 func (w *loop) vacate(slot int, done, next *attempt) {

@@ -39,7 +39,7 @@ func (s *source) show(slot int, job registry.Running) {
 }
 
 func (s *source) takeOrders(alive context.Context) {
-	w := s.w
+	w, elsewhere := s.w, 0
 	for gate.Sleep(alive, orderPoll) == nil {
 		w.orders.Hold()
 		if s.stale.Load() {
@@ -53,7 +53,25 @@ func (s *source) takeOrders(alive context.Context) {
 		w.drainIfDue(s.w.Sys.Now())
 		w.orders.Leave()
 		s.endIfDeleted()
+		elsewhere = s.showElsewhere(elsewhere)
 	}
+}
+
+// showElsewhere keeps a worker that is busy in another queue from looking idle in this one. It is given
+// the count that is shown, and returns the one that is shown afterwards.
+func (s *source) showElsewhere(shown int) int {
+	jobs := 0
+	s.w.mu.Lock()
+	for _, a := range s.w.attempts {
+		if a != nil && a.source != s {
+			jobs++
+		}
+	}
+	s.w.mu.Unlock()
+	if member := s.member.Load(); jobs == shown || member == nil || member.ShowElsewhere(jobs) != nil {
+		return shown
+	}
+	return jobs
 }
 
 // endIfDeleted keeps a worker from waiting for ever in directories that nobody can reach.
@@ -105,6 +123,7 @@ func (s *source) interruptJob(order registry.Order) {
 	for _, a := range s.w.attempts {
 		switch {
 		case a == nil || a.source != s || a.job.Name.ID != order.Job:
+		case !order.Started.IsZero() && !order.Started.Equal(a.started):
 		case order.Action == registry.Cancel:
 			a.cancelled.Store(true)
 			a.cancel(errJobCancelled)

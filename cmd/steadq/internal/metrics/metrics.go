@@ -19,10 +19,17 @@ type Metric struct {
 	Name, Help string
 	Counter    bool // else it is a gauge
 	Value      float64
+	// Status is the value of the label of that name. Only steadq_health has one.
+	Status core.HealthStatus
 }
 
 // States is in the order that scripts expect.
 var States = [...]core.State{core.Dead, core.Delayed, core.Leased, core.Quarantine, core.Ready, core.Receipt}
+
+var statuses = [...]core.HealthStatus{
+	core.HealthIdle, core.HealthOK, core.HealthDraining, core.HealthBehind, core.HealthPaused,
+	core.HealthNoWorker, core.HealthFailing, core.HealthStuck, core.HealthDamaged,
+}
 
 // StateName returns the word that statistics use for the jobs in a state.
 func StateName(state core.State) string {
@@ -45,10 +52,10 @@ func Up(readable bool) Metric {
 func Of(s core.Stats, now time.Time) []Metric {
 	var all []Metric
 	gauge := func(name, help string, value float64) {
-		all = append(all, Metric{"steadq_" + name, help, false, value})
+		all = append(all, Metric{Name: "steadq_" + name, Help: help, Value: value})
 	}
 	counter := func(name, help string, value uint64) {
-		all = append(all, Metric{"steadq_" + name + "_total", help, true, float64(value)})
+		all = append(all, Metric{Name: "steadq_" + name + "_total", Help: help, Counter: true, Value: float64(value)})
 	}
 	flag := func(name, help string, on bool) {
 		if on {
@@ -82,7 +89,13 @@ func Of(s core.Stats, now time.Time) []Metric {
 	flag("draining", "1 if puts are refused.", s.Draining)
 	flag("volatile", "1 if jobs do not survive a power cut.", s.Volatile)
 	gauge("free_bytes", "Free space on the filesystem.", float64(s.FreeBytes))
+	gauge("filesystem_bytes", "Size of the filesystem, or 0 if it has no limit.", float64(s.FilesystemBytes))
 	gauge("free_inodes", "Free inodes, or -1 where the filesystem does not count them.", float64(s.FreeInodes))
+	for _, status := range statuses {
+		flag("health", "1 for the status that `steadq health` gives, and 0 for the others.", status == s.Health.Status)
+		all[len(all)-1].Status = status
+	}
+	flag("needs_person", "1 if the status is one that lasts until somebody acts.", s.Health.NeedsPerson())
 
 	counter("puts", "Jobs put.", s.Totals.Puts)
 	counter("claims", "Leases taken.", s.Totals.Claims)
