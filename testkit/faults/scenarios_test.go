@@ -10,7 +10,7 @@ import (
 
 func scenarios() []scenario {
 	return slices.Concat(opening, putting, claiming, settling, batching, recovering, resolving, inheriting, receipts,
-		keys, groups, limits, atomics, moves, takings, removals, requeues, interruptions, settings, repairs)
+		keys, groups, limits, atomics, moves, takings, removals, requeues, interruptions, settings, repairs, schedules)
 }
 
 // steps runs one after another.

@@ -3,10 +3,21 @@ package engine
 import (
 	"context"
 	"io"
+	"strings"
 
 	"github.com/steadq-go/steadq/core/internal/catalog"
+	"github.com/steadq-go/steadq/core/internal/errs"
+	"github.com/steadq-go/steadq/core/internal/records"
 	"github.com/steadq-go/steadq/core/internal/store"
 	"github.com/steadq-go/steadq/core/internal/ticket"
+	"github.com/steadq-go/steadq/names"
+)
+
+// Adopted jobs are those of schedules. Each has ScheduleKey in its metadata, and waits in StagedDir under
+// a name that ends in its id.
+const (
+	ScheduleKey = ReservedPrefix + "schedule"
+	StagedDir   = records.Dir + "/schedules/staged"
 )
 
 // Stage is the first half of a put whose caller keeps the file under ext/ for a while. The file is not
@@ -31,4 +42,25 @@ func (e *Engine) Adopt(ctx context.Context, file catalog.Entry) Result {
 		Operation: ticket.Enqueue, To: file.Name, Envelope: o.Header.EnvelopeDigest, PayloadLength: o.Header.PayloadLength,
 	}
 	return Result{Job: e.Catalog.EntryOf(file.Name), Err: e.Store.Apply(ctx, file.Path, t)}
+}
+
+// dropStagedName makes the end of an adopted job's old name durable before the job first runs. Without a
+// journal a power cut can keep that name, or bring it back, and once the job had gone it would be adopted again.
+func (e *Engine) dropStagedName(o *store.Object) error {
+	if _, adopted := o.Extension.Metadata[ScheduleKey]; !adopted || o.Name.Attempt > 0 {
+		return nil
+	}
+	if err := e.Disk.SyncDir(o.Path.Dir); err != nil {
+		return err
+	}
+	files, err := e.Records.Names(StagedDir, 0)
+	for _, file := range files {
+		if err == nil && strings.HasSuffix(file, o.Name.ID.String()) {
+			err = errs.IgnoreAbsent(e.Disk.Unlink(names.Path{Dir: StagedDir, File: file}))
+		}
+	}
+	if err != nil {
+		return err
+	}
+	return e.Disk.SyncIfPresent(StagedDir)
 }

@@ -102,6 +102,9 @@ func (e *Engine) claimJob(
 	if err := o.Verify(ctx); err != nil {
 		return nil, err
 	}
+	if err := e.dropStagedName(o); err != nil {
+		return nil, err
+	}
 	floor, err := e.Floor(ctx)
 	if err != nil {
 		return nil, err

@@ -32,13 +32,13 @@ import (
 const (
 	rootDir    = records.Dir + "/schedules"
 	recordsDir = rootDir + "/records"
-	stagedDir  = rootDir + "/staged"
+	stagedDir  = engine.StagedDir
 	hintsDir   = rootDir + "/due"
 )
 
 // The metadata of a scheduled job.
 const (
-	nameField = engine.ReservedPrefix + "schedule"
+	nameField = engine.ScheduleKey
 	timeField = engine.ReservedPrefix + "scheduled_for"
 )
 
