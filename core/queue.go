@@ -93,6 +93,9 @@ func Open(dir string, options *OpenOptions) (*Queue, error) {
 // It does not wait for a call that is in the caller's own code: the body of a loop over [Queue.Jobs], a
 // reader, a writer, or the function given to [Queue.Configure]. That call fails with [ErrClosed] when the
 // code returns, and frees the descriptors.
+//
+// During [Work] it interrupts the handlers and returns at once. The queue then stays usable until Work
+// has settled their jobs.
 func (q *Queue) Close() error {
 	q.engine.Close()
 	return nil

@@ -38,6 +38,11 @@ func (l *Lease) Bury(reason DeadReason) error {
 // Release hands the job back as if it had not been leased: it is ready, and the attempt does not count.
 func (l *Lease) Release() error { return l.settle(engine.Settlement{Kind: engine.Release}) }
 
+// Snooze is Release, but holds the job back for a time.
+func (l *Lease) Snooze(delay time.Duration) error {
+	return l.settle(engine.Settlement{Kind: engine.Release, Delay: delay})
+}
+
 // Renew makes the lease end a duration from now, with the limits and default of [Queue.Lease].
 func (l *Lease) Renew(duration time.Duration) error {
 	return l.settle(engine.Settlement{Kind: engine.Renew, Duration: duration})

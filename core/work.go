@@ -26,9 +26,12 @@ const (
 type WorkOptions struct {
 	// Concurrency is how many jobs run at once. Default 1.
 	Concurrency int
-	// Lease is how long a job stays taken if this process dies. It is renewed while the handler runs.
-	// Default: the queue's, or 1 minute.
+	// Lease is how long a job stays taken if this process is suspended. It is renewed while the handler
+	// runs. If the process dies, any other worker takes the job back at once. Default: the queue's, or 1 minute.
 	Lease time.Duration
+	// ForgiveCrashes has the jobs that are taken back from this worker released, at no cost in attempts.
+	// A job that itself kills the worker is then tried for ever.
+	ForgiveCrashes bool
 	// Timeout ends the handler's context, for a job that has no timeout of its own. Default: none.
 	Timeout time.Duration
 	// Backoff spaces the retries of a job that fails.
@@ -56,10 +59,17 @@ type WorkOptions struct {
 	UntilEmpty bool
 	// NoWait ends the work as soon as no job can be taken, or a queue reports any error.
 	NoWait bool
+	// Drain, once it is closed, ends the work as [Queue.StopWorker] does: running jobs finish undisturbed.
+	Drain <-chan struct{}
+	// Finish is how long running jobs go on undisturbed after Work's context has ended. Default: not at all.
+	Finish time.Duration
 
 	// OnResult is told how each attempt ended, once that is durable. Calls may overlap.
 	OnResult func(TaskResult)
-	// Logger gets the trouble that the loop rides out. Default: [slog.Default].
+	// OnReap is told of each job that dies with no attempt of this worker's, because the worker found its
+	// last lease abandoned or the job past running. Calls may overlap.
+	OnReap func(TaskResult)
+	// Logger gets panics, deaths and the trouble that the loop rides out. Default: [slog.Default].
 	Logger *slog.Logger
 }
 
@@ -73,8 +83,8 @@ func (q *Queue) Work(ctx context.Context, handler Handler, options *WorkOptions)
 // full disk and I/O errors, and resolves unknown outcomes. It returns an [*UnknownOutcomeError] only
 // if that fails.
 //
-// When ctx ends so do the handlers' contexts, and a job whose handler then fails is released, at no
-// cost in attempts. Work always waits for its handlers.
+// When ctx ends it takes no more jobs. After [WorkOptions].Finish the handlers' contexts end too, and a job
+// whose handler then fails is released, at no cost in attempts. Work always waits for its handlers.
 func Work(ctx context.Context, queues []*Queue, handler Handler, options *WorkOptions) error {
 	o := orZero(options)
 	if err := o.check(queues, handler); err != nil {
@@ -85,7 +95,11 @@ func Work(ctx context.Context, queues []*Queue, handler Handler, options *WorkOp
 	}
 	sources := make([]worker.Source, len(queues))
 	for i, q := range queues {
-		var err error
+		err := q.engine.Keep()
+		if err != nil {
+			return err
+		}
+		defer q.engine.LetGo()
 		if sources[i], err = o.source(q, handler); err != nil {
 			return err
 		}
@@ -107,9 +121,10 @@ func (o *WorkOptions) source(q *Queue, handler Handler) (worker.Source, error) {
 	if err == nil && o.DeadLetter != nil {
 		err = checkDeadLetter(q, o.DeadLetter)
 	}
-	tasks := taskMaker{q, handler, o.OnResult}
+	tasks := &taskMaker{q, handler, o.OnResult, o.OnReap}
 	return worker.Source{
-		Queue: q.engine, Name: q.Dir(), Weight: 1, Lease: lease, NewTask: tasks.newTask, Schedules: schedule.Of(q.engine),
+		Queue: q.engine, Name: q.Dir(), Weight: 1, Lease: lease, NewTask: tasks.newTask, Reaped: tasks.reaped,
+		Schedules: schedule.Of(q.engine),
 	}, err
 }
 
@@ -121,6 +136,7 @@ func (o *WorkOptions) worker(first *Queue) worker.Options {
 		Selection:  engine.Selection{Filter: filter, NewestFirst: o.Reverse},
 		DelayStart: o.DelayStart, DelayBetween: o.DelayBetween,
 		MaxJobs: o.MaxJobs, UntilEmpty: o.UntilEmpty, NoWait: o.NoWait,
+		Finish: o.Finish, Drain: o.Drain, ForgiveCrashes: o.ForgiveCrashes,
 	}
 }
 
@@ -130,7 +146,7 @@ func (o *WorkOptions) check(queues []*Queue, handler Handler) error {
 		return errs.New(ErrInvalid, "work needs a queue and a handler")
 	case o.Concurrency < 0 || o.Concurrency > MaxConcurrency:
 		return errs.New(ErrInvalid, "concurrency is from 1 to %d, not %d", MaxConcurrency, o.Concurrency)
-	case min(o.Timeout, o.DelayStart, o.DelayBetween) < 0 || o.MaxJobs < 0:
+	case min(o.Timeout, o.DelayStart, o.DelayBetween, o.Finish) < 0 || o.MaxJobs < 0:
 		return errs.New(ErrInvalid, "a timeout, a delay or a number of jobs cannot be negative")
 	case len(o.Weights) > 0 && len(o.Weights) != len(queues):
 		return errs.New(ErrInvalid, "give one weight for each queue: that is %d, not %d", len(queues), len(o.Weights))

@@ -306,7 +306,7 @@ func TestWorkEndsWhenItsQueueIsClosed(t *testing.T) {
 	if err := wait(); !errors.Is(err, ErrClosed) {
 		t.Errorf("got %v", err)
 	}
-	b.wantOutcomes(TaskUnsettled)
+	b.wantOutcomes(TaskReleased)
 }
 
 func TestWorkEndsWhenItsQueueIsDeleted(t *testing.T) {

@@ -55,6 +55,9 @@ func (q *Queue) Workers() ([]Worker, error) {
 
 // StopWorker tells a worker to take no more jobs after a delay, and to end when those it has are
 // finished. It returns once the worker has heard, and fails with [ErrNotFound] if there is none.
+//
+// A worker that is suspended cannot answer this or any other order. After 8 s the error says so, and
+// matches [context.DeadlineExceeded], and the order stands.
 func (q *Queue) StopWorker(ctx context.Context, id WorkerID, after time.Duration) error {
 	_, err := q.sendOrder(ctx, id, registry.Order{Action: registry.Stop, At: q.dir.Sys.Now().Add(max(after, 0))})
 	return err

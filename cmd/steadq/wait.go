@@ -1,9 +1,13 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/pflag"
@@ -28,7 +32,8 @@ waits for a group is delayed, even while a dead member holds it back, so wait fo
 a pipeline's stages in turn with --group.
 
 It exits 0 if all were acked; 1 if one is dead or quarantined, which with no ids
-means any in the queue; 66 at once if an id is unknown; and 124 on a timeout.`,
+means any in the queue; 66 at once if an id is unknown; and 124 on a timeout.
+A job that went to a dead-letter queue is dead for as long as it is in that one.`,
 		examples: "steadq wait jobs --timeout 10m && echo all done\nsteadq wait jobs 3fa9c2",
 		setup: func(flags *pflag.FlagSet) action {
 			var timeout time.Duration
@@ -80,18 +85,29 @@ func runWait(c *call, dir string, ids []string, group string, timeout time.Durat
 }
 
 type waitedJob struct {
-	JobID  core.JobID `json:"job_id"`
-	Result string     `json:"result"`
+	JobID      core.JobID `json:"job_id"`
+	Result     string     `json:"result"`
+	DeadLetter string     `json:"dead_letter,omitempty"` // the queue that it went to
 }
 
 func waitForJobs(ctx context.Context, c *call, q *core.Queue, texts []string) (failed int, err error) {
 	ids := make([]core.JobID, len(texts))
 	for i, text := range texts {
-		if ids[i], err = q.FindID(context.WithoutCancel(ctx), text); err != nil {
+		if ids[i], err = findWaitedID(context.WithoutCancel(ctx), q, text); err != nil {
 			return 0, err
 		}
 	}
 	states, err := q.Wait(ctx, ids...)
+	var moved []core.DeadLetter
+	if slices.Contains(states, core.Dead) {
+		var lookErr error
+		moved, lookErr = q.DeadLetters(context.WithoutCancel(ctx), ids...)
+		err = cmp.Or(err, lookErr)
+	}
+	movedTo := map[core.JobID]string{}
+	for _, letter := range moved {
+		movedTo[letter.ID] = letter.Queue
+	}
 	for i, state := range states {
 		result := state.String()
 		switch state {
@@ -102,9 +118,40 @@ func waitForJobs(ctx context.Context, c *call, q *core.Queue, texts []string) (f
 		case core.Dead, core.Quarantine:
 			failed++
 		}
-		_ = c.result(waitedJob{ids[i], result}, "%s %s", ids[i], result) // the exit code matters more
+		_ = c.result(waitedJob{ids[i], result, movedTo[ids[i]]}, "%s %s", ids[i], result) // the exit code matters more
 	}
-	return failed, err
+	return failed, cmp.Or(err, deadLetterError(failed, moved))
+}
+
+// findWaitedID is FindID, among the queue's dead letters too.
+func findWaitedID(ctx context.Context, q *core.Queue, text string) (core.JobID, error) {
+	id, err := q.FindID(ctx, text)
+	if !errors.Is(err, core.ErrNotFound) {
+		return id, err
+	}
+	moved, _ := q.DeadLetters(ctx) // err says enough
+	digits := strings.ToLower(strings.TrimSpace(text))
+	moved = slices.DeleteFunc(moved, func(letter core.DeadLetter) bool {
+		return !strings.HasPrefix(letter.ID.String(), digits) && !strings.HasSuffix(letter.ID.String(), digits)
+	})
+	if len(moved) != 1 {
+		return id, err
+	}
+	return moved[0].ID, nil
+}
+
+// deadLetterError says where failed jobs went, if any have left the queue.
+func deadLetterError(failed int, moved []core.DeadLetter) error {
+	if len(moved) == 0 {
+		return nil
+	}
+	queues := map[string]bool{}
+	for _, letter := range moved {
+		queues[letter.Queue] = true
+	}
+	return invalidf("%s did not succeed, of which %d went to the dead-letter queue %s; `steadq inspect %s %s` says why",
+		display.Plural(failed, "job"), len(moved), strings.Join(slices.Sorted(maps.Keys(queues)), " or "),
+		moved[0].Queue, moved[0].ID)
 }
 
 type waitedGroup struct {
@@ -133,9 +180,14 @@ func waitForAll(ctx context.Context, c *call, q *core.Queue) (failed int, err er
 		return 0, err
 	}
 	counts, err := q.Counts(context.WithoutCancel(ctx))
-	left := waitedQueue{counts[core.Dead].Jobs, counts[core.Quarantine].Jobs}
+	if err != nil {
+		return 0, err
+	}
+	moved, err := q.DeadLetters(context.WithoutCancel(ctx))
+	left := waitedQueue{counts[core.Dead].Jobs + int64(len(moved)), counts[core.Quarantine].Jobs}
 	if c.json && err == nil {
 		_ = c.printJSON(left) // as above
 	}
-	return int(left.Dead + left.Quarantine), err
+	failed = int(left.Dead + left.Quarantine)
+	return failed, cmp.Or(err, deadLetterError(failed, moved))
 }

@@ -25,9 +25,10 @@ its environment. Exit 0 acks the job. Anything else retries it after a backoff,
 until its attempts are used up; "steadq inspect" then shows why it died. Nothing
 that the command starts outlives the attempt, unless it calls setsid.
 
-SIGTERM or SIGINT stops the running jobs, hands them back at no cost in attempts
-and exits 0. A second signal kills them and exits 128 + N. A command that is
-missing exits 127, and one that cannot be run 126.`,
+SIGTERM or SIGINT gives the running jobs --finish to end, then stops them, hands
+them back at no cost in attempts and exits 0. A second signal kills them and
+exits 128 + N. A command that is missing exits 127, and one that cannot be run
+126.`,
 		examples: `steadq work jobs --concurrency 4 -- ./handle.sh
 # A crash-safe xargs -P
 find . -name '*.log' | steadq put jobs - --lines
@@ -58,8 +59,9 @@ func startsHandler(rest []string) bool {
 type workFlags struct {
 	options                      core.WorkOptions
 	leaseSeconds                 uint64
-	grace                        time.Duration
-	buryOn                       []int
+	grace, finish, snooze        time.Duration
+	halt                         int
+	buryOn, snoozeOn             []int
 	logDir, deadLetter           string
 	unit                         relay.Unit
 	once, arg, quiet, failOnDead bool
@@ -74,17 +76,21 @@ func setupWork(flags *pflag.FlagSet) action {
 	flags.BoolVar(&f.noStdin, "no-stdin", false, "give the command an empty stdin")
 	flags.BoolVar(&o.UntilEmpty, "until-empty", false, "exit once no job is ready, leased or waiting for a retry")
 	flags.BoolVar(&f.failOnDead, "fail-on-dead", false, "exit 1 if a job died, or a dead one holds others back")
+	flags.IntVar(&f.halt, "halt", 0, "once `N` jobs have died, take no more, let the running ones finish, and exit 1")
 	flags.BoolVar(&f.once, "once", false, "run one job if one is ready, and exit with its code")
 	flags.IntVar(&o.MaxJobs, "max-jobs", 0, "exit after `N` attempts")
 	durationVar(flags, &o.Timeout, "timeout", 0, "stop and fail an attempt after this long, unless its job has a timeout")
+	durationVar(flags, &f.finish, "finish", 0, "on SIGTERM, let running jobs go on for this long before stopping them")
 	durationVar(flags, &f.grace, "grace", 30*time.Second, "time between SIGTERM and SIGKILL")
 	durationVar(flags, &o.Backoff.Base, "backoff", 0,
 		"first wait before a retry, which then doubles; 0 for none (default: the queue's, or 1s)")
 	durationVar(flags, &o.Backoff.Max, "backoff-max", 0, "longest wait before a retry (default: the queue's, or 5m)")
 	flags.IntSliceVar(&f.buryOn, "bury-on", nil, "exit `CODES` that mean \"do not retry\", such as 65,78")
+	flags.IntSliceVar(&f.snoozeOn, "snooze-on", nil, "exit `CODES` that mean \"not now\", at no cost in attempts")
+	durationVar(flags, &f.snooze, "snooze", time.Minute, "how long a snoozed job waits")
 	flags.StringVar(&f.deadLetter, "dead-letter", "", "move a job that fails its last attempt to this `QUEUE`")
 	flags.Uint64Var(&f.leaseSeconds, "lease-seconds", 0,
-		"a dead worker's jobs return after `N` seconds (default: the queue's, or 60)")
+		"a suspended worker's jobs return after `N` seconds (default: the queue's, or 60)")
 	flags.IntSliceVar(&o.Weights, "weights", nil, "the queues' `SHARES` of the jobs, such as 3,1")
 	flags.StringVar(&o.Contains, "filter", "", "take only jobs with `TEXT` in the payload's first 4 KiB")
 	metaVar(flags, &o.Metadata, "take only jobs with this `KEY=VALUE`; may be repeated")
@@ -115,8 +121,14 @@ func (f *workFlags) check(c *call, dirs []string) error {
 		return invalidf("--max-jobs must be at least 1")
 	case given("lease-seconds") && f.leaseSeconds == 0:
 		return invalidf("--lease-seconds must be at least 1")
-	case slices.ContainsFunc(f.buryOn, func(code int) bool { return code < 1 || code > 255 }):
-		return invalidf("--bury-on takes exit codes from 1 to 255")
+	case given("halt") && f.halt < 1:
+		return invalidf("--halt must be at least 1")
+	case slices.ContainsFunc(slices.Concat(f.buryOn, f.snoozeOn), func(code int) bool { return code < 1 || code > 255 }):
+		return invalidf("--bury-on and --snooze-on take exit codes from 1 to 255")
+	case slices.ContainsFunc(f.buryOn, func(code int) bool { return slices.Contains(f.snoozeOn, code) }):
+		return invalidf("an exit code cannot be in both --bury-on and --snooze-on")
+	case given("snooze") && len(f.snoozeOn) == 0:
+		return usageErrorf("--snooze needs --snooze-on, to say which exit codes ask for it")
 	case given("output") && f.unit != relay.Lines && f.unit != relay.Job:
 		return invalidf("--output is lines or job, not %q", f.unit)
 	case f.logDir != "" && (f.unit != "" || f.tag):

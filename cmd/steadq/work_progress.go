@@ -55,9 +55,9 @@ func (r *workReport) countJobs(ctx context.Context, total *atomic.Int64) {
 			active += counts[core.Ready].Jobs + counts[core.Leased].Jobs
 			delayed += counts[core.Delayed].Jobs
 		}
-		estimate := int64(t.Acked+t.Dead) + active + min(delayed, int64(t.Retried)) // only retries are waited for
+		estimate := int64(t.Acked+t.Dead) + active + min(delayed, int64(t.Retried+t.Snoozed)) // the others wait on
 		if limit := r.flags.options.MaxJobs; limit > 0 {
-			estimate = min(estimate, int64(limit-t.Retried))
+			estimate = min(estimate, int64(limit-t.Retried-t.Snoozed))
 		}
 		total.Store(estimate)
 		select {

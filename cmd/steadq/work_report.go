@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/steadq-go/steadq/cmd/internal/advice"
 	"github.com/steadq-go/steadq/cmd/internal/display"
 	"github.com/steadq-go/steadq/cmd/steadq/internal/attempt"
 	"github.com/steadq-go/steadq/cmd/steadq/internal/relay"
@@ -40,6 +41,7 @@ type workTally struct {
 	Retried   int `json:"retried"`
 	Dead      int `json:"dead"`
 	Released  int `json:"released"`
+	Snoozed   int `json:"snoozed"`
 	Lost      int `json:"lost"`
 	Unsettled int `json:"unsettled"`
 }
@@ -98,7 +100,10 @@ func (r *workReport) tally() workTally {
 func (r *workReport) count(result core.TaskResult) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	switch r.last = result; result.Outcome {
+	if !wasReaped(result) {
+		r.last = result
+	}
+	switch result.Outcome {
 	case core.TaskAcked:
 		r.counts.Acked++
 	case core.TaskRetried:
@@ -111,6 +116,8 @@ func (r *workReport) count(result core.TaskResult) {
 		r.lastDead = result.Queue.Dir() + " " + result.Job.ID.String()
 	case core.TaskReleased:
 		r.counts.Released++
+	case core.TaskSnoozed:
+		r.counts.Snoozed++
 	case core.TaskLost:
 		r.counts.Lost++
 	case core.TaskUnsettled:
@@ -138,6 +145,9 @@ func (r *workReport) result(result core.TaskResult) {
 	}
 }
 
+// wasReaped tells a death that the worker came upon from the end of an attempt of its own.
+func wasReaped(result core.TaskResult) bool { return result.Job.State != core.Leased }
+
 func jobExitCode(result core.TaskResult) int {
 	if failure, ok := errors.AsType[*attempt.Failure](result.Err); ok {
 		return failure.ExitCode()
@@ -147,8 +157,10 @@ func jobExitCode(result core.TaskResult) int {
 
 func jobLine(result core.TaskResult, withQueue bool, now time.Time) string {
 	job := result.Job
-	line := fmt.Sprintf("%s attempt=%d/%d %s in %s",
-		job.ID, job.Attempt, job.MaxAttempts, result.Outcome, display.Duration(result.Elapsed))
+	line := fmt.Sprintf("%s attempt=%d/%d %s", job.ID, job.Attempt, job.MaxAttempts, result.Outcome)
+	if !wasReaped(result) {
+		line += " in " + display.Duration(result.Elapsed)
+	}
 	if withQueue {
 		line = result.Queue.Dir() + ": " + line
 	}
@@ -173,17 +185,21 @@ func (r *workReport) summarize(stopped bool) {
 	}
 	line := fmt.Sprintf("%s %s: %d acked, %d dead, %d retried",
 		ending, display.Duration(elapsed), t.Acked, t.Dead, t.Retried)
+	if t.Snoozed > 0 {
+		line += fmt.Sprintf(", %d snoozed", t.Snoozed)
+	}
 	if other := t.Released + t.Lost + t.Unsettled; other > 0 {
 		line += fmt.Sprintf(", %d interrupted", other)
 	}
 	r.screen.Println(line)
 }
 
-// onceStatus is the result of --once: the job's own exit code, and never 0 unless it was acked.
+func (r *workReport) deaths() string {
+	return display.Plural(r.tally().Dead, "job") + " died; see why with: steadq inspect " + r.lastDead
+}
+
+// onceStatus is the result of --once for a job that was not acked: its own exit code, but never 0.
 func (r *workReport) onceStatus() error {
-	if r.last.Err == nil {
-		return nil
-	}
 	return withExitCode(max(jobExitCode(r.last), exitNotCommitted), nil)
 }
 
@@ -213,7 +229,13 @@ func (h remarkHandler) Handle(_ context.Context, record slog.Record) error {
 	line := "steadq work: " + record.Message
 	record.AddAttrs(h.attrs...)
 	for attr := range record.Attrs {
-		if attr.Key != "queue" { // the error has the path
+		err, isError := attr.Value.Any().(error)
+		switch {
+		case attr.Key == "job" && record.Level < slog.LevelError:
+			return nil // a death, which has its own line
+		case isError:
+			line += ": " + advice.Message(err)
+		case attr.Key != "queue": // the error has the path
 			line += ": " + attr.Value.String()
 		}
 	}

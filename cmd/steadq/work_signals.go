@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/steadq-go/steadq/cmd/internal/display"
 	"github.com/steadq-go/steadq/cmd/steadq/internal/attempt"
 	"github.com/steadq-go/steadq/cmd/steadq/internal/proc"
 )
@@ -41,9 +42,11 @@ func signalCode(s os.Signal) int { return 128 + int(s.(syscall.Signal)) }
 // shutdown has a context for each stage of a worker's end.
 type shutdown struct {
 	signals chan os.Signal
-	// interrupt stops the running jobs. Kill, whose cause is the exit code, kills them.
-	interrupt, kill       context.Context
-	endInterrupt, endKill context.CancelCauseFunc
+	// Each stage ends in turn. After taking, no more jobs are taken; after interrupt, the running ones are
+	// stopped; and after kill, whose cause is the exit code, they are killed.
+	taking, interrupt, kill context.Context
+	drain                   context.CancelFunc
+	endInterrupt, endKill   context.CancelCauseFunc
 }
 
 // newShutdown catches signals from now on, and keeps them for watch.
@@ -53,16 +56,23 @@ func newShutdown() *shutdown {
 	takeOverSignals()
 	s.kill, s.endKill = context.WithCancelCause(context.Background())
 	s.interrupt, s.endInterrupt = context.WithCancelCause(context.Background())
+	s.taking, s.drain = context.WithCancel(context.Background())
 	return s
 }
 
-func (s *shutdown) watch(log *slog.Logger) {
+func (s *shutdown) watch(log *slog.Logger, finish time.Duration) {
 	// lastChance is how long a worker that must exit at once has to hand its jobs back.
 	const lastChance = 500 * time.Millisecond
 	<-s.signals
-	s.endInterrupt(attempt.ErrShutdown)
-	go log.Info("stopping; a second signal kills the running jobs") // a full pipe must not make it deaf
+	s.drain()
+	message := "stopping"
+	if finish > 0 {
+		message += " once the running jobs have finished, or in " + display.Duration(finish)
+	}
+	time.AfterFunc(finish, func() { s.endInterrupt(attempt.ErrShutdown) })
+	go log.Info(message + "; a second signal kills the running jobs") // a full pipe must not make it deaf
 	code := signalCode(<-s.signals)
+	s.endInterrupt(attempt.ErrShutdown)
 	s.endKill(withExitCode(code, nil))
 	time.Sleep(lastChance)
 	os.Exit(code)

@@ -146,7 +146,7 @@ func TestWorkExitsAtOnceOnASecondSignal(t *testing.T) {
 
 func TestWorkKilledTakesItsJobsAlongAndIsUnlisted(t *testing.T) {
 	// The payload is fed only once the guardian knows of the job.
-	w := newLiveWorker(t, make([]byte, 1<<16), "cat >/dev/null; "+holdScript, "--lease-seconds", "1")
+	w := newLiveWorker(t, make([]byte, 1<<16), "cat >/dev/null; "+holdScript, "--lease-seconds", "3600")
 	w.check(w.cmd.Start())
 	child := w.number()
 	w.signal(syscall.SIGKILL)

@@ -9,7 +9,6 @@ import (
 	"slices"
 	"syscall"
 
-	"github.com/steadq-go/steadq/cmd/internal/display"
 	"github.com/steadq-go/steadq/cmd/steadq/internal/attempt"
 	"github.com/steadq-go/steadq/cmd/steadq/internal/proc"
 	"github.com/steadq-go/steadq/cmd/steadq/internal/relay"
@@ -31,7 +30,7 @@ type worker struct {
 	// An attempt goes through prepare, which may set its arguments, input and label; then gets its
 	// outputs; and then goes through capture, which may wrap or replace those.
 	prepare, capture []attempt.Step
-	observers        []func(core.TaskResult) // their calls may overlap
+	observers        []func(core.TaskResult) // of attempts and of reaped jobs; their calls may overlap
 }
 
 // newWorker takes over the signals, and the call's stdout and stderr.
@@ -39,7 +38,7 @@ func newWorker(c *call, f *workFlags) *worker {
 	w := &worker{flags: f, stop: newShutdown(), program: c.program[0]}
 	stdout, stderr := c.stdout.stream(w.stop.interrupt), c.stderr.stream(w.stop.interrupt)
 	w.report = newWorkReport(c, f, relay.NewConsole(stderr))
-	go w.stop.watch(w.report.log)
+	go w.stop.watch(w.report.log, f.finish)
 
 	o := &attempt.Output{Stdout: w.report.screen, Stderr: w.report.screen, Unit: f.unit, Tag: f.tag}
 	o.Warn = w.report.trouble
@@ -74,7 +73,7 @@ func (o *output) stream(hurry context.Context) *relay.Stream {
 func (w *worker) run(queues []*core.Queue) error {
 	f, report := w.flags, w.report
 	command := &attempt.Command{Grace: f.grace, Kill: w.stop.kill, BuryOn: f.buryOn, Impatient: f.once}
-	command.Warn = report.trouble
+	command.SnoozeOn, command.Snooze, command.Warn = f.snoozeOn, f.snooze, report.trouble
 	if err := command.Open(w.program, f.options.Concurrency); err != nil {
 		return withWorkCode(err)
 	}
@@ -85,7 +84,8 @@ func (w *worker) run(queues []*core.Queue) error {
 		return err
 	}
 
-	f.options.OnResult, f.options.Logger = w.observe, report.log
+	f.options.OnResult, f.options.OnReap = w.observe, w.observe
+	f.options.Drain, f.options.Logger = w.stop.taking.Done(), report.log
 	finish := report.start(queues)
 	err = core.Work(w.stop.interrupt, queues, attempt.Handler(report.c.program, steps), &f.options)
 	stopped := errors.Is(err, core.ErrStopped)
@@ -111,21 +111,31 @@ func (w *worker) observe(result core.TaskResult) {
 	for _, observer := range w.observers {
 		observer(result)
 	}
+	if w.halted() {
+		w.drain()
+	}
 }
+
+// drain ends the work gently: no more jobs are taken, and the running ones finish.
+func (w *worker) drain() { w.stop.drain() }
+
+func (w *worker) halted() bool { return w.flags.halt > 0 && w.report.tally().Dead >= w.flags.halt }
 
 // status turns the loop's error into the command's.
 func (w *worker) status(err error) error {
-	switch dead := w.report.tally().Dead; {
+	switch {
 	case core.Code(err) == core.CodeUnknownOutcome:
 		return err
 	case w.stop.kill.Err() != nil:
 		return withExitCode(exitCode(context.Cause(w.stop.kill)), err)
+	case w.halted() && (err == nil || errors.Is(err, core.ErrStopped)):
+		return invalidf("halted after %s", w.report.deaths())
 	case err != nil:
 		return withWorkCode(err)
-	case w.flags.once:
+	case w.flags.once && w.report.last.Err != nil:
 		return w.report.onceStatus()
-	case w.flags.failOnDead && dead > 0:
-		return invalidf("%s died; see why with: steadq inspect %s", display.Plural(dead, "job"), w.report.lastDead)
+	case w.flags.failOnDead && w.report.tally().Dead > 0:
+		return invalidf("%s", w.report.deaths())
 	case w.flags.failOnDead:
 		return checkFollowers(context.Background(), w.report.queues, &w.flags.options)
 	}

@@ -14,10 +14,8 @@ import (
 
 	"github.com/steadq-go/steadq/cmd/internal/display"
 	"github.com/steadq-go/steadq/core"
+	"github.com/steadq-go/steadq/fslinux/session"
 )
-
-// orderPatience is how long a worker has to hear an order. It looks four times a second.
-const orderPatience = 10 * time.Second
 
 func init() {
 	register(&command{
@@ -35,14 +33,15 @@ func init() {
 		args:    "QUEUE [WORKER]",
 		section: sectionOperate,
 		summary: "Have workers finish their jobs and exit",
-		help: `It tells one worker, or all of the queue's, and returns once they have heard.
-Unlike a signal, it interrupts no job. WORKER is an id from "steadq workers", or
-its first few digits.`,
-		examples: "steadq stop jobs\nsteadq stop jobs 9c41 --after 1h",
+		help: `It tells one worker, or all of the queue's, and returns once they have heard, or
+with --wait once they have exited. It interrupts no job. WORKER is an id from
+"steadq workers", or its first few digits.`,
+		examples: "steadq stop jobs --wait\nsteadq stop jobs 9c41 --after 1h",
 		setup: func(flags *pflag.FlagSet) action {
 			var after time.Duration
 			durationVar(flags, &after, "after", 0, "go on taking jobs for this long")
-			return func(c *call, args []string) error { return runStop(c, args, after) }
+			wait := flags.Bool("wait", false, "return only when the workers have exited")
+			return func(c *call, args []string) error { return runStop(c, args, after, *wait) }
 		},
 	})
 	register(&command{
@@ -157,23 +156,11 @@ func (c *call) openWorkers(dir string, which []string) (*core.Queue, []core.Work
 	return q, workers, nil
 }
 
-// tell sends one order, and names the worker that does not answer.
-func tell(w core.Worker, send func(context.Context) error) error {
-	ctx, cancel := context.WithTimeout(context.Background(), orderPatience)
-	defer cancel()
-	err := send(ctx)
-	if errors.Is(err, context.DeadlineExceeded) {
-		return invalidf("worker %s (pid %d) did not answer within %s; it may be suspended",
-			w.ID, w.PID, display.Duration(orderPatience))
-	}
-	return err
-}
-
 type toldWorker struct {
 	ID core.WorkerID `json:"worker_id"`
 }
 
-func runStop(c *call, args []string, after time.Duration) error {
+func runStop(c *call, args []string, after time.Duration, wait bool) error {
 	q, workers, err := c.openWorkers(args[0], args[1:])
 	if err == nil && len(workers) == 0 && !c.json {
 		c.remarkf("no live workers")
@@ -181,9 +168,7 @@ func runStop(c *call, args []string, after time.Duration) error {
 	answers := make([]chan error, len(workers))
 	for i, w := range workers {
 		answers[i] = make(chan error, 1)
-		go func() {
-			answers[i] <- tell(w, func(ctx context.Context) error { return q.StopWorker(ctx, w.ID, after) })
-		}()
+		go func() { answers[i] <- q.StopWorker(context.Background(), w.ID, after) }()
 	}
 	for i, w := range workers {
 		if failure := <-answers[i]; failure != nil && !errors.Is(failure, core.ErrNotFound) { // it has ended by itself
@@ -193,7 +178,38 @@ func runStop(c *call, args []string, after time.Duration) error {
 			_ = c.report(toldWorker{w.ID}, "told to stop: %s", w.ID) // finish reports a failure
 		}
 	}
+	if err == nil && wait {
+		_ = c.stdout.Flush() // as above
+		err = awaitExit(q, workers)
+	}
 	return err
+}
+
+// awaitExit waits until the workers are unlisted, and then a little for their processes, which may be
+// programs that go on with something else.
+func awaitExit(q *core.Queue, workers []core.Worker) error {
+	const pause, lastSteps = 20 * time.Millisecond, time.Second
+	awaited := map[core.WorkerID]bool{}
+	for _, w := range workers {
+		awaited[w.ID] = true
+	}
+	for {
+		live, err := q.Workers()
+		if err != nil {
+			return err
+		}
+		if !slices.ContainsFunc(live, func(w core.Worker) bool { return awaited[w.ID] }) {
+			break
+		}
+		time.Sleep(pause)
+	}
+	deadline := time.Now().Add(lastSteps)
+	for _, w := range workers {
+		for !session.Ended(w.PID) && time.Now().Before(deadline) {
+			time.Sleep(time.Millisecond)
+		}
+	}
+	return nil
 }
 
 func runSetFilter(c *call, args []string, remove bool) error {
@@ -204,7 +220,7 @@ func runSetFilter(c *call, args []string, remove bool) error {
 		return usageErrorf("give either TEXT or --remove")
 	}
 	w, text := workers[0], cmp.Or(args[2:]...)
-	if err := tell(w, func(ctx context.Context) error { return q.SetWorkerFilter(ctx, w.ID, text) }); err != nil {
+	if err := q.SetWorkerFilter(context.Background(), w.ID, text); err != nil {
 		return err
 	}
 	c.committed = true
@@ -220,5 +236,5 @@ func runCancel(c *call, args []string) error {
 		return err
 	}
 	c.committed = true
-	return c.report(waitedJob{id, core.Dead.String()}, "cancelled: %s", id)
+	return c.report(waitedJob{JobID: id, Result: core.Dead.String()}, "cancelled: %s", id)
 }

@@ -22,24 +22,29 @@ var census struct {
 	sessions map[int][]int
 }
 
-// Members returns the processes of a session that can still run.
-func Members(id int) []int {
+// Members returns the processes of some sessions that can still run.
+func Members(ids ...int) (members []int) {
+	if len(ids) == 0 {
+		return nil
+	}
 	asked := time.Now()
 	census.Lock()
 	if !census.begun.After(asked) {
 		census.begun = time.Now()
 		census.sessions = list()
 	}
-	members := slices.Clone(census.sessions[id])
+	for _, id := range ids {
+		members = append(members, census.sessions[id]...)
+	}
 	census.Unlock()
-	return slices.DeleteFunc(members, hasEnded)
+	return slices.DeleteFunc(members, Ended)
 }
 
-// Empty reports whether a session is over. It looks twice, since one listing can miss both a process
-// that forks and exits meanwhile, and its child.
-func Empty(id int) bool {
+// Empty reports whether the sessions are over. It looks twice, since one listing can miss both a
+// process that forks and exits meanwhile, and its child.
+func Empty(ids ...int) bool {
 	for range 2 {
-		if len(Members(id)) > 0 {
+		if len(Members(ids...)) > 0 {
 			return false
 		}
 	}
@@ -76,9 +81,9 @@ func list() map[int][]int {
 	return sessions
 }
 
-// hasEnded counts a zombie as ended, since a container's init may never collect it. A process whose
-// first thread alone has exited shows as one too, but has more threads.
-func hasEnded(pid int) bool {
+// Ended reports whether a process is gone or a zombie, which a container's init may never collect. One
+// whose first thread alone has exited shows as a zombie too, but has more threads.
+func Ended(pid int) bool {
 	const state, threads = 0, 17 // among the fields that follow the command's name; see proc_pid_stat(5)
 	stat, err := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/stat")
 	fields := bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:])

@@ -148,6 +148,8 @@ var settling = []scenario{
 		act: settle(ledger.Retry, func(l *core.Lease) error { return l.RetryAfter(time.Minute) })},
 	{name: "retry-exhausted", prepare: steps(put(oneTry), claim), act: settle(ledger.Retry, (*core.Lease).Retry)},
 	{name: "release", prepare: steps(warm, lease), act: settle(ledger.Release, (*core.Lease).Release)},
+	{name: "snooze", prepare: lease,
+		act: settle(ledger.Release, func(l *core.Lease) error { return l.Snooze(time.Minute) })},
 	{name: "bury", prepare: lease, act: settle(ledger.Bury, bury)},
 }
 

@@ -90,25 +90,32 @@ func stopHolder(
 	ctx context.Context, e *engine.Engine, id names.JobID, started time.Time, action registry.Action,
 ) (held bool, err error) {
 	worker, attempt, err := holderOf(e, id)
-	if worker == "" || !started.IsZero() && !started.Equal(attempt.Started) {
+	if worker.ID == "" || !started.IsZero() && !started.Equal(attempt.Started) {
 		return false, err
 	}
 	order := registry.Order{Action: action, Job: id, Started: started}
 	if _, err := registry.Send(ctx, e.Disk, worker, order); err != nil {
 		return true, err
 	}
+	// The job may take its grace to stop, and the worker may be suspended meanwhile.
+	const pingEvery = time.Second
+	heard := e.Sys.Boottime()
 	return true, gate.Poll(ctx, func() (bool, error) {
 		_, now, err := holderOf(e, id)
+		if err == nil && now == attempt && e.Sys.Boottime()-heard >= pingEvery {
+			_, err = registry.Send(ctx, e.Disk, worker, registry.Order{Action: registry.Ping})
+			heard = e.Sys.Boottime()
+		}
 		return now != attempt, err
 	})
 }
 
-func holderOf(e *engine.Engine, id names.JobID) (worker string, attempt registry.Running, err error) {
+func holderOf(e *engine.Engine, id names.JobID) (worker registry.Record, attempt registry.Running, err error) {
 	workers, err := Workers(e)
 	for _, w := range workers {
 		for _, job := range w.Jobs {
 			if job.ID == id && job.Started.After(attempt.Started) { // an earlier holder has lost its lease
-				worker, attempt = w.ID, job
+				worker, attempt = w.Record, job
 			}
 		}
 	}
@@ -124,8 +131,9 @@ func SendOrder(ctx context.Context, e *engine.Engine, worker string, order regis
 	if err != nil {
 		return false, err
 	}
-	if !slices.ContainsFunc(workers, func(w registry.Listed) bool { return w.ID == worker }) {
+	i := slices.IndexFunc(workers, func(w registry.Listed) bool { return w.ID == worker })
+	if i < 0 {
 		return false, errs.ListWorkers.Errorf(errs.ErrNotFound, "%s has no live worker %q", e.Root, worker)
 	}
-	return registry.Send(ctx, e.Disk, worker, order)
+	return registry.Send(ctx, e.Disk, workers[i].Record, order)
 }

@@ -49,7 +49,7 @@ func (e *Engine) claimFound(ctx context.Context, entry catalog.Entry, duration t
 		}
 		return nil, cmp.Or(err, errPassedOver)
 	}
-	op, err := e.claimJob(ctx, entry, duration, nil)
+	op, err := e.claimJob(ctx, entry, duration, store.Holder{}, nil)
 	_, quarantineErr := e.quarantine(err)
 	return op, cmp.Or(quarantineErr, err)
 }

@@ -53,7 +53,7 @@ func (c *Consumer) claim(ctx context.Context, asked time.Duration, wait Wait) (*
 		if err != nil {
 			return nil, err
 		}
-		op, err := c.e.claimJob(ctx, entry, duration, s.admits)
+		op, err := c.e.claimJob(ctx, entry, duration, c.holder, s.admits)
 		if err == nil {
 			return op, nil
 		}
@@ -83,7 +83,8 @@ func (e *Engine) admitClaim(ctx context.Context, asked time.Duration) (time.Dura
 // read costs no attempt and hashing takes none of the lease's time. admits, unless nil, may refuse the
 // job before that.
 func (e *Engine) claimJob(
-	ctx context.Context, entry catalog.Entry, duration time.Duration, admits func(*store.Object) error,
+	ctx context.Context, entry catalog.Entry, duration time.Duration,
+	holder store.Holder, admits func(*store.Object) error,
 ) (op *operation, err error) {
 	o, err := e.Store.Open(entry)
 	if err != nil {
@@ -115,7 +116,7 @@ func (e *Engine) claimJob(
 
 	to := e.leasedName(o.Name, floor, duration)
 	to.Attempt++
-	to.Token = e.Store.NewToken()
+	to.Token = e.Store.NewToken(holder)
 	var change *store.Change
 	rename := func() (err error) {
 		change, err = e.Rename(ctx, o.Path, o.Transition(ticket.Claim, to))

@@ -27,6 +27,7 @@ const (
 type Selection struct {
 	Filter
 	NewestFirst bool
+	Holder      store.Holder // marks its leases
 }
 
 // Consumer takes jobs in order. It is safe for many goroutines.
@@ -34,6 +35,7 @@ type Consumer struct {
 	e      *Engine
 	view   *order.View
 	filter Filter
+	holder store.Holder
 
 	mu       sync.Mutex
 	rejected map[names.JobID]struct{}
@@ -41,7 +43,8 @@ type Consumer struct {
 
 // NewConsumer returns one that has read nothing yet. Close it.
 func (e *Engine) NewConsumer(s Selection) *Consumer {
-	return &Consumer{e: e, view: order.New(e.Dir, s.NewestFirst), filter: s.Filter, rejected: map[names.JobID]struct{}{}}
+	view := order.New(e.Dir, s.NewestFirst)
+	return &Consumer{e: e, view: view, filter: s.Filter, holder: s.Holder, rejected: map[names.JobID]struct{}{}}
 }
 
 // Close frees its inotify instance.
@@ -124,9 +127,15 @@ func (c *Consumer) HasWork(ctx context.Context) (bool, error) {
 	return e.Catalog.AnyActive(ctx, c.expects)
 }
 
+// putOff reports whether a job waits for the time that it was put with. One that was snoozed has no
+// attempt to show either, but has been renamed at least twice.
+func putOff(name names.Name) bool {
+	return name.State == names.Delayed && name.Attempt == 0 && name.Generation < 2 && !catalog.Parked(name)
+}
+
 func (c *Consumer) expects(job catalog.Entry) (bool, error) {
 	parked := catalog.Parked(job.Name)
-	if job.Name.State == names.Delayed && job.Name.Attempt == 0 && !parked || c.hasRejected(job.Name.ID) {
+	if putOff(job.Name) || c.hasRejected(job.Name.ID) {
 		return false, nil
 	}
 	entry, err := c.e.Catalog.Parse(job.Path)

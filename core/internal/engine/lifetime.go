@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"io"
 	"sync"
+	"sync/atomic"
 
 	"github.com/steadq-go/steadq/core/internal/errs"
 )
@@ -16,18 +17,22 @@ type lifetime struct {
 	mu                sync.Mutex
 	idle              sync.Cond // signalled when active falls to 0
 	active, suspended int
-	closed            bool // Close has stopped waiting
+	keepers           int         // see Keep
+	refusing          atomic.Bool // no call may start or go on
+	closed            bool        // Close has stopped waiting
 }
 
-// Close ends the calls that are waiting, waits for the others, and frees every descriptor.
+// Close ends the calls that are waiting, waits for the others, and frees every descriptor. If the queue
+// is being kept open, the last two are left to its last keeper.
 func (e *Engine) Close() {
 	calls := &e.calls
 	calls.mu.Lock()
-	if e.closing.Err() != nil {
+	first := calls.keepers == 0 && !calls.refusing.Swap(true)
+	e.cancel()
+	if !first {
 		calls.mu.Unlock()
 		return
 	}
-	e.cancel()
 	for calls.active > 0 {
 		calls.idle.Wait()
 	}
@@ -38,6 +43,28 @@ func (e *Engine) Close() {
 	e.Leave()
 }
 
+// Keep keeps the queue usable until LetGo, without making Close wait. It is for a worker, which has
+// its handlers' results to record.
+func (e *Engine) Keep() error {
+	e.calls.mu.Lock()
+	defer e.calls.mu.Unlock()
+	if e.closing.Err() != nil {
+		return e.errClosed()
+	}
+	e.calls.keepers++
+	return nil
+}
+
+// LetGo undoes Keep, and finishes a Close that has come meanwhile.
+func (e *Engine) LetGo() {
+	e.calls.mu.Lock()
+	e.calls.keepers--
+	e.calls.mu.Unlock()
+	if e.closing.Err() != nil {
+		e.Close()
+	}
+}
+
 func (e *Engine) errClosed() error { return errs.New(errs.ErrClosed, "queue %s is closed", e.Root) }
 
 // Enter begins a call, and keeps the queue open until Leave. Every exported method of this package
@@ -45,7 +72,7 @@ func (e *Engine) errClosed() error { return errs.New(errs.ErrClosed, "queue %s i
 func (e *Engine) Enter() error {
 	e.calls.mu.Lock()
 	defer e.calls.mu.Unlock()
-	if e.closing.Err() != nil {
+	if e.calls.refusing.Load() {
 		return e.errClosed()
 	}
 	e.calls.active++
@@ -83,7 +110,7 @@ func (l *lifetime) suspend(during func()) {
 // error the queue has been closed, and the call may only clean up and leave.
 func (e *Engine) Callback(do func()) error {
 	e.calls.suspend(do)
-	if e.closing.Err() != nil {
+	if e.calls.refusing.Load() {
 		return e.errClosed()
 	}
 	return nil

@@ -49,9 +49,14 @@ func (l *Lease) Move(to *Engine) error {
 	})
 }
 
-// MoveWithHistory is Move, and takes the job's failures along as far as it can: they are advisory.
-func (l *Lease) MoveWithHistory(to *Engine) error {
+// MoveAsDead is Move to a dead-letter queue. It leaves a note of that, and takes the job's failures along
+// as far as it can: they are advisory.
+func (l *Lease) MoveAsDead(to *Engine) error {
 	id := l.Snapshot().Name.ID
+	note := func() error { return history.NoteDeadLetter(l.e.Dir, to.Dir, id) }
+	if err := l.e.Run(func() error { return l.e.WithRoom(note) }); err != nil {
+		return store.Incidental(err)
+	}
 	failures, _ := Call(l.e, func() ([]history.Entry, error) { return history.Read(l.e.Dir, id) })
 	if err := l.Move(to); err != nil {
 		return err

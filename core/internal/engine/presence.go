@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"context"
+
 	"github.com/steadq-go/steadq/core/internal/history"
 	"github.com/steadq-go/steadq/core/internal/registry"
 	"github.com/steadq-go/steadq/core/internal/store"
@@ -38,6 +40,11 @@ func (p *Presence) ShowElsewhere(jobs int) error {
 	return p.e.Run(func() error { return p.member.ShowElsewhere(jobs) })
 }
 
+// ShowSession says which session has the processes of a slot's job.
+func (p *Presence) ShowSession(slot, id int) error {
+	return p.e.Run(func() error { return p.member.ShowSession(slot, id) })
+}
+
 // Obey calls do with each waiting order, oldest first.
 func (p *Presence) Obey(do func(registry.Order)) error {
 	return p.e.Run(func() error { return p.member.Obey(do) })
@@ -50,6 +57,27 @@ func (p *Presence) Leave() {
 		p.e.Counters.Flush() // the handle may now stay open and unused
 		p.member.Leave()
 	}
+}
+
+// Rescue takes back the jobs of dead workers.
+func (e *Engine) Rescue(ctx context.Context) (rescued registry.Rescued, err error) {
+	if err := e.Enter(); err != nil {
+		return rescued, err
+	}
+	defer e.Leave()
+	err = e.WithRoom(func() (err error) {
+		rescued, err = registry.Rescue(ctx, e.Dir)
+		return err
+	})
+	return rescued, err
+}
+
+// LogDeaths is [store.Store.LogDeaths].
+func (e *Engine) LogDeaths() *store.DeathLog { return e.Store.LogDeaths() }
+
+// PruneDeadLetters forgets the jobs that have since left their dead-letter queue.
+func (e *Engine) PruneDeadLetters(ctx context.Context) error {
+	return e.Run(func() error { return history.PruneDeadLetters(ctx, e.Dir) })
 }
 
 // RecordFailures adds to a job's history.

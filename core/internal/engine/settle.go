@@ -33,7 +33,7 @@ const (
 type Settlement struct {
 	Kind Kind
 
-	// A retry is due by the first of these that is set, or else at once.
+	// A retry or a release is due by the first of these that is set, or else at once.
 	Backoff *settings.Backoff
 	At      time.Time
 	Delay   time.Duration
@@ -141,7 +141,11 @@ func (e *Engine) nextName(from names.Name, how Settlement, floor uint64) (ticket
 	case Renew:
 		return ticket.Renew, e.leasedName(from, floor, how.Duration)
 	}
-	return ticket.Release, ticket.Released(from)
+	to := ticket.Released(from)
+	if due := catalog.DueTime(e.retryTime(from, how, floor)); due > floor {
+		to.State, to.NotBefore = names.Delayed, due
+	}
+	return ticket.Release, to
 }
 
 // retryTime says when a job is due again. A time that is not above the floor means now.

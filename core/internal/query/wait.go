@@ -1,7 +1,6 @@
 package query
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -10,6 +9,7 @@ import (
 	"github.com/steadq-go/steadq/core/internal/catalog"
 	"github.com/steadq-go/steadq/core/internal/errs"
 	"github.com/steadq-go/steadq/core/internal/gate"
+	"github.com/steadq-go/steadq/core/internal/history"
 	"github.com/steadq-go/steadq/core/internal/queuedir"
 	"github.com/steadq-go/steadq/names"
 )
@@ -43,7 +43,9 @@ func Wait(ctx context.Context, d *queuedir.Dir, ids ...names.JobID) ([]names.Sta
 }
 
 // lookUp notes the states of jobs of one shard, with one listing for all of them.
-func lookUp(ctx context.Context, d *queuedir.Dir, shard names.Shard, ids []names.JobID, seen map[names.JobID]names.State) error {
+func lookUp(
+	ctx context.Context, d *queuedir.Dir, shard names.Shard, ids []names.JobID, seen map[names.JobID]names.State,
+) error {
 	if len(ids) == 0 {
 		return nil
 	}
@@ -88,10 +90,14 @@ func stateOf(ctx context.Context, d *queuedir.Dir, id names.JobID) (state names.
 	if !errors.Is(err, errs.ErrNotFound) {
 		return state, err
 	}
-	if _, found, err := d.Catalog.FindQuarantined(id); !found {
-		return 0, cmp.Or(err, errs.New(errs.ErrNotFound, "job %s is not in %s: it never was, or was removed, or its receipt has expired", id, d.Root))
+	if _, found, err := d.Catalog.FindQuarantined(id); found || err != nil {
+		return names.Quarantine, err
 	}
-	return names.Quarantine, nil
+	if moved, err := history.DeadLetters(ctx, d, id); len(moved) > 0 || err != nil {
+		return names.Dead, err
+	}
+	const unknown = "job %s is not in %s: it never was, or was removed, or its receipt has expired"
+	return 0, errs.New(errs.ErrNotFound, unknown, id, d.Root)
 }
 
 // WaitEmpty blocks until no job is ready, leased or delayed.

@@ -1,5 +1,6 @@
-// Package registry lists a queue's live workers and carries orders to them. All of it is advisory:
-// it runs no barrier, and losing it loses no job. spec/workers.md has the formats.
+// Package registry lists a queue's live workers, carries orders to them, and takes back the jobs of dead
+// ones. Its files are advisory: no barrier covers them, and losing them loses no job.
+// spec/workers.md has the formats.
 package registry
 
 import (
@@ -13,7 +14,6 @@ import (
 	"github.com/steadq-go/steadq/core/internal/errs"
 	"github.com/steadq-go/steadq/core/internal/executor"
 	"github.com/steadq-go/steadq/core/internal/records"
-	"github.com/steadq-go/steadq/core/internal/recovery"
 	"github.com/steadq-go/steadq/format"
 	"github.com/steadq-go/steadq/fslinux"
 	"github.com/steadq-go/steadq/names"
@@ -29,6 +29,7 @@ const (
 	cellSize    = 32 // of the header too
 	cellSumAt   = cellSize - crc32.Size
 	elsewhereAt = 12 // in the header
+	sessionSize = 4
 )
 
 // Record describes a worker.
@@ -41,6 +42,11 @@ type Record struct {
 	Filter      string          `json:"filter,omitempty"`
 	Metadata    format.Metadata `json:"metadata,omitempty"`
 	StopAt      time.Time       `json:"stop_at,omitzero"`
+
+	// What becomes of its jobs if it dies.
+	Boot           names.BootID `json:"boot_id,omitzero"`
+	Namespace      string       `json:"pid_namespace,omitempty"`
+	ForgiveCrashes bool         `json:"forgive_crashes,omitempty"`
 }
 
 // Running is what one of a worker's slots holds. The zero value is an idle slot.
@@ -66,7 +72,12 @@ type Member struct {
 	disk  *executor.Executor
 	id    string
 	slots *executor.File
+	cells int
 }
+
+// The sessions follow the cells, and are padded to look like more of them.
+func sessionAt(cells, slot int) int { return cellSize*(1+cells) + sessionSize*slot }
+func tableSize(cells int) int       { return (sessionAt(cells, cells) + cellSize - 1) / cellSize * cellSize }
 
 // Join lists a worker until Leave, or its death.
 func Join(disk *executor.Executor, record Record) (*Member, error) {
@@ -76,7 +87,7 @@ func Join(disk *executor.Executor, record Record) (*Member, error) {
 	}
 	// The lock comes before the name, or a sweep could take the worker for dead.
 	if _, err = slots.TryLock(fslinux.Exclusive, fslinux.Span{}); err == nil {
-		table := make([]byte, cellSize*(1+record.Concurrency))
+		table := make([]byte, tableSize(record.Concurrency))
 		copy(table, slotsMagic)
 		_, err = slots.WriteAt(table, 0)
 	}
@@ -87,7 +98,7 @@ func Join(disk *executor.Executor, record Record) (*Member, error) {
 		slots.Discard()
 		return nil, err
 	}
-	m := &Member{disk, record.ID, slots}
+	m := &Member{disk, record.ID, slots, record.Concurrency}
 	if err := m.Publish(record); err != nil {
 		m.Leave()
 		return nil, err
@@ -97,6 +108,7 @@ func Join(disk *executor.Executor, record Record) (*Member, error) {
 
 // Publish replaces the worker's description.
 func (m *Member) Publish(record Record) error {
+	record.Boot = m.disk.Boot
 	return records.Write(records.New(m.disk), recordPath(m.id), record, executor.Advisory)
 }
 
@@ -123,6 +135,26 @@ func decodeElsewhere(table []byte) int {
 		return 0
 	}
 	return int(binary.BigEndian.Uint32(table[elsewhereAt:]))
+}
+
+// ShowSession says which session has the processes of a slot's job.
+func (m *Member) ShowSession(slot, id int) error {
+	_, err := m.slots.WriteAt(binary.BigEndian.AppendUint32(nil, uint32(id)), int64(sessionAt(m.cells, slot)))
+	return err
+}
+
+// decodeSessions returns the sessions of the slots that are not idle.
+func decodeSessions(table []byte, cells int) (ids []int) {
+	if cells < 0 || cells > len(table) || len(table) != tableSize(cells) {
+		return nil
+	}
+	for slot := range cells {
+		id := int(binary.BigEndian.Uint32(table[sessionAt(cells, slot):]))
+		if id > 0 && [cellSize]byte(table[cellSize*(1+slot):]) != [cellSize]byte{} {
+			ids = append(ids, id)
+		}
+	}
+	return ids
 }
 
 // decodeSlots passes over idle cells, and those caught half written: neither has a valid checksum.
@@ -178,7 +210,9 @@ func List(disk *executor.Executor) ([]Listed, error) {
 			return nil, err
 		}
 	}
-	slices.SortFunc(workers, func(a, b Listed) int { return cmp.Or(a.Started.Compare(b.Started), cmp.Compare(a.ID, b.ID)) })
+	slices.SortFunc(workers, func(a, b Listed) int {
+		return cmp.Or(a.Started.Compare(b.Started), cmp.Compare(a.ID, b.ID))
+	})
 	return slices.CompactFunc(workers, func(a, b Listed) bool { return a.ID == b.ID }), nil
 }
 
@@ -196,39 +230,4 @@ func appendIfAlive(workers []Listed, disk *executor.Executor, id string) ([]List
 	}
 	table, _, err := slots.ReadAll()
 	return append(workers, Listed{record, decodeSlots(table), decodeElsewhere(table)}), err
-}
-
-// isOurs tells a worker's files and orders from strays, which are never deleted.
-func isOurs(id, file string) bool {
-	return len(id) == 12 && strings.Trim(id, "0123456789abcdef") == "" && (strings.HasSuffix(file, recordSuffix) || strings.HasSuffix(file, slotsSuffix))
-}
-
-// Sweep is the recovery phase that removes the files of dead workers, and the orders left for them.
-func Sweep(p *recovery.Pass) error {
-	disk := p.Disk
-	for _, dir := range []string{workersDir, ordersDir} {
-		for entry, err := range disk.List(dir) {
-			if err != nil {
-				return err
-			}
-			id, _, _ := strings.Cut(entry.Name, ".")
-			if entry.Type != 0 || !isOurs(id, entry.Name) {
-				continue
-			}
-			alive, err := Alive(disk, id)
-			p.Fail(err)
-			if alive || err != nil {
-				continue
-			}
-			if p.Stop("") {
-				return nil
-			}
-			err = disk.Unlink(names.Path{Dir: dir, File: entry.Name})
-			p.Fail(err)
-			if err == nil {
-				p.Ops++
-			}
-		}
-	}
-	return nil
 }

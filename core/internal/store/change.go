@@ -84,6 +84,7 @@ func (s *Store) Commit(changes ...*Change) {
 		switch {
 		case c.step.Phase == executor.Durable:
 			s.count(c)
+			s.deaths.note(c)
 		case c.step.Phase == executor.Linearized && !c.fresh && c.To.State != 0:
 			// Without this, another's barrier on the source directory could leave the job no name
 			// on disk at all. The outcome stays unknown either way.

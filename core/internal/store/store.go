@@ -38,6 +38,7 @@ type Store struct {
 
 	merged atomic.Bool
 	ids    idSource
+	deaths deathLogs
 }
 
 // New touches nothing on disk. Every transition that the store commits is added to totals.

@@ -8,18 +8,28 @@ import (
 	"github.com/steadq-go/steadq/names"
 )
 
-// A token is two marker bytes, the time of the claim in µs on the boot clock, and eight random bytes.
-// It outlives renewals, so whoever settles a lease can tell how long it was held.
+// A token is two marker bytes, the time of the claim in µs on the boot clock, and eight random bytes,
+// of which a worker's id takes the place of the first six. It outlives renewals, so whoever settles a lease
+// can tell how long it was held, and whoever finds a worker dead can tell its leases.
 const (
 	tokenMarker   = 0x5351
 	tokenTimeBits = 48
 )
 
+// Holder is a worker's id. The zero value is a claim outside any worker.
+type Holder [6]byte
+
+// HolderOf returns random bytes for a token that is no worker's.
+func HolderOf(token names.Token) Holder { return Holder(token[8:]) }
+
 // NewToken returns the token for a claim that is made now.
-func (s *Store) NewToken() (token names.Token) {
+func (s *Store) NewToken(holder Holder) (token names.Token) {
 	micros := uint64(s.sys.Boottime().Microseconds()) % (1 << tokenTimeBits)
 	binary.BigEndian.PutUint64(token[:], tokenMarker<<tokenTimeBits|micros)
 	s.sys.Random(token[8:])
+	if holder != (Holder{}) {
+		copy(token[8:], holder[:])
+	}
 	return token
 }
 

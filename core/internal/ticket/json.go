@@ -121,7 +121,9 @@ func route(op Operation) (from, to []names.State) {
 		return states{leased}, states{ready, delayed, dead}
 	case Bury:
 		return states{ready, leased}, states{dead}
-	case Release, Reap:
+	case Release:
+		return states{leased}, states{ready, delayed, dead}
+	case Reap:
 		return states{leased}, states{ready, dead}
 	case Promote:
 		return states{delayed}, states{ready}

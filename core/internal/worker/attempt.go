@@ -29,6 +29,7 @@ type attempt struct {
 	task    Task
 	ctx     context.Context
 	cancel  context.CancelCauseFunc
+	slot    int
 	// cancelled outranks whatever ended ctx first.
 	cancelled atomic.Bool
 
@@ -44,26 +45,28 @@ type attempt struct {
 }
 
 func (s *source) newAttempt(lease *engine.Lease) *attempt {
-	a := &attempt{source: s, lease: lease, job: lease.Snapshot(), task: s.NewTask(lease), renewal: gate.New()}
+	a := &attempt{source: s, lease: lease, job: lease.Snapshot(), renewal: gate.New()}
+	a.task = s.NewTask(lease, a)
 	a.ctx, a.cancel = context.WithCancelCause(s.w.running)
 	a.renewal.Hold()
 	defer a.renewal.Leave()
 	// The claim's barrier has used up some of the lease.
-	a.timer = time.AfterFunc(lease.Remaining()-s.Lease/2, a.renew)
+	a.timer = time.AfterFunc(lease.Remaining()-s.Lease/2, func() { _ = a.Renew() })
 	return a
 }
 
-// renew needs no ticket after an unknown outcome: the lease finds its name, and the next renewal
-// writes it again.
-func (a *attempt) renew() {
+// Renew deals with its own error. It needs no ticket after an unknown outcome: the lease finds its name,
+// and the next renewal writes it again.
+func (a *attempt) Renew() error {
 	a.renewal.Hold()
 	defer a.renewal.Leave()
 	if a.settled {
-		return
+		return nil
 	}
 	s := a.source
 	begun := s.w.Sys.Boottime()
-	switch err := a.renewFor(s.Lease); {
+	err := a.renewFor(s.Lease)
+	switch {
 	case err == nil:
 		a.timer.Reset(s.Lease/2 - (s.w.Sys.Boottime() - begun))
 	case errors.Is(err, errs.ErrLeaseLost):
@@ -71,6 +74,15 @@ func (a *attempt) renew() {
 	default:
 		s.trouble("renew a lease", err)
 		a.timer.Reset(min(s.Lease/8, time.Second))
+	}
+	return err
+}
+
+func (a *attempt) TrackSession(id int) {
+	if member := a.source.member.Load(); member != nil {
+		if err := member.ShowSession(a.slot, id); err != nil {
+			a.source.trouble("list this worker's jobs", err)
+		}
 	}
 }
 
@@ -119,6 +131,8 @@ func (a *attempt) callHandler(ctx context.Context) {
 			const kept = 4096 // the top of a stack says the most
 			stack := debug.Stack()
 			a.err, a.panicked = fmt.Errorf("panic: %v", value), stack[:min(len(stack), kept)]
+			a.source.w.Logger.Error("a handler panicked", "queue", a.source.Name, "job", a.job.Name.ID.String(),
+				"panic", value, "stack", string(a.panicked))
 		}
 	}()
 	a.err = a.task.Run(ctx)

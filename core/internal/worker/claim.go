@@ -30,6 +30,7 @@ func (w *loop) beginClaim(last *source, shared *engine.Batch) *pendingClaim {
 			batch = s.Queue.NewBatch(engine.Together)
 		}
 		pending, err := s.claim(batch)
+		s.reportReaped()
 		if err == nil {
 			return &pendingClaim{s, batch, pending}
 		}
@@ -58,6 +59,11 @@ func (w *loop) finishClaim(claim *pendingClaim, results []engine.Result) *attemp
 }
 
 func (w *loop) reserve() bool {
+	select {
+	case <-w.Drain:
+		w.drain()
+	default:
+	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.claiming.Err() != nil || w.MaxJobs > 0 && w.reserved == w.MaxJobs {

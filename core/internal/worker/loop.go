@@ -12,6 +12,7 @@ import (
 	"github.com/steadq-go/steadq/core/internal/registry"
 	"github.com/steadq-go/steadq/core/internal/roundrobin"
 	"github.com/steadq-go/steadq/core/internal/store"
+	"github.com/steadq-go/steadq/fslinux/session"
 )
 
 // loop is one call of Run. Each slot is a goroutine that settles its job and claims the next in
@@ -42,8 +43,12 @@ type loop struct {
 func newLoop(ctx context.Context, sources []Source, o Options) *loop {
 	w := &loop{Options: o, waiter: gate.New(), orders: gate.New(), attempts: make([]*attempt, o.Concurrency)}
 	w.wake = func() {}
+	w.claiming, w.drain = context.WithCancel(ctx)
+	if o.Finish > 0 {
+		ctx = context.WithoutCancel(ctx) // see followEnd
+	}
 	w.running, w.interrupt = context.WithCancelCause(ctx)
-	w.claiming, w.drain = context.WithCancel(w.running)
+	w.Sys.Random(w.Selection.Holder[:])
 	var weights []int
 	for _, from := range sources {
 		w.sources, weights = append(w.sources, w.newSource(from)), append(weights, from.Weight)
@@ -52,20 +57,22 @@ func newLoop(ctx context.Context, sources []Source, o Options) *loop {
 	return w
 }
 
-func (w *loop) run() error {
-	var id [6]byte
-	w.Sys.Random(id[:])
+func (w *loop) run(ctx context.Context) error {
 	host, _ := os.Hostname() // only ever shown
 	w.record = registry.Record{
-		ID: hex.EncodeToString(id[:]), Host: host, PID: os.Getpid(), Started: w.Sys.Now(),
+		ID: hex.EncodeToString(w.Selection.Holder[:]), Host: host, PID: os.Getpid(), Started: w.Sys.Now(),
 		Concurrency: w.Concurrency, Filter: w.Selection.Contains, Metadata: w.Selection.Metadata,
+		Namespace: session.Namespace(), ForgiveCrashes: w.ForgiveCrashes,
 	}
 	// Orders are still taken while the last jobs finish.
 	alive, end := context.WithCancel(context.Background())
 	var background, slots sync.WaitGroup
+	background.Go(func() { w.followEnd(ctx, alive) })
 	for _, s := range w.sources {
 		s.publish()
 		background.Go(func() { s.takeOrders(alive) })
+		s.rescueAtStart()
+		background.Go(s.keepRescuing)
 		background.Go(s.keepHouse)
 		background.Go(s.watchSchedules)
 		s.fireOverdue()
@@ -76,8 +83,12 @@ func (w *loop) run() error {
 		}
 	}
 	slots.Wait()
+	w.drain()
 	end()
 	background.Wait()
+	for _, s := range w.sources {
+		s.reportReaped()
+	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	otherLimit := w.NoWait || w.MaxJobs > 0 && w.started == w.MaxJobs
@@ -87,7 +98,24 @@ func (w *loop) run() error {
 	return w.err
 }
 
+// followEnd applies Drain and Finish.
+func (w *loop) followEnd(ctx, alive context.Context) {
+	select {
+	case <-w.Drain:
+		w.drain()
+	case <-w.claiming.Done():
+	}
+	select {
+	case <-ctx.Done():
+		if gate.Sleep(alive, w.Finish) == nil {
+			w.interrupt(context.Cause(ctx))
+		}
+	case <-alive.Done():
+	}
+}
+
 func (w *loop) close() {
+	w.drain()
 	w.interrupt(nil)
 	for _, s := range w.sources {
 		s.close()
@@ -124,7 +152,8 @@ func (w *loop) settleAndClaim(done *attempt) (next *attempt) {
 	batch := done.source.Queue.NewBatch(engine.Together)
 	settlement, result := done.beginSettling(batch)
 	var claim *pendingClaim
-	if result.Err == nil && w.DelayBetween == 0 {
+	// After a death the claim waits for the report, which may be what ends the work.
+	if result.Err == nil && w.DelayBetween == 0 && !done.fatal() {
 		claim = w.beginClaim(done.source, batch)
 	}
 	results, _ := batch.Commit()
@@ -151,7 +180,7 @@ func (w *loop) rest() {
 func (w *loop) occupy(slot int, a *attempt) {
 	a.started = w.Sys.Now()
 	w.mu.Lock()
-	w.attempts[slot] = a
+	w.attempts[slot], a.slot = a, slot
 	w.mu.Unlock()
 	a.source.show(slot, registry.Running{ID: a.job.Name.ID, Attempt: a.job.Name.Attempt, Started: a.started})
 }

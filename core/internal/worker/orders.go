@@ -77,7 +77,8 @@ func (s *source) showElsewhere(shown int) int {
 // endIfDeleted keeps a worker from waiting for ever in directories that nobody can reach.
 func (s *source) endIfDeleted() {
 	if s.Queue.Deleted() {
-		s.w.fail(errs.New(errs.ErrNotQueue, "the queue %s has been deleted; if there is a new one, start the worker again", s.Name))
+		const deleted = "the queue %s has been deleted; if there is a new one, start the worker again"
+		s.w.fail(errs.New(errs.ErrNotQueue, deleted, s.Name))
 	}
 }
 
@@ -93,6 +94,8 @@ func (w *loop) drainIfDue(now time.Time) {
 func (s *source) obey(order registry.Order) {
 	w := s.w
 	switch order.Action {
+	case registry.Ping:
+		return
 	case registry.Cancel, registry.Release:
 		s.interruptJob(order)
 		return

@@ -46,6 +46,8 @@ func (a *attempt) decide(interrupted bool) {
 	case asked && verdict.Bury:
 		a.recordFailure(history.Failed)
 		a.ending = ending{Dead, engine.Settlement{Kind: engine.Bury, Reason: names.ConsumerRejected}}
+	case asked && verdict.Snooze != nil:
+		a.ending = ending{Snoozed, engine.Settlement{Kind: engine.Release, Delay: *verdict.Snooze}}
 	case interrupted && !asked:
 		a.ending = ending{Released, engine.Settlement{Kind: engine.Release}}
 	default:
@@ -58,10 +60,16 @@ func (a *attempt) decide(interrupted bool) {
 		}
 		a.recordFailure(kind)
 		a.ending = ending{Retried, retry}
-		if job := a.job.Name; s.w.DeadLetter != nil && job.Attempt >= job.MaxAttempts {
+		if s.w.DeadLetter != nil && a.fatal() {
 			a.ending.outcome = Moved
 		}
 	}
+}
+
+// fatal reports whether the ending leaves the job dead, here or in the dead-letter queue.
+func (a *attempt) fatal() bool {
+	job, kind := a.job.Name, a.ending.how.Kind
+	return kind == engine.Bury || kind == engine.Retry && job.Attempt >= job.MaxAttempts
 }
 
 // coverVerification lengthens the lease of a large job, which cannot be renewed while the ack reads it.
@@ -79,7 +87,7 @@ func (a *attempt) coverVerification() {
 // once, the place is -1.
 func (a *attempt) beginSettling(batch *engine.Batch) (place int, result engine.Result) {
 	if a.ending.outcome == Moved {
-		err := a.lease.MoveWithHistory(a.source.w.DeadLetter)
+		err := a.lease.MoveAsDead(a.source.w.DeadLetter)
 		if err == nil || store.IsUnknown(err) || errs.IsAny(err, errs.ErrLeaseLost, errs.ErrPoisoned) {
 			return -1, engine.Result{Err: err}
 		}
@@ -122,6 +130,9 @@ func (a *attempt) finishSettling(first engine.Result) {
 		report.Outcome = Dead
 	case result.Job.Name.State == names.Delayed:
 		report.RetryAt = wall.Time(result.Job.Name.NotBefore)
+	}
+	if report.Outcome == Dead || report.Outcome == Moved {
+		a.source.w.Logger.Warn("a job is dead", "queue", a.source.Name, "job", a.job.Name.ID.String(), "error", a.err)
 	}
 	a.task.Done(report)
 }

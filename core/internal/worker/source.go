@@ -25,6 +25,8 @@ const (
 
 	// A pass of housekeeping comes every passEvery, or less often if it would take over a 400th of the time.
 	passEvery, passShare = 5 * time.Second, 400
+	// Pruning the notes of dead letters reads them all.
+	pruneEvery = time.Hour
 )
 
 // troublePause is the wait after a number of failures in a row: from 20 ms, doubling to 2.56 s.
@@ -40,6 +42,7 @@ type source struct {
 	failures atomic.Int32                    // of claims, in a row
 	refused  atomic.Bool                     // an overdue schedule could not be fired
 	unhook   func() bool
+	deaths   *store.DeathLog
 
 	mu       sync.Mutex
 	lastSeen map[troubleKind]time.Duration
@@ -51,7 +54,7 @@ type troubleKind struct {
 }
 
 func (w *loop) newSource(from Source) *source {
-	s := &source{Source: from, w: w, lastSeen: map[troubleKind]time.Duration{}}
+	s := &source{Source: from, w: w, deaths: from.Queue.LogDeaths(), lastSeen: map[troubleKind]time.Duration{}}
 	s.setFilter(w.Selection.Contains)
 	s.unhook = context.AfterFunc(s.Queue.Closing(), s.endWork)
 	return s
@@ -65,6 +68,7 @@ func (s *source) endWork() {
 
 func (s *source) close() {
 	s.unhook()
+	s.deaths.Close()
 	s.consumer.Load().Close()
 	if member := s.member.Load(); member != nil {
 		member.Leave()
@@ -183,6 +187,7 @@ func (s *source) recoverClaim(unknown *store.Unknown) *engine.Lease {
 // keepHouse runs recovery for as long as jobs are being taken.
 func (s *source) keepHouse() {
 	sys := s.w.Sys
+	var nextPruning time.Duration
 	for pause := time.Duration(0); gate.Sleep(s.w.claiming, pause) == nil; {
 		begun := sys.Boottime()
 		report, err := s.Queue.Recover(s.w.claiming, recovery.DefaultBudget)
@@ -194,6 +199,12 @@ func (s *source) keepHouse() {
 		pause = max(passEvery, passShare*cost)
 		if report.Exhausted && report.Ops > 0 {
 			pause = cost
+		}
+		if s.w.DeadLetter != nil && begun >= nextPruning {
+			nextPruning = begun + pruneEvery
+			if err := s.Queue.PruneDeadLetters(s.w.claiming); err != nil {
+				s.trouble("tidy the queue", err)
+			}
 		}
 	}
 }

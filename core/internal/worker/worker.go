@@ -8,12 +8,14 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/steadq-go/steadq/core/internal/catalog"
 	"github.com/steadq-go/steadq/core/internal/engine"
 	"github.com/steadq-go/steadq/core/internal/history"
 	"github.com/steadq-go/steadq/core/internal/recovery"
 	"github.com/steadq-go/steadq/core/internal/registry"
 	"github.com/steadq-go/steadq/core/internal/resolve"
 	"github.com/steadq-go/steadq/core/internal/settings"
+	"github.com/steadq-go/steadq/core/internal/store"
 	"github.com/steadq-go/steadq/core/internal/ticket"
 	"github.com/steadq-go/steadq/fslinux"
 	"github.com/steadq-go/steadq/names"
@@ -26,6 +28,9 @@ type Queue interface {
 	RecordFailures(names.JobID, ...history.Entry) error
 	Recover(context.Context, recovery.Budget) (recovery.Report, error)
 	Join(registry.Record) (*engine.Presence, error)
+	Rescue(context.Context) (registry.Rescued, error)
+	LogDeaths() *store.DeathLog
+	PruneDeadLetters(context.Context) error
 
 	// After an unknown outcome.
 	Resolve(ctx context.Context, t ticket.Ticket, stabilize bool) (resolve.Resolution, error)
@@ -42,7 +47,8 @@ type Source struct {
 	Name    string // for messages
 	Weight  int
 	Lease   time.Duration
-	NewTask func(*engine.Lease) Task
+	NewTask func(*engine.Lease, Attempt) Task
+	Reaped  func(dead catalog.Entry)
 
 	Schedules Schedules
 }
@@ -55,6 +61,12 @@ type Task interface {
 	Output() []byte
 	// Done is told how the attempt ended, once that is durable.
 	Done(Report)
+}
+
+// Attempt is the worker's side of a task. core.Task documents the methods.
+type Attempt interface {
+	Renew() error
+	TrackSession(id int)
 }
 
 // Options are those of core.WorkOptions, which documents them, checked and with no default left open.
@@ -70,6 +82,9 @@ type Options struct {
 	DelayStart, DelayBetween time.Duration
 	MaxJobs                  int
 	UntilEmpty, NoWait       bool
+	Finish                   time.Duration
+	Drain                    <-chan struct{}
+	ForgiveCrashes           bool
 }
 
 // Outcome says what became of a job after an attempt. Package core documents the values.
@@ -82,6 +97,7 @@ const (
 	Dead      Outcome = "dead"
 	Moved     Outcome = "moved"
 	Released  Outcome = "released"
+	Snoozed   Outcome = "snoozed"
 	Lost      Outcome = "lost"
 	Unsettled Outcome = "unsettled"
 )
@@ -99,6 +115,7 @@ type Verdict struct {
 	Err         error
 	Bury, Abort bool
 	RetryAt     time.Time
+	Snooze      *time.Duration
 }
 
 func (v *Verdict) Error() string { return v.Err.Error() }
@@ -108,5 +125,5 @@ func (v *Verdict) Unwrap() error { return v.Err }
 func Run(ctx context.Context, sources []Source, options Options) error {
 	w := newLoop(ctx, sources, options)
 	defer w.close()
-	return w.run()
+	return w.run(ctx)
 }

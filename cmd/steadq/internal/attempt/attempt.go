@@ -19,7 +19,8 @@ const maxArgument = 128<<10 - 1
 
 // Attempt is what a command is about to be given for one job.
 type Attempt struct {
-	Task *core.Task
+	Task     *core.Task
+	QueueDir string // absolute; [Environment] sets it
 	// Args begins with the program's name. It may be appended to or replaced, but its elements are shared.
 	Args  []string
 	Env   []string          // what the job adds to the worker's environment

@@ -19,9 +19,10 @@ var ErrShutdown = errors.New("the worker is shutting down")
 
 // Command runs the program that a worker was given.
 type Command struct {
-	Grace  time.Duration   // between SIGTERM and SIGKILL
-	Kill   context.Context // ends the grace at once
-	BuryOn []int           // exit codes
+	Grace            time.Duration   // between SIGTERM and SIGKILL
+	Kill             context.Context // ends the grace at once
+	BuryOn, SnoozeOn []int           // exit codes
+	Snooze           time.Duration
 	// Impatient makes a passing shortage, such as of descriptors, end the worker instead of being waited out.
 	Impatient bool
 	Warn      proc.Warn
@@ -64,6 +65,7 @@ func (e *Failure) Error() string {
 // Execute is the last step: it runs a process for the job.
 func (c *Command) Execute(ctx context.Context, a *Attempt) error {
 	spec := &proc.Spec{Args: a.Args, Env: a.Env, Stdin: a.Stdin, Stdout: a.Stdout, Stderr: a.Stderr}
+	spec.MayResume = func() bool { return StillHeld(a.Task) }
 	var tail Tail
 	_, inherited := a.Stdout.(proc.File)
 	if a.Stdout != a.Stderr {
@@ -76,6 +78,7 @@ func (c *Command) Execute(ctx context.Context, a *Attempt) error {
 	if err != nil {
 		return err
 	}
+	a.Task.TrackSession(process.Session())
 	var stopped error
 	select {
 	case <-process.Exited():
@@ -85,8 +88,12 @@ func (c *Command) Execute(ctx context.Context, a *Attempt) error {
 	}
 	result := process.Wait()
 	a.Task.KeepOutput(tail)
-	return c.Judge(ctx, result, stopped)
+	return c.judge(ctx, result, stopped)
 }
+
+// StillHeld reports whether a job may go on after a suspension. If another worker has it by now, this
+// also ends its context.
+func StillHeld(task *core.Task) bool { return !errors.Is(task.Renew(), core.ErrLeaseLost) }
 
 // Launch starts the program. It fills in the spec's path, and adds the worker's environment to it.
 func (c *Command) Launch(ctx context.Context, spec *proc.Spec) (process *proc.Process, err error) {
@@ -142,14 +149,10 @@ func (c *Command) Stop(process *proc.Process, cause error) {
 	process.Terminate(c.Grace)
 }
 
-// Judge turns the end of a process into the error of its attempt. Stopped is the cause, if it was stopped.
-func (c *Command) Judge(ctx context.Context, result proc.Result, stopped error) error {
-	if result.StderrErr != nil {
-		c.Warn(lostOutput, result.StderrErr)
-	}
-	code := result.Status.Code()
-	failure := &Failure{result.Status, stopped}
-	switch {
+// judge turns the end of a process into the error of its attempt. stopped is the cause, if it was stopped.
+func (c *Command) judge(ctx context.Context, result proc.Result, stopped error) error {
+	c.WarnOfLoss(result.StderrErr)
+	switch code := result.Status.Code(); {
 	case result.InputErr != nil:
 		return fmt.Errorf("cannot read the payload: %w", result.InputErr)
 	case result.StdoutErr != nil && (code == 0 || stopped == nil):
@@ -157,9 +160,19 @@ func (c *Command) Judge(ctx context.Context, result proc.Result, stopped error) 
 	case code == 0 && (stopped == nil || errors.Is(stopped, ErrShutdown)):
 		return nil
 	case stopped != nil:
-		return failure
+		return &Failure{result.Status, stopped}
+	}
+	return c.Fail(ctx, result.Status)
+}
+
+// Fail returns the error of a process that has failed by itself, as its exit code asks.
+func (c *Command) Fail(ctx context.Context, status proc.Status) error {
+	failure := &Failure{Status: status}
+	switch code := status.Code(); {
 	case slices.Contains(c.BuryOn, code):
 		return core.Permanent(failure)
+	case slices.Contains(c.SnoozeOn, code):
+		return core.Snooze(c.Snooze, failure)
 	case code == 128+int(syscall.SIGTERM):
 		// Whoever signals a whole service may reach the job just before the worker.
 		select {
@@ -168,4 +181,11 @@ func (c *Command) Judge(ctx context.Context, result proc.Result, stopped error) 
 		}
 	}
 	return failure
+}
+
+// WarnOfLoss takes the error, if there was one, of an output that the job does not depend on.
+func (c *Command) WarnOfLoss(err error) {
+	if err != nil {
+		c.Warn(lostOutput, err)
+	}
 }

@@ -27,7 +27,8 @@ func Environment(queues []*core.Queue) (Step, error) {
 		dirs[q] = dir
 	}
 	return func(ctx context.Context, a *Attempt) error {
-		a.Env = append(a.Env, "STEADQ_QUEUE="+dirs[a.Task.Queue])
+		a.QueueDir = dirs[a.Task.Queue]
+		a.Env = append(a.Env, "STEADQ_QUEUE="+a.QueueDir)
 		a.Env = append(a.Env, jobVariables(&a.Task.Job)...)
 		return a.Run(ctx)
 	}, nil
