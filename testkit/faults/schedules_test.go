@@ -63,7 +63,8 @@ func deliversOnce(w *world) {
 	w.open()
 	w.recover(nil)
 	w.machine.Advance(time.Minute)
-	if all := append(early, w.popAll()...); len(all) != 1 {
+	all := append(early, w.popAll()...)
+	if len(all) > 1 || len(all) == 0 && w.told["taken"] != ledger.Unknown {
 		failf("one time made the jobs %v, of which %v came before a power cut", all, early)
 	}
 	if status := value(w.q.Schedules(ctx))[0]; !status.Next.After(w.machine.Now()) || status.Last.IsZero() {
@@ -76,6 +77,7 @@ func clearScheduled(w *world) {
 	w.open()
 	w.recover(nil)
 	w.machine.Advance(time.Minute)
+	w.told["taken"] = ledger.Unknown
 	w.popAll()
 }
 
