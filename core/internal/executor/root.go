@@ -34,24 +34,40 @@ func MakeRoot(sys fslinux.System, path string, durable bool) error {
 // syncAncestors goes up to the top of the filesystem. An init that was cut short, or `mkdir -p`, may
 // have made any directory on the way, and the queue would be lost with its name.
 func syncAncestors(sys fslinux.System, path string) error {
-	below, err := sys.Stat(fslinux.CWD, path)
-	for err == nil {
-		path += "/.."
-		var above fslinux.Info
-		if above, err = sys.Stat(fslinux.CWD, path); err != nil || above.Device != below.Device || above.Inode == below.Inode {
-			break
-		}
-		var fd fslinux.FD
-		if fd, err = sys.OpenDir(fslinux.CWD, path); err == nil {
-			below, err = above, sys.Sync(fd)
-			_ = sys.Close(fd)
-		}
-	}
-	if errors.Is(err, fs.ErrPermission) {
-		return nil // not ours to read, so not of our making
+	err := syncUpwards(sys, path)
+	if errors.Is(err, fs.ErrPermission) || takesNoSync(err) {
+		return nil // not ours to read or to write, so not of our making
 	}
 	return err
 }
+
+func syncUpwards(sys fslinux.System, path string) error {
+	below, err := sys.Stat(fslinux.CWD, path)
+	if err != nil {
+		return err
+	}
+	for {
+		path += "/.."
+		above, err := sys.Stat(fslinux.CWD, path)
+		if err != nil || above.Device != below.Device || above.Inode == below.Inode {
+			return err
+		}
+		fd, err := sys.OpenDir(fslinux.CWD, path)
+		if err != nil {
+			return err
+		}
+		err = sys.Sync(fd)
+		_ = sys.Close(fd)
+		if err != nil {
+			return err
+		}
+		below = above
+	}
+}
+
+// takesNoSync recognizes the answer of a filesystem that is never written, such as squashfs or ISO 9660.
+// A queue meets one when its directory is a mount point.
+func takesNoSync(err error) bool { return errors.Is(err, syscall.EINVAL) }
 
 // makeParents leaves the mode to the umask, as mkdir -p does.
 func makeParents(sys fslinux.System, path string, durable bool) error {
@@ -80,7 +96,11 @@ func finishMkdir(sys fslinux.System, path string, mkdirErr error, durable bool) 
 		return errs.System("open the parent of", path, err)
 	}
 	defer sys.Close(parent)
-	if err = sys.Sync(parent); err != nil && mkdirErr == nil {
+	err = sys.Sync(parent)
+	if mkdirErr != nil && takesNoSync(err) {
+		return nil
+	}
+	if err != nil && mkdirErr == nil {
 		_ = sys.Rmdir(fslinux.CWD, path) // so that the next try writes the name again
 	}
 	return errs.System("fsync the parent of", path, err)
