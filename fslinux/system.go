@@ -65,6 +65,8 @@ type System interface {
 	Chmod(fd FD, perm Perm) error
 	// Chown leaves an id of -1 as it is.
 	Chown(fd FD, uid, gid int) error
+	// Grant sets an ACL that gives the owner's bits of perm to the owner and to uid, and nothing to anyone else.
+	Grant(fd FD, uid int, perm Perm) error
 
 	// Sync is fsync, of a file or a directory.
 	Sync(fd FD) error

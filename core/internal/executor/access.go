@@ -1,6 +1,9 @@
 package executor
 
 import (
+	"syscall"
+
+	"github.com/steadq-go/steadq/core/internal/errs"
 	"github.com/steadq-go/steadq/fslinux"
 	"github.com/steadq-go/steadq/names"
 )
@@ -49,7 +52,7 @@ func (a Access) filePerm(owner fslinux.Perm) fslinux.Perm {
 
 func (a Access) apply(sys fslinux.System, fd fslinux.FD, perm fslinux.Perm) error {
 	if a.UID != -1 {
-		if err := sys.Chown(fd, a.UID, a.GID); err != nil {
+		if err := a.handOver(sys, fd, perm); err != nil {
 			return err
 		}
 	}
@@ -57,6 +60,24 @@ func (a Access) apply(sys fslinux.System, fd fslinux.FD, perm fslinux.Perm) erro
 		return sys.Chmod(fd, perm)
 	}
 	return nil
+}
+
+// handOver keeps what it may not give away, as without CAP_CHOWN (EPERM), or in a user namespace that has no
+// id for the owner (EINVAL). The owner then gets in through the group, or else through an ACL. If even that
+// cannot be, it is still better than running a job and failing to ack it.
+func (a Access) handOver(sys fslinux.System, fd fslinux.FD, perm fslinux.Perm) error {
+	err := sys.Chown(fd, a.UID, a.GID)
+	if !errs.IsAny(err, syscall.EPERM, syscall.EINVAL) {
+		return err
+	}
+	if a.Shared {
+		return nil
+	}
+	err = sys.Grant(fd, a.UID, perm)
+	if errs.IsAny(err, syscall.EPERM, syscall.EINVAL, syscall.EOPNOTSUPP) {
+		return nil
+	}
+	return err
 }
 
 // ShareRoot opens the root to its group, which everything below then inherits.

@@ -208,10 +208,14 @@ func TestRootGivesThingsAway(t *testing.T) {
 	_, err := x.Create(at("dead/b/a"))
 	s.ok(err)
 	equal(t, s.saw("chown", "chmod", "sync"), "chown dead/DRAFT; sync dead; chown dead/b/a")
-	s.failBefore("chown", syscall.EPERM)
+	s.failBefore("chown", syscall.EDQUOT)
 	_, err = x.Create(at("dead/b/c"))
-	s.is(err, syscall.EPERM)
+	s.is(err, syscall.EDQUOT)
 	equal(t, s.listing("dead/b"), "a")
+
+	s.failBefore("chown", syscall.EPERM) // it may not, which stops nothing
+	_, err = x.Create(at("dead/b/c"))
+	s.ok(err)
 }
 
 // inside keeps the calls that are about the test's own directory.

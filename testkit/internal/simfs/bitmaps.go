@@ -10,3 +10,6 @@ func (*Process) StaleBitmaps(string) bool { return false }
 
 // Mounting is always the same, since the filesystem is mounted once in each boot.
 func (*Process) Mounting(fslinux.FD) string { return "first" }
+
+// Grant has nothing to do, since the simulation checks no permissions.
+func (*Process) Grant(fslinux.FD, int, fslinux.Perm) error { return nil }
