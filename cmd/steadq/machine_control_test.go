@@ -13,7 +13,7 @@ func TestALostControlFileIsNamedAndRebuilt(t *testing.T) {
 		{"empty watermark", `: >"$1"`, "control/wall-watermark", "steadq lease q"},
 		{"no watermark", `rm "$1"`, "control/wall-watermark", "steadq doctor q"},
 		{"no maintenance lock", `rm "$1"`, "control/maintenance.lock", "steadq stats q"},
-		{"no recovery lock", `rm "$1"`, "control/recovery.lock", "rm q/ext/merged; steadq lease q"},
+		{"no recovery lock", `rm "$1"`, "control/recovery.lock", "rm q/ext/mountings; steadq lease q"},
 		{"no watermark lock", `rm "$1"`, "control/wall-watermark.lock", "steadq-faulty year-ahead put q --data lost"},
 		{"no control directory", `rm -r "$1"`, "control", "steadq put q --data lost"},
 		{"zeroed settings", zeroFile, "ext/settings", "steadq put q --data lost"},

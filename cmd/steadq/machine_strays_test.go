@@ -53,7 +53,7 @@ func (u terminalUser) plant(kinds map[string]string) (demand func()) {
 		u.do(`steadq doctor q; steadq recover q; steadq put q --data 7;
 			steadq renew q --handle-file held; steadq ack q --handle-file held`)
 		u.expect(1, `steadq inspect q 00000000000000000000000000000001`)
-		u.do(`rm q/ext/merged`) // as after a reboot
+		u.do(`rm q/ext/mountings`) // as after a reboot
 		u.drains("q", "4 5 6 7")
 		u.do(`steadq-faulty year-ahead recover q --budget-ms 60000`)
 		u.drains("q", "later")

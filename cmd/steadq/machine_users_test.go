@@ -116,7 +116,7 @@ func forEveryQueueCommand(t *testing.T, test func(root terminalUser, line string
 func TestRootLocksNobodyOutWithAnyCommand(t *testing.T) {
 	forEveryQueueCommand(t, func(root terminalUser, line string) {
 		// Root is the one to make all that is made on demand, a new watermark included.
-		root.do(`rm -rf q/tmp/* q/ext/lock q/ext/merged; steadq lease q --handle-file held`)
+		root.do(`rm -rf q/tmp/* q/ext/lock q/ext/merged q/ext/mountings; steadq lease q --handle-file held`)
 		output, code := root.withUmask("077").try(strings.Replace(line, "steadq ", "steadq-faulty year-ahead ", 1))
 		if code > exitNotCommitted {
 			root.Errorf("%s: exit code %d\n%s", line, code, output)
@@ -156,7 +156,7 @@ func TestAGroupSharesAQueueUnderAnyUmask(t *testing.T) {
 			root.do(fmt.Sprintf(`install -d -m 700 -o %d -g %d q`, aliceID, teamID))
 			alice.do(`steadq init q --shared --allow-unsupported-fs --shards 2; steadq put q --data 1`)
 			bob.do(`steadq put q --data 2; steadq put q --data 3 --delay 1h`)
-			root.withUmask(mask).do(`steadq put q --data 4 --delay 2h; rm q/control/recovery.lock q/ext/merged; rmdir q/dead`)
+			root.withUmask(mask).do(`steadq put q --data 4 --delay 2h; rm q/control/recovery.lock q/ext/mountings; rmdir q/dead`)
 			bob.expect(3, `steadq fsck q --repair`, "repaired: 2")
 			bob.do(`steadq lease q | steadq bury q --handle-file -`)
 			alice.do(`steadq lease q | steadq bury q --handle-file -; steadq-faulty year-ahead recover q --budget-ms 60000`)

@@ -6,6 +6,9 @@ import (
 	"github.com/steadq-go/steadq/names"
 )
 
+// Mounting returns the kernel's word for this mounting of the queue's filesystem.
+func (x *Executor) Mounting() string { return x.Sys.Mounting(x.root.fd) }
+
 // Unjournaled reports whether the queue is on ext4 without a journal.
 func (x *Executor) Unjournaled() bool { return x.unjournaled }
 

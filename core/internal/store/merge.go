@@ -3,22 +3,18 @@ package store
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"syscall"
 
 	"github.com/steadq-go/steadq/core/internal/catalog"
 	"github.com/steadq-go/steadq/core/internal/errs"
 	"github.com/steadq-go/steadq/core/internal/executor"
-	"github.com/steadq-go/steadq/core/internal/records"
 	"github.com/steadq-go/steadq/fslinux"
 	"github.com/steadq-go/steadq/names"
 )
 
-// MergedPath says for which boot, and which copy of the queue, the merge has been done.
-var MergedPath = names.Path{Dir: records.Dir, File: "merged"}
-
 // MergeOncePerBoot leaves each job one name. A power cut can leave both ends of a rename, and the
-// stale one must go before any transition, or it could overtake the other.
+// stale one must go before any transition, or it could overtake the other. A filesystem that is mounted
+// again counts as a new boot.
 func (s *Store) MergeOncePerBoot(ctx context.Context) error {
 	if done, err := s.isMerged(); done || err != nil {
 		return err
@@ -52,44 +48,9 @@ func (s *Store) RefuseUnchecked() error {
 		_ = s.MergeOncePerBoot(context.Background()) // its record spares the next handle this walk
 		return nil
 	}
-	return errs.New(errs.ErrCorrupt, "%s has files that are damaged or in blocks that are marked free: the filesystem was not checked after a crash, "+
-		"and a new file could overwrite a job; unmount it and run `e2fsck -f`", s.disk.Root)
-}
-
-func (s *Store) mergedRecord() (string, error) {
-	root, err := s.disk.Stat(names.Path{})
-	return fmt.Sprintf("%s %d %d", s.disk.Boot, root.Device, root.Inode), err
-}
-
-// Merged reports whether this boot's merge is done. Until then a receipt may be all that keeps a
-// stale name of its job from being delivered.
-func (s *Store) Merged() bool {
-	done, _ := s.isMerged()
-	return done
-}
-
-func (s *Store) isMerged() (bool, error) {
-	if s.merged.Load() {
-		return true, nil
-	}
-	want, err := s.mergedRecord()
-	if err != nil {
-		return false, err
-	}
-	if have, _ := s.ext.ReadLine(MergedPath); have != want {
-		return false, nil
-	}
-	s.merged.Store(true)
-	return true, nil
-}
-
-// RecordMerged says that no job has two names in this boot.
-func (s *Store) RecordMerged() error {
-	record, err := s.mergedRecord()
-	if err != nil {
-		return err
-	}
-	return s.ext.WriteLine(MergedPath, record, executor.Advisory)
+	return errs.New(errs.ErrCorrupt, "%s has files that are damaged or in blocks that are marked free: "+
+		"the filesystem was not checked after a crash, and a new file could overwrite a job; "+
+		"unmount it and run `e2fsck -f`", s.disk.Root)
 }
 
 // Merge finds every job with several names and keeps the one that has Precedence. It changes
