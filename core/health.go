@@ -2,6 +2,7 @@ package core
 
 import (
 	"context"
+	"time"
 
 	"github.com/steadq-go/steadq/core/internal/health"
 	"github.com/steadq-go/steadq/core/internal/query"
@@ -47,6 +48,9 @@ func (q *Queue) judge(ctx context.Context, census *query.Census, stats Stats) (H
 	if err == nil && stats.BlockedByGroup > 0 && mayBeHeld {
 		facts.Held, err = q.heldFollowers(ctx)
 	}
+	if facts.Workers == 0 {
+		facts.ScheduleDue = q.nextScheduled(ctx)
+	}
 	verdict := health.Judge(facts)
 	return Health{HealthStatus(verdict.Status), verdict.Reason, verdict.NextStep}, err
 }
@@ -59,4 +63,14 @@ func (q *Queue) heldFollowers(ctx context.Context) (held int64, err error) {
 		}
 	}
 	return held, err
+}
+
+func (q *Queue) nextScheduled(ctx context.Context) (next time.Time) {
+	schedules, _ := q.Schedules(ctx) // a damaged one must not take the statistics with it
+	for _, s := range schedules {
+		if !s.Paused && (next.IsZero() || s.Next.Before(next)) {
+			next = s.Next
+		}
+	}
+	return next
 }

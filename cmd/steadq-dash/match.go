@@ -24,6 +24,7 @@ var fields = map[field]func(found) string{
 	"group":    func(f found) string { return f.Group },
 	"after":    func(f found) string { return f.After },
 	"limit":    func(f found) string { return f.LimitKey },
+	"schedule": func(f found) string { return f.Schedule },
 	causeField: causeOf,
 }
 
@@ -57,7 +58,7 @@ func (m match) takes(job found) bool {
 }
 
 func (job found) mentions(lower string) bool {
-	texts := []string{string(job.Preview), job.Key, job.Group, job.After, job.LimitKey}
+	texts := []string{string(job.Preview), job.Key, job.Group, job.After, job.LimitKey, job.Schedule}
 	for key, value := range job.Metadata {
 		texts = append(texts, key+"="+value.String())
 	}

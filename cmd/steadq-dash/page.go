@@ -15,6 +15,9 @@ import (
 // pageWait is how long a page waits for scans. It then shows what it has, and a refresh brings the rest.
 const pageWait = 500 * time.Millisecond
 
+// maxRows bounds a list that has no pages.
+const maxRows = 200
+
 // A page is what the templates are given.
 type page struct {
 	route
@@ -23,14 +26,15 @@ type page struct {
 	Queues   []summary // all of them, or the one that the route names
 	Tabs     []tab
 
-	Charts  []chart
-	Workers reading[[]core.Worker]
-	Groups  reading[[]core.GroupStatus]
-	Scan    reading[listing]
-	Causes  reading[causes]
-	Detail  reading[jobDetail]
-	Payload contentCard
-	holders holders.Index
+	Charts    []chart
+	Workers   reading[[]core.Worker]
+	Groups    reading[[]core.GroupStatus]
+	Schedules reading[[]core.ScheduleStatus]
+	Scan      reading[listing]
+	Causes    reading[causes]
+	Detail    reading[jobDetail]
+	Payload   contentCard
+	holders   holders.Index
 }
 
 type summary struct {
@@ -101,6 +105,8 @@ func (p *page) gather(ctx context.Context, q *watchedQueue) {
 		p.Scan = q.scanFor(ctx, p.route)
 	case p.Tab.Name == "groups":
 		p.Groups = q.groups.get(ctx, whole{})
+	case p.Tab.Name == "schedules":
+		p.Schedules = q.schedules.get(ctx, whole{})
 	}
 }
 
@@ -133,7 +139,6 @@ func (p *page) Jobs() jobPage {
 
 // ShownGroups returns as many groups as a page holds, first those that need an operator.
 func (p *page) ShownGroups() []core.GroupStatus {
-	const maxGroups = 200
 	var heldBack, others []core.GroupStatus
 	for _, g := range p.Groups.Value {
 		if g.Dead > 0 || len(g.Missing) > 0 {
@@ -142,7 +147,12 @@ func (p *page) ShownGroups() []core.GroupStatus {
 			others = append(others, g)
 		}
 	}
-	return append(heldBack, others...)[:min(len(p.Groups.Value), maxGroups)]
+	return append(heldBack, others...)[:min(len(p.Groups.Value), maxRows)]
+}
+
+// ShownSchedules returns as many as a page holds.
+func (p *page) ShownSchedules() []core.ScheduleStatus {
+	return p.Schedules.Value[:min(len(p.Schedules.Value), maxRows)]
 }
 
 // Gone reports whether the job that the route names does not exist.

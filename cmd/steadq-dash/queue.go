@@ -25,13 +25,14 @@ type watchedQueue struct {
 	history  history
 	searches chan struct{} // holds one value for each search under way
 
-	stats    *cache[whole, core.Stats]
-	workers  *cache[whole, []core.Worker]
-	groups   *cache[whole, []core.GroupStatus]
-	listings *cache[query, listing]
-	jobs     *cache[core.JobID, jobDetail]
-	causes   *cache[whole, causes]
-	contents *cache[part, content]
+	stats     *cache[whole, core.Stats]
+	workers   *cache[whole, []core.Worker]
+	groups    *cache[whole, []core.GroupStatus]
+	schedules *cache[whole, []core.ScheduleStatus]
+	listings  *cache[query, listing]
+	jobs      *cache[core.JobID, jobDetail]
+	causes    *cache[whole, causes]
+	contents  *cache[part, content]
 }
 
 type jobDetail struct {
@@ -55,6 +56,9 @@ func watch(ctx context.Context, h *handle) *watchedQueue {
 	})
 	w.groups = cacheOf(ctx, w.handle, func(ctx context.Context, q *core.Queue, _ whole) ([]core.GroupStatus, error) {
 		return q.Groups(ctx)
+	})
+	w.schedules = cacheOf(ctx, w.handle, func(ctx context.Context, q *core.Queue, _ whole) ([]core.ScheduleStatus, error) {
+		return q.Schedules(ctx)
 	})
 	w.listings = cacheOf(ctx, w.handle, w.list)
 	w.causes = cacheOf(ctx, w.handle, readCauses)
@@ -98,6 +102,7 @@ func (w *watchedQueue) expire() {
 	w.stats.expire()
 	w.workers.expire()
 	w.groups.expire()
+	w.schedules.expire()
 	w.listings.expire()
 	w.jobs.expire()
 	w.causes.expire()

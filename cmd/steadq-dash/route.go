@@ -32,6 +32,7 @@ var (
 		{"quarantine", "Quarantine", core.Quarantine},
 		{Name: "workers", Label: "Workers"},
 		{Name: "groups", Label: "Groups"},
+		{Name: "schedules", Label: "Schedules"},
 	}
 )
 

@@ -29,6 +29,8 @@ const (
 	// patience is how long a job may be left waiting by a worker with room, or between the claims of a
 	// program that leases jobs by itself.
 	patience = 30 * time.Second
+	// missedAfter is how late a schedule may be, since cron may start its worker only once a minute.
+	missedAfter = time.Minute + patience
 	// lastFlush is how long after it has left a worker may still report its claims.
 	lastFlush = 3 * time.Second
 	// enough is how many outcomes or attempts a share is taken over, if there have been so many.
@@ -42,6 +44,8 @@ type Facts struct {
 	// Waiting jobs could be claimed now: they are ready, or delayed and past their time.
 	Waiting      int64
 	WaitingSince time.Time // of the one that has waited longest
+	// ScheduleDue is the earliest next time of a schedule, if there is one.
+	ScheduleDue time.Time
 	// Later jobs wait for a time, a rate, a slot or other jobs.
 	Later int64
 	// Held jobs are those of Later that wait for a job that is dead or missing.
@@ -107,6 +111,9 @@ func noWorker(f Facts) (Verdict, bool) {
 		return Verdict{}, false
 	case f.Waiting > 0:
 		reason := fmt.Sprintf("There is no worker, with %s waiting for up to %s.", plural(f.Waiting, "job"), f.waited())
+		return Verdict{NoWorker, reason, next}, true
+	case !f.ScheduleDue.IsZero() && f.Now.Sub(f.ScheduleDue) >= missedAfter:
+		reason := fmt.Sprintf("There is no worker to fire a schedule that was due %s ago.", rounded(f.Now.Sub(f.ScheduleDue)))
 		return Verdict{NoWorker, reason, next}, true
 	}
 	abandoned := f.Running + f.Expired

@@ -113,6 +113,16 @@ func TestHealthIsReadFromTheFiles(t *testing.T) {
 			w.pass(61 * second)
 			w.is(core.HealthNoWorker)
 		},
+		"a schedule is missed": func(w ward) {
+			w.as(func(q *core.Queue) {
+				_, _, err := q.AddSchedule(w.Context(), core.Schedule{Name: "hourly", Every: time.Hour})
+				check(err)
+			})
+			w.pass(time.Hour)
+			w.is(core.HealthIdle)
+			w.pass(2 * time.Minute)
+			w.is(core.HealthNoWorker)
+		},
 		"no filter fits": func(w ward) {
 			w.put(1, nil)
 			w.work(0, nil, "b")
