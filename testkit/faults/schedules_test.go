@@ -1,7 +1,6 @@
 package faults
 
 import (
-	"errors"
 	"slices"
 	"time"
 
@@ -13,7 +12,7 @@ import (
 const period = 1000 * 24 * time.Hour
 
 func aSchedule(job core.JobOptions) core.Schedule {
-	job.MaxAttempts = outsider
+	job.MaxAttempts, job.Priority = outsider, -9
 	return core.Schedule{Name: "report", Every: period, Payload: []byte("scheduled"), Job: job}
 }
 
@@ -31,24 +30,19 @@ func scheduled(job core.JobOptions) func(*world) {
 	}
 }
 
-// popAll takes every job, and leaves no trace of it.
+// popAll takes the scheduled jobs, which come before all others, and leaves no trace of them.
 func (w *world) popAll() (ids []core.JobID) {
-	for {
-		job, payload, err := w.q.TryPop(ctx)
-		if errors.Is(err, core.ErrEmpty) {
-			return ids
+	for left := w.jobs(outsider); len(left) > 0; left = w.jobs(outsider) {
+		if left[0].State == core.Receipt {
+			must(w.q.Remove(ctx, left[0].ID))
+			continue
 		}
+		job, payload, err := w.q.TryPop(ctx)
 		must(err)
 		must(payload.Close())
-		if job.Schedule != "" {
-			ids = append(ids, job.ID)
-		}
-		for _, receipt := range w.jobs(outsider) {
-			if receipt.State == core.Receipt {
-				must(w.q.Remove(ctx, receipt.ID))
-			}
-		}
+		ids = append(ids, job.ID)
 	}
+	return ids
 }
 
 // deliversOnce takes a job that has appeared before anybody has finished its firing, and cuts the power.
