@@ -6,6 +6,7 @@ import (
 	"math"
 	"time"
 
+	"github.com/steadq-go/steadq/core/internal/attachments"
 	"github.com/steadq-go/steadq/core/internal/errs"
 	"github.com/steadq-go/steadq/core/internal/receipts"
 	"github.com/steadq-go/steadq/core/internal/settings"
@@ -24,13 +25,16 @@ type Config struct {
 	// in its first minute unless the disk is full.
 	ReceiptRetention time.Duration // Default 7 days
 	MaxReceipts      int64         // Default 100,000
-	MaxReceiptBytes  int64         // Default 1 GiB
+	MaxReceiptBytes  int64         // Default 1 GiB, with their results and logs
+
+	MaxResult int64 // bytes. Default 64 MiB
+	MaxLog    int64 // bytes that are kept of each attempt, up to 1 TiB. Default 1 MiB
 }
 
-func configOf(s settings.Settings) Config {
+func configOf(s settings.Settings, output attachments.Limits) Config {
 	return Config{
 		s.MaxAttempts, s.Lease, s.Delay, Backoff{s.Backoff, s.BackoffMax}, s.MaxPayload,
-		s.ReceiptRetention, s.MaxReceipts, s.MaxReceiptBytes,
+		s.ReceiptRetention, s.MaxReceipts, s.MaxReceiptBytes, output.MaxResult, output.MaxLog,
 	}
 }
 
@@ -38,6 +42,7 @@ func configOf(s settings.Settings) Config {
 func (q *Queue) Config() (Config, error) {
 	return call(q, func() (Config, error) {
 		s, err := q.dir.Settings.Get()
+		output, unread := attachments.ReadLimits(q.dir)
 		return Config{
 			MaxAttempts:      cmp.Or(s.MaxAttempts, settings.DefaultMaxAttempts),
 			Lease:            cmp.Or(s.Lease, settings.DefaultLease),
@@ -47,7 +52,9 @@ func (q *Queue) Config() (Config, error) {
 			ReceiptRetention: cmp.Or(s.ReceiptRetention, receipts.DefaultRetention),
 			MaxReceipts:      cmp.Or(s.MaxReceipts, receipts.DefaultMaxCount),
 			MaxReceiptBytes:  cmp.Or(s.MaxReceiptBytes, receipts.DefaultMaxBytes),
-		}, err
+			MaxResult:        output.OrDefaults().MaxResult,
+			MaxLog:           output.OrDefaults().MaxLog,
+		}, cmp.Or(err, unread)
 	})
 }
 
@@ -56,7 +63,11 @@ func (q *Queue) Config() (Config, error) {
 // it can simply be repeated.
 func (q *Queue) Configure(ctx context.Context, change func(*Config)) error {
 	return q.updateSettings(ctx, func(s *settings.Settings) error {
-		c := configOf(*s)
+		output, err := attachments.ReadLimits(q.dir)
+		if err != nil {
+			return err
+		}
+		c := configOf(*s, output)
 		if err := q.engine.Callback(func() { change(&c) }); err != nil {
 			return err
 		}
@@ -68,8 +79,10 @@ func (q *Queue) Configure(ctx context.Context, change func(*Config)) error {
 		s.MaxAttempts, s.Lease, s.Delay, s.MaxPayload = c.MaxAttempts, c.Lease, c.Delay, c.MaxPayload
 		s.Backoff, s.BackoffMax = c.Backoff.Base, c.Backoff.Max
 		s.ReceiptRetention, s.MaxReceipts, s.MaxReceiptBytes = c.ReceiptRetention, c.MaxReceipts, c.MaxReceiptBytes
-		_, err := s.LeaseDuration(0)
-		return err
+		if _, err := s.LeaseDuration(0); err != nil {
+			return err
+		}
+		return attachments.ChangeLimits(q.dir, output, attachments.Limits{MaxResult: c.MaxResult, MaxLog: c.MaxLog})
 	})
 }
 

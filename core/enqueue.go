@@ -37,6 +37,8 @@ type JobOptions struct {
 	Metadata     Metadata
 	ProducerID   string // up to 255 bytes
 	TraceContext []byte // up to 1,024 bytes
+	// Result asks a worker that runs commands to keep the job's stdout. See [Queue.WaitResult].
+	Result bool
 
 	// The keys and group names below are any text of up to 255 bytes.
 
@@ -107,6 +109,9 @@ func (o JobOptions) metadata() (Metadata, error) {
 		if isReserved(key) {
 			return nil, errs.New(ErrInvalid, "metadata key %q: keys that begin with %q are the queue's own; choose another", key, engine.ReservedPrefix)
 		}
+	}
+	if o.Result {
+		o.Metadata = engine.With(o.Metadata, engine.ResultKey, Bool(true))
 	}
 	ties := o.ties()
 	if o.Timeout == 0 && ties == (coord.Ties{}) {

@@ -19,7 +19,7 @@ func (q *Queue) Inspect(ctx context.Context, id JobID) (Job, error) {
 	})
 }
 
-// PayloadReader reads a payload that has been checked against its digest.
+// PayloadReader reads a payload or a result that has been checked against its digest.
 type PayloadReader interface {
 	io.ReadSeekCloser
 	io.ReaderAt
@@ -28,25 +28,27 @@ type PayloadReader interface {
 
 type payloadReader struct {
 	*io.SectionReader
-	q      *Queue
-	object *store.Object
+	q    *Queue
+	file interface{ Close() }
 }
 
 type openPayload struct {
-	q      *Queue
-	object *store.Object
+	q        *Queue
+	contents *io.SectionReader
 }
 
 func (p openPayload) ReadAt(buf []byte, offset int64) (int, error) {
-	return call(p.q, func() (int, error) { return p.object.Payload().ReadAt(buf, offset) })
+	return call(p.q, func() (int, error) { return p.contents.ReadAt(buf, offset) })
 }
 
-func (q *Queue) newPayloadReader(o *store.Object) PayloadReader {
-	return payloadReader{io.NewSectionReader(openPayload{q, o}, 0, o.Payload().Size()), q, o}
+func (q *Queue) newPayloadReader(o *store.Object) PayloadReader { return q.newReader(o.Payload(), o) }
+
+func (q *Queue) newReader(contents *io.SectionReader, file interface{ Close() }) PayloadReader {
+	return payloadReader{io.NewSectionReader(openPayload{q, contents}, 0, contents.Size()), q, file}
 }
 
 func (p payloadReader) Close() error {
-	p.q.engine.CloseObject(p.object)
+	p.q.engine.CloseObject(p.file)
 	return nil
 }
 

@@ -29,6 +29,7 @@ type Job struct {
 	BlockedBy        Blocker
 	LeasedAt         time.Time // when it was claimed
 	LeaseExpires     time.Time // in the past if the lease only waits to be reaped
+	Progress         Progress  // of a leased job, from [Queue.Inspect] and [Queue.Jobs]
 	DeadReason       DeadReason
 	QuarantineReason names.QuarantineReason
 
@@ -43,6 +44,7 @@ type Job struct {
 	ProducerID    string
 	TraceContext  []byte
 	Timeout       time.Duration
+	Result        bool          // whether its producer has asked for one
 	PayloadDigest format.Digest // SHA-256
 	RequeuedFrom  JobID         // the id that it had before [Queue.Requeue] copied it
 
@@ -98,6 +100,7 @@ func (q *Queue) describe(o *store.Object) Job {
 	if o.Extension.NotBefore != 0 {
 		job.NotBefore = wall.Time(o.Extension.NotBefore)
 	}
+	job.Result, _ = o.Extension.Metadata[engine.ResultKey].Bool()
 	job.Timeout = engine.Timeout(o.Extension.Metadata)
 	job.Schedule, job.ScheduledFor = schedule.Origin(o.Extension.Metadata)
 	if text, ok := o.Extension.Metadata[engine.RequeuedFromKey].Text(); ok {
@@ -148,6 +151,9 @@ func (q *Queue) jobOf(found query.Job) Job {
 	job.Preview, job.QuarantineReason = found.Preview, found.Quarantine
 	if job.Created.IsZero() {
 		job.Created = found.Modified
+	}
+	if job.State == Leased {
+		job.Progress = q.progressOf(job.ID, job.Attempt, job.LeasedAt)
 	}
 	return job
 }

@@ -31,9 +31,10 @@ type Worker struct {
 
 // RunningJob is a job that a worker holds.
 type RunningJob struct {
-	ID      JobID
-	Attempt uint32
-	Started time.Time
+	ID       JobID
+	Attempt  uint32
+	Started  time.Time
+	Progress Progress
 }
 
 // Workers lists the queue's live workers, oldest first. One that is killed is gone at once.
@@ -45,7 +46,8 @@ func (q *Queue) Workers() ([]Worker, error) {
 				WorkerID(l.ID), l.Host, l.PID, l.Started, l.Concurrency, l.Filter, l.Metadata, l.StopAt, nil, l.Elsewhere,
 			}
 			for _, job := range l.Jobs {
-				worker.Jobs = append(worker.Jobs, RunningJob(job))
+				progress := q.progressOf(job.ID, job.Attempt, job.Started)
+				worker.Jobs = append(worker.Jobs, RunningJob{job.ID, job.Attempt, job.Started, progress})
 			}
 			workers = append(workers, worker)
 		}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 
+	"github.com/steadq-go/steadq/core/internal/attachments"
 	"github.com/steadq-go/steadq/core/internal/catalog"
 	"github.com/steadq-go/steadq/core/internal/engine"
 	"github.com/steadq-go/steadq/core/internal/errs"
@@ -75,11 +76,14 @@ func unlink(ctx context.Context, e *engine.Engine, entries []catalog.Entry, outc
 			outcomes[i] = change.Outcome()
 		}
 	}
+	var gone []names.Name
 	for _, change := range removed {
+		gone = append(gone, change.From)
 		if change.From.Attempt > 0 {
 			_ = history.Remove(e.Dir, change.From.ID) // or else it is swept
 		}
 	}
+	attachments.Erase(e.Dir, gone...)
 }
 
 // RemoveMissing drops the records of a job that is not in the queue, and reports whether it had any.

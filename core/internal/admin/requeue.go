@@ -5,6 +5,7 @@ import (
 	"context"
 	"io"
 
+	"github.com/steadq-go/steadq/core/internal/attachments"
 	"github.com/steadq-go/steadq/core/internal/catalog"
 	"github.com/steadq-go/steadq/core/internal/engine"
 	"github.com/steadq-go/steadq/core/internal/errs"
@@ -92,6 +93,7 @@ func replaceByCopy(ctx context.Context, e *engine.Engine, entry catalog.Entry, p
 		staged.File.Discard()
 	} else {
 		_ = history.Remove(e.Dir, old.Header.ID) // or else it is swept
+		attachments.Erase(e.Dir, old.Name)
 	}
 	return e.Catalog.EntryOf(staged.To), err
 }

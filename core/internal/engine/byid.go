@@ -95,8 +95,8 @@ func (e *Engine) Pop(ctx context.Context, wait Wait) (*store.Object, catalog.Ent
 	return o, results[ack].Job, nil
 }
 
-// CloseObject closes a job, unless closing the queue has done so.
-func (e *Engine) CloseObject(o *store.Object) {
+// CloseObject closes a job or another of the queue's files, unless closing the queue has done so.
+func (e *Engine) CloseObject(o interface{ Close() }) {
 	if e.Enter() == nil {
 		defer e.Leave()
 		o.Close()

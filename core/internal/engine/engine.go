@@ -9,6 +9,7 @@ package engine
 import (
 	"context"
 
+	"github.com/steadq-go/steadq/core/internal/attachments"
 	"github.com/steadq-go/steadq/core/internal/coord"
 	"github.com/steadq-go/steadq/core/internal/queuedir"
 	"github.com/steadq-go/steadq/core/internal/receipts"
@@ -21,6 +22,9 @@ import (
 type Engine struct {
 	*queuedir.Dir
 	Rules *coord.Coordinator
+
+	// Results finds the jobs whose results are asked for.
+	Results *attachments.Finder
 
 	room *receipts.Room
 	acks receipts.Meter
@@ -38,6 +42,7 @@ func New(d *queuedir.Dir) *Engine {
 	e := &Engine{Dir: d, Rules: coord.New(d)}
 	e.room = receipts.NewRoom(d, e.Rules)
 	e.calls.idle.L = &e.calls.mu
+	e.Results = attachments.NewFinder(d)
 	e.closing, e.cancel = context.WithCancel(context.Background())
 	e.Consumer = e.NewConsumer(Selection{})
 	return e

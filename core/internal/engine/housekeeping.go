@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/steadq-go/steadq/core/internal/attachments"
 	"github.com/steadq-go/steadq/core/internal/receipts"
 	"github.com/steadq-go/steadq/core/internal/recovery"
 	"github.com/steadq-go/steadq/core/internal/registry"
@@ -28,6 +29,7 @@ func (e *Engine) Recover(ctx context.Context, budget recovery.Budget) (report re
 	// The rules' records rest on receipts, so they come before them. A job's history goes after its receipt.
 	phases := slices.Concat(
 		recovery.JobPhases(), e.Rules.Phases(), recovery.CleanupPhases(), receipts.Phases(e.Rules), workerPhases())
+	phases = append(phases, attachments.Phase())
 	err = e.WithRoom(func() error {
 		pass, err := recovery.Run(ctx, e.Dir, phases, budget)
 		report = report.Then(pass)

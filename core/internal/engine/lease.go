@@ -21,6 +21,8 @@ type Lease struct {
 	object   store.Object // its Entry is the last name that this lease is known to have had
 	verified bool         // whether object is open, and its payload has been checked
 	dropped  bool
+
+	output output
 }
 
 func (e *Engine) newLease(o *store.Object, verified bool) *Lease {
@@ -186,6 +188,7 @@ func (l *Lease) drop() {
 	l.dropped = true
 	l.mu.Unlock()
 	o.Close()
+	l.closeOutput()
 }
 
 // detach takes the open job from a new lease, so that it outlives the settlement.

@@ -84,6 +84,7 @@ func (e *Engine) Leave() {
 	e.Counters.FlushIfDue()
 	if last := e.calls.add(-1, 0); last {
 		e.Consumer.Close()
+		e.Results.Close()
 		e.Dir.Close()
 	}
 }

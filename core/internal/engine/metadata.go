@@ -12,6 +12,8 @@ const (
 	ReservedPrefix = "steadq."
 	// TimeoutKey holds the ns that each attempt may take.
 	TimeoutKey = ReservedPrefix + "timeout"
+	// ResultKey marks a job whose producer has asked for a result.
+	ResultKey = ReservedPrefix + "result"
 	// RequeuedFromKey holds the id that a requeued job had before.
 	RequeuedFromKey = ReservedPrefix + "requeued_from"
 	// AbsoluteKey marks a job that was given a time, not a delay, while the watermark was ahead.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 
+	"github.com/steadq-go/steadq/core/internal/attachments"
 	"github.com/steadq-go/steadq/core/internal/catalog"
 	"github.com/steadq-go/steadq/core/internal/coord"
 	"github.com/steadq-go/steadq/core/internal/errs"
@@ -84,6 +85,7 @@ func (e *Engine) transfer(ctx context.Context, o *store.Object, to *Engine) erro
 	err = transfer.Commit(ctx)
 	if err == nil && o.Name.Attempt > 0 {
 		_ = history.Remove(e.Dir, o.Name.ID) // or else it is swept
+		attachments.Erase(e.Dir, o.Name)
 	}
 	return err
 }

@@ -93,13 +93,17 @@ func (l *Lease) begin(how Settlement) (*operation, error) {
 	}
 }
 
-// prepare checks a settlement, and completes it from the queue's settings. An ack verifies the job.
+// prepare checks a settlement, and completes it from the queue's settings. An ack verifies the job,
+// and stores its result.
 func (l *Lease) prepare(how *Settlement) error {
 	switch how.Kind {
 	case Ack:
 		o, err := l.reread()
 		o.Close()
-		return err
+		if err != nil {
+			return err
+		}
+		return l.storeResult(o.Extension.Metadata)
 	case Bury:
 		if how.Reason > names.AttemptsExhausted && how.Reason < names.FirstApplicationReason {
 			return errs.New(errs.ErrInvalid, "dead reason %d is reserved; use 0 to 4, or 256 and up", uint16(how.Reason))

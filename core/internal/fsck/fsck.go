@@ -80,6 +80,7 @@ func Run(ctx context.Context, d *queuedir.Dir, options Options) (Report, error) 
 	if twinsErr != nil && !c.incomplete { // else the walk has named the cause
 		c.unreadable("", twinsErr)
 	}
+	c.checkResults()
 	c.checkTies()
 	c.checkSchedules()
 	return c.report, cmp.Or(c.halt, ctx.Err())

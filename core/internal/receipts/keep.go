@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/steadq-go/steadq/core/internal/attachments"
 	"github.com/steadq-go/steadq/core/internal/executor"
 	"github.com/steadq-go/steadq/core/internal/records"
 	"github.com/steadq-go/steadq/names"
@@ -56,9 +57,15 @@ func (w *sweep) count(l *ledger) {
 	worthwhile := w.worthCompacting()
 	l.Counting = w.walk(l.Counting, everyBucket, func(_ string, found []receipt) error {
 		found, err := w.stat(found)
+		if len(found) == 0 {
+			return err
+		}
+		shelf, err := attachments.ShelfOf(w.Dir, found[0].Name.ID)
 		for _, r := range found {
-			l.note(r)
 			l.Large = l.Large || worthwhile(r)
+			attached, failure := shelf.Size(r.Name)
+			r.size, err = r.size+attached, cmp.Or(err, failure)
+			l.note(r)
 		}
 		return err
 	})

@@ -11,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/steadq-go/steadq/core/internal/attachments"
 	"github.com/steadq-go/steadq/core/internal/catalog"
 	"github.com/steadq-go/steadq/core/internal/errs"
 	"github.com/steadq-go/steadq/core/internal/queuedir"
@@ -165,9 +166,9 @@ func (s *snapshot) remove(receipts []receipt, upTo uint64) (int, error) {
 	if err := s.forget(upTo); err != nil {
 		return 0, err
 	}
-	dir, files := free[0].Path.Dir, make([]string, len(free))
+	dir, files, jobs := free[0].Path.Dir, make([]string, len(free)), make([]names.Name, len(free))
 	for i, entry := range free {
-		files[i] = entry.Path.File
+		files[i], jobs[i] = entry.Path.File, entry.Name
 	}
 	if err := s.finishAcks(dir); err != nil {
 		return 0, err
@@ -175,6 +176,7 @@ func (s *snapshot) remove(receipts []receipt, upTo uint64) (int, error) {
 	if err := s.Disk.Erase(dir, files...); err != nil {
 		return 0, err
 	}
+	attachments.Erase(s.Dir, jobs...)
 	return len(files), nil
 }
 

@@ -27,12 +27,9 @@ func NewRoom(d *queuedir.Dir, rules Rules) *Room { return &Room{d, rules} }
 // Make frees something for a consumer, and reports whether it did: receipts, or else some reserve.
 func (r *Room) Make() bool { return r.shed() || reserve.Spend(r.Disk) }
 
-// Relieve deletes receipts if the disk is full. After a put has failed, it gives the next a chance.
-func (r *Room) Relieve() {
-	if reserve.Short(r.Disk) {
-		r.shed()
-	}
-}
+// Relieve deletes receipts if the disk is full. After a put has failed, it gives the next a chance. It
+// reports whether it deleted any.
+func (r *Room) Relieve() bool { return reserve.Short(r.Disk) && r.shed() }
 
 func (r *Room) shed() bool {
 	if _, err := r.Settings.Get(); err != nil || !r.Store.Merged() {
@@ -44,7 +41,10 @@ func (r *Room) shed() bool {
 	}
 	lock, locked := r.Store.TryLockRecovery()
 	defer lock.Close()
-	s := snapshot{ctx: context.Background(), Dir: r.Dir, rules: r.rules, now: wall.Nanos(r.Sys.Now()), floor: floor, locked: locked, hurried: true}
+	s := snapshot{
+		ctx: context.Background(), Dir: r.Dir, rules: r.rules,
+		now: wall.Nanos(r.Sys.Now()), floor: floor, locked: locked, hurried: true,
+	}
 	n, _ := s.shed(shedAtOnce) // the caller reports the full disk
 	return n > 0
 }

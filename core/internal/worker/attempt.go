@@ -135,5 +135,7 @@ func (a *attempt) callHandler(ctx context.Context) {
 				"panic", value, "stack", string(a.panicked))
 		}
 	}()
-	a.err = a.task.Run(ctx)
+	if a.err = a.task.Run(ctx); a.err == nil {
+		a.err = a.lease.StoreResult()
+	}
 }
