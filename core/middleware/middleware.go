@@ -8,11 +8,13 @@ package middleware
 import (
 	"cmp"
 	"context"
+	"errors"
 	"log/slog"
 	"slices"
 	"time"
 
 	"github.com/steadq-go/steadq/core"
+	"github.com/steadq-go/steadq/core/internal/worker"
 )
 
 // Middleware returns a handler that calls next. It may change the context, leave next uncalled, or change
@@ -27,7 +29,7 @@ func Chain(handler core.Handler, middleware ...Middleware) core.Handler {
 	return handler
 }
 
-// Log writes a record each time the handler returns: at level Info for nil, and Warn for an error. That is
+// Log writes a record each time the handler returns: at level Warn if it failed, and otherwise Info. That is
 // before the job is settled; [core.WorkOptions].OnResult says what became of it. A nil logger is [slog.Default].
 func Log(logger *slog.Logger) Middleware { return logging{logger}.wrap }
 
@@ -39,7 +41,9 @@ func (l logging) wrap(next core.Handler) core.Handler {
 		err := next(ctx, task)
 		logger := cmp.Or(l.logger, slog.Default())
 		about := []any{"job", task.Job.ID, "attempt", task.Job.Attempt, "elapsed", time.Since(begun)}
-		if err != nil {
+		if verdict, ok := errors.AsType[*worker.Verdict](err); ok && verdict.Snooze != nil {
+			logger.InfoContext(ctx, "handler snoozed", append(about, "delay", *verdict.Snooze)...)
+		} else if err != nil {
 			logger.WarnContext(ctx, "handler failed", append(about, "error", err)...)
 		} else {
 			logger.InfoContext(ctx, "handler succeeded", about...)

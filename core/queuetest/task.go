@@ -3,6 +3,7 @@ package queuetest
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"testing"
 
 	"github.com/steadq-go/steadq/core"
@@ -28,9 +29,10 @@ func NewTask(t testing.TB, payload []byte, options *core.JobOptions) *core.Task 
 	lend := func(_ context.Context, task *core.Task) error {
 		tasks <- task
 		<-ctx.Done() // not the attempt's own context, which the job's timeout would end
-		return nil
+		return ctx.Err()
 	}
-	go func() { ended <- q.Work(ctx, lend, &core.WorkOptions{MaxJobs: 1, NoWait: true}) }()
+	once := &core.WorkOptions{MaxJobs: 1, NoWait: true, Logger: slog.New(slog.DiscardHandler)}
+	go func() { ended <- q.Work(ctx, lend, once) }()
 	select {
 	case task := <-tasks:
 		t.Cleanup(func() {

@@ -14,6 +14,7 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/steadq-go/steadq/core"
+	"github.com/steadq-go/steadq/core/internal/worker"
 	"github.com/steadq-go/steadq/core/middleware"
 )
 
@@ -45,7 +46,8 @@ func (p Producer) Enqueue(ctx context.Context, payload []byte, options *core.Job
 }
 
 // Middleware runs each attempt within a span named "process" and the queue's directory. The span is a child
-// of the put's, if that was traced, and has the handler's error. A nil provider is the global one.
+// of the put's, if that was traced, and has the handler's error, unless that is a [core.Snooze].
+// A nil provider is the global one.
 func Middleware(provider trace.TracerProvider) middleware.Middleware { return spans{provider}.wrap }
 
 type spans struct{ provider trace.TracerProvider }
@@ -79,7 +81,9 @@ func (s spans) start(
 }
 
 func end(span trace.Span, err error) {
-	if err != nil {
+	if verdict, ok := errors.AsType[*worker.Verdict](err); ok && verdict.Snooze != nil {
+		span.AddEvent("snoozed")
+	} else if err != nil {
 		span.RecordError(err)
 		span.SetStatus(codes.Error, err.Error())
 	}

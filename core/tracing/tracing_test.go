@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/codes"
@@ -16,6 +17,7 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/steadq-go/steadq/core"
+	"github.com/steadq-go/steadq/core/middleware"
 	"github.com/steadq-go/steadq/core/queuetest"
 	"github.com/steadq-go/steadq/core/tracing"
 )
@@ -61,6 +63,24 @@ func TestEveryAttemptIsAChildOfThePut(t *testing.T) {
 		if !slices.Contains(span.Attributes(), attribute.String("messaging.message.id", id.String())) {
 			t.Errorf("attempt %d has the attributes %v", i+1, span.Attributes())
 		}
+	}
+}
+
+func TestASnoozeIsNoFailure(t *testing.T) {
+	q := queuetest.New(t)
+	if _, err := q.Enqueue(t.Context(), nil, nil); err != nil {
+		t.Fatal(err)
+	}
+	provider, recorder := newProvider()
+	var log strings.Builder
+	snooze := func(context.Context, *core.Task) error { return core.Snooze(time.Hour, nil) }
+	logging := middleware.Log(slog.New(slog.NewTextHandler(&log, nil)))
+	q.Drain(middleware.Chain(snooze, tracing.Middleware(provider), logging), &core.WorkOptions{MaxJobs: 2})
+	if span := recorder.Ended()[1]; span.Status().Code != codes.Unset || span.Events()[0].Name != "snoozed" {
+		t.Errorf("the status is %v, and the events are %v", span.Status(), span.Events())
+	}
+	if strings.Count(log.String(), `level=INFO msg="handler snoozed"`) != 2 {
+		t.Errorf("the log is:\n%s", &log)
 	}
 }
 
