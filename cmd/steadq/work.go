@@ -25,6 +25,12 @@ its environment. Exit 0 acks the job. Anything else retries it after a backoff,
 until its attempts are used up; "steadq inspect" then shows why it died. Nothing
 that the command starts outlives the attempt, unless it calls setsid.
 
+With --persistent the command is started once for each slot. It reads a line of
+JSON for each job, with job_id, attempt, max_attempts, meta, and one of payload,
+payload_base64 and payload_file. It answers with a line on stdout: {"ok":true},
+with an optional result, or {"ok":false,"error":"why"}, with an optional
+permanent (true), retry_after or snooze (seconds).
+
 SIGTERM or SIGINT gives the running jobs --finish to end, then stops them, hands
 them back at no cost in attempts and exits 0. A second signal kills them and
 exits 128 + N. A command that is missing exits 127, and one that cannot be run
@@ -60,12 +66,12 @@ type workFlags struct {
 	options                      core.WorkOptions
 	leaseSeconds                 uint64
 	grace, finish, snooze        time.Duration
-	halt                         int
+	halt, recycle                int
 	buryOn, snoozeOn             []int
 	logDir, deadLetter           string
 	unit                         relay.Unit
 	once, arg, quiet, failOnDead bool
-	noStdin, tag                 bool
+	noStdin, tag, persistent     bool
 }
 
 func setupWork(flags *pflag.FlagSet) action {
@@ -74,6 +80,8 @@ func setupWork(flags *pflag.FlagSet) action {
 	flags.IntVar(&o.Concurrency, "concurrency", 1, "run `N` jobs at once")
 	flags.BoolVar(&f.arg, "arg", false, "pass the payload as the last argument too")
 	flags.BoolVar(&f.noStdin, "no-stdin", false, "give the command an empty stdin")
+	flags.BoolVar(&f.persistent, "persistent", false, "keep a process for each slot, and give it jobs as lines of JSON")
+	flags.IntVar(&f.recycle, "recycle", 0, "with --persistent, replace a process after `N` jobs")
 	flags.BoolVar(&o.UntilEmpty, "until-empty", false, "exit once no job is ready, leased or waiting for a retry")
 	flags.BoolVar(&f.failOnDead, "fail-on-dead", false, "exit 1 if a job died, or a dead one holds others back")
 	flags.IntVar(&f.halt, "halt", 0, "once `N` jobs have died, take no more, let the running ones finish, and exit 1")
@@ -127,8 +135,14 @@ func (f *workFlags) check(c *call, dirs []string) error {
 		return invalidf("--bury-on and --snooze-on take exit codes from 1 to 255")
 	case slices.ContainsFunc(f.buryOn, func(code int) bool { return slices.Contains(f.snoozeOn, code) }):
 		return invalidf("an exit code cannot be in both --bury-on and --snooze-on")
-	case given("snooze") && len(f.snoozeOn) == 0:
+	case given("snooze") && len(f.snoozeOn) == 0 && !f.persistent:
 		return usageErrorf("--snooze needs --snooze-on, to say which exit codes ask for it")
+	case f.persistent && (f.arg || f.noStdin):
+		return usageErrorf("--persistent sends each job on stdin, so it goes with neither --arg nor --no-stdin")
+	case given("recycle") && !f.persistent:
+		return usageErrorf("--recycle needs --persistent")
+	case given("recycle") && f.recycle < 1:
+		return invalidf("--recycle must be at least 1")
 	case given("output") && f.unit != relay.Lines && f.unit != relay.Job:
 		return invalidf("--output is lines or job, not %q", f.unit)
 	case f.logDir != "" && (f.unit != "" || f.tag):

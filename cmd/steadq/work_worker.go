@@ -10,6 +10,7 @@ import (
 	"syscall"
 
 	"github.com/steadq-go/steadq/cmd/steadq/internal/attempt"
+	"github.com/steadq-go/steadq/cmd/steadq/internal/persistent"
 	"github.com/steadq-go/steadq/cmd/steadq/internal/proc"
 	"github.com/steadq-go/steadq/cmd/steadq/internal/relay"
 	"github.com/steadq-go/steadq/core"
@@ -79,7 +80,12 @@ func (w *worker) run(queues []*core.Queue) error {
 	}
 	defer command.Close()
 	defer followJobControl(command.Runner)()
-	steps, err := w.steps(queues, command)
+	pool := &persistent.Pool{Command: command, Recycle: f.recycle, Stderr: w.output.Stderr}
+	execute := command.Execute
+	if f.persistent {
+		execute = pool.Execute
+	}
+	steps, err := w.steps(queues, command, execute)
 	if err != nil {
 		return err
 	}
@@ -88,13 +94,14 @@ func (w *worker) run(queues []*core.Queue) error {
 	f.options.Drain, f.options.Logger = w.stop.taking.Done(), report.log
 	finish := report.start(queues)
 	err = core.Work(w.stop.interrupt, queues, attempt.Handler(report.c.program, steps), &f.options)
+	pool.Close()
 	stopped := errors.Is(err, core.ErrStopped)
 	finish(err == nil || stopped, stopped)
 	report.c.committed = true
 	return w.status(err)
 }
 
-func (w *worker) steps(queues []*core.Queue, command *attempt.Command) ([]attempt.Step, error) {
+func (w *worker) steps(queues []*core.Queue, command *attempt.Command, execute attempt.Step) ([]attempt.Step, error) {
 	route := attempt.Step(w.output.Route)
 	if dir := w.flags.logDir; dir != "" {
 		if err := os.MkdirAll(dir, 0o777); err != nil {
@@ -104,7 +111,7 @@ func (w *worker) steps(queues []*core.Queue, command *attempt.Command) ([]attemp
 	}
 	environment, err := attempt.Environment(queues)
 	type steps = []attempt.Step
-	return slices.Concat(steps{environment}, w.prepare, steps{route}, w.capture, steps{command.Execute}), err
+	return slices.Concat(steps{environment}, w.prepare, steps{route}, w.capture, steps{execute}), err
 }
 
 func (w *worker) observe(result core.TaskResult) {
@@ -149,7 +156,7 @@ func withWorkCode(err error) error {
 		return withExitCode(128+int(syscall.SIGPIPE), err)
 	case starting && failure.Fault == proc.Missing:
 		return withExitCode(exitNoCommand, err)
-	case starting:
+	case starting, errors.Is(err, persistent.ErrNeverReads):
 		return withExitCode(exitCannotRun, err)
 	}
 	return err

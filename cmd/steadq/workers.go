@@ -79,7 +79,7 @@ type workerJSON struct {
 	Metadata    core.Metadata `json:"meta,omitempty"`
 	StopAt      time.Time     `json:"stop_at,omitzero"`
 	Jobs        []runningJSON `json:"jobs"`
-	Elsewhere int `json:"jobs_elsewhere,omitzero"`
+	Elsewhere   int           `json:"jobs_elsewhere,omitzero"`
 }
 
 type runningJSON struct {

@@ -51,7 +51,7 @@ func commandRows() []row {
 			}},
 			{"xargs", func() float64 { return perSecond(jobs, strings.Repeat("x\n", jobs), "xargs", "-P4", "-n1", "true") }},
 		}
-	}, []target{{against: "xargs", min: 0.7}}}, {"put --lines, 100,000", "jobs/s", func() []contender {
+	}, []target{{against: "xargs", min: 0.85}}}, {"put --lines, 100,000", "jobs/s", func() []contender {
 		jobs := scaled(100_000)
 		return []contender{
 			{"ours", func() float64 {

@@ -159,6 +159,7 @@ func main() {
 		throughputRows(),
 		featureRows(),
 		commandRows(),
+		[]row{persistentRow()},
 		backlogRows(),
 		dashboardRows(),
 		[]row{capRow()},
