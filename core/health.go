@@ -48,6 +48,10 @@ func (q *Queue) judge(ctx context.Context, census *query.Census, stats Stats) (H
 	if err == nil && stats.BlockedByGroup > 0 && mayBeHeld {
 		facts.Held, err = q.heldFollowers(ctx)
 	}
+	if facts.Dead == 0 && facts.MostJobsDie() {
+		letters, _ := q.DeadLetters(ctx) // trouble in that queue is for its own health to tell
+		facts.DeadLetters = int64(len(letters))
+	}
 	if facts.Workers == 0 {
 		facts.ScheduleDue = q.nextScheduled(ctx)
 	}

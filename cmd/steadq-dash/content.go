@@ -14,7 +14,8 @@ import (
 )
 
 const (
-	shownBytes = 256 << 10
+	shownBytes    = 256 << 10
+	shownLogBytes = 64 << 10
 	// Indenting costs the square of the depth.
 	maxIndentedDepth = 32
 )
@@ -28,6 +29,7 @@ type part struct {
 // openers check a part against its digest.
 var openers = map[string]func(*core.Queue, context.Context, core.JobID) (core.PayloadReader, error){
 	"payload": (*core.Queue).OpenPayload,
+	"result":  (*core.Queue).OpenResult,
 }
 
 // A content is as much of a part as a page shows.
@@ -55,6 +57,17 @@ func readContent(ctx context.Context, q *core.Queue, p part) (content, error) {
 		}
 	}
 	return c, nil
+}
+
+func readLog(ctx context.Context, q *core.Queue, id core.JobID) ([]byte, error) {
+	log, err := q.OpenLog(ctx, id, &core.LogOptions{Tail: shownLogBytes})
+	if errors.Is(err, core.ErrNotFound) {
+		return []byte{}, nil
+	} else if err != nil {
+		return nil, err
+	}
+	defer log.Close()
+	return io.ReadAll(io.LimitReader(log, 2*shownLogBytes)) // it may grow as fast as it is read
 }
 
 // jsonDepth returns how deep data nests, for as long as it is JSON.
@@ -88,7 +101,7 @@ func (d *dashboard) serveDownload(w http.ResponseWriter, r *http.Request) {
 	if err == nil {
 		reader, err = openers[name](q, r.Context(), *route.Job)
 	}
-	if errors.Is(err, core.ErrNotFound) {
+	if isAbsent(err) {
 		http.Error(w, explain(err), http.StatusNotFound)
 		return
 	} else if err != nil {
@@ -110,6 +123,13 @@ type contentCard struct {
 	Name, Title, Download string
 }
 
+// isAbsent is true of a job that is gone, and of one that has no such part.
+func isAbsent(err error) bool {
+	_, noResult := errors.AsType[*core.NoResultError](err)
+	return noResult || errors.Is(err, core.ErrNotFound)
+}
+
+func (c contentCard) Absent() bool  { return isAbsent(c.Err) }
 func (c contentCard) Damaged() bool { return errors.Is(c.Err, core.ErrCorrupt) }
 
 func (w *watchedQueue) card(ctx context.Context, r route, name, title string) contentCard {

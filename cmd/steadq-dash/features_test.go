@@ -1,6 +1,8 @@
 package main
 
 import (
+	"io"
+	"net/http"
 	"testing"
 	"time"
 
@@ -21,4 +23,38 @@ func TestSchedulesAndTheirJobs(t *testing.T) {
 	must(s.q.FireSchedule(t.Context(), "<night>s"))
 	s.lists(s.link("tab=schedules", "<night>"), fired)
 	s.shows("job="+fired.String(), "&lt;night&gt;</a>, for ")
+}
+
+func TestARunningJobShowsItsProgressAndLog(t *testing.T) {
+	s := newSite(t, "q")
+	id := s.put("", nil)
+	var log io.Writer
+	s.hold(func(task *core.Task) {
+		log = task.LogWriter()
+		must(io.WriteString(log, "<first>\x1b\n"))
+		if err := task.SetProgress(0.4, "<half>"); err != nil {
+			t.Error(err)
+		}
+	})
+	s.shows("tab=leased", "40.0% &lt;half&gt;")
+	s.shows("job="+id.String(), `<progress value="0.4"`, `&lt;first&gt;\x1b`)
+	must(io.WriteString(log, "second\n"))
+	s.expire()
+	s.shows("job="+id.String(), "\nsecond\n")
+}
+
+func TestAResultIsShownAndDownloaded(t *testing.T) {
+	s := newSite(t, "q")
+	id := s.put("", nil)
+	lease := must(s.q.TryLease(t.Context(), 0))
+	if w := s.download("result", id); w.Code != http.StatusNotFound {
+		t.Errorf("before the ack: %d %s", w.Code, w.Body)
+	}
+	const result = `{"sum":3}`
+	must(io.WriteString(lease.ResultWriter(), result))
+	if err := lease.Ack(); err != nil {
+		t.Fatal(err)
+	}
+	s.shows("job="+id.String(), "<h2>Result</h2>", "&#34;sum&#34;: 3")
+	s.says(s.download("result", id).Body.String(), result)
 }

@@ -26,15 +26,16 @@ type page struct {
 	Queues   []summary // all of them, or the one that the route names
 	Tabs     []tab
 
-	Charts    []chart
-	Workers   reading[[]core.Worker]
-	Groups    reading[[]core.GroupStatus]
-	Schedules reading[[]core.ScheduleStatus]
-	Scan      reading[listing]
-	Causes    reading[causes]
-	Detail    reading[jobDetail]
-	Payload   contentCard
-	holders   holders.Index
+	Charts          []chart
+	Workers         reading[[]core.Worker]
+	Groups          reading[[]core.GroupStatus]
+	Schedules       reading[[]core.ScheduleStatus]
+	Scan            reading[listing]
+	Causes          reading[causes]
+	Detail          reading[jobDetail]
+	Log             reading[[]byte]
+	Result, Payload contentCard
+	holders         holders.Index
 }
 
 type summary struct {
@@ -97,6 +98,8 @@ func (p *page) gather(ctx context.Context, q *watchedQueue) {
 	switch {
 	case p.Job != nil:
 		reads.Go(func() { p.Payload = q.card(ctx, p.route, "payload", "Payload") })
+		reads.Go(func() { p.Result = q.card(ctx, p.route, "result", "Result") })
+		reads.Go(func() { p.Log = q.logs.get(ctx, *p.Job) })
 		p.Detail = q.jobs.get(ctx, *p.Job)
 	case p.Tab.ListsJobs():
 		if p.Tab.State == core.Dead && !p.Match.Narrows() {

@@ -32,14 +32,16 @@ type watchedQueue struct {
 	listings  *cache[query, listing]
 	jobs      *cache[core.JobID, jobDetail]
 	causes    *cache[whole, causes]
+	logs      *cache[core.JobID, []byte]
 	contents  *cache[part, content]
 }
 
 type jobDetail struct {
 	core.Job
-	Failures  []core.Failure // latest first
-	Damage    error          // why only its name could be read
-	Successor core.JobID     // of a job that is gone because it was requeued
+	Failures        []core.Failure // latest first
+	Damage          error          // why only its name could be read
+	Successor       core.JobID     // of a job that is gone because it was requeued
+	DeadLetterQueue string         // of one that is gone because it failed
 }
 
 func watch(ctx context.Context, h *handle) *watchedQueue {
@@ -62,6 +64,7 @@ func watch(ctx context.Context, h *handle) *watchedQueue {
 	})
 	w.listings = cacheOf(ctx, w.handle, w.list)
 	w.causes = cacheOf(ctx, w.handle, readCauses)
+	w.logs = cacheOf(ctx, w.handle, readLog)
 	w.contents = cacheOf(ctx, w.handle, readContent)
 	w.jobs = cacheOf(ctx, w.handle, readJob)
 	return w
@@ -74,6 +77,9 @@ func readJob(ctx context.Context, q *core.Queue, id core.JobID) (detail jobDetai
 		detail.Damage = err
 	case errors.Is(err, core.ErrNotFound):
 		detail.Successor = successor(ctx, q, id)
+		if letters, _ := q.DeadLetters(ctx, id); len(letters) > 0 { // or else it is just gone
+			detail.DeadLetterQueue = letters[0].Queue
+		}
 		return detail, err
 	case err != nil:
 		return detail, err
@@ -107,6 +113,7 @@ func (w *watchedQueue) expire() {
 	w.jobs.expire()
 	w.causes.expire()
 	w.contents.expire()
+	w.logs.expire()
 }
 
 func (w *watchedQueue) keepSampling(ctx context.Context) {

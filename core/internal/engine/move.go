@@ -7,6 +7,7 @@ import (
 	"github.com/steadq-go/steadq/core/internal/attachments"
 	"github.com/steadq-go/steadq/core/internal/catalog"
 	"github.com/steadq-go/steadq/core/internal/coord"
+	"github.com/steadq-go/steadq/core/internal/counters"
 	"github.com/steadq-go/steadq/core/internal/errs"
 	"github.com/steadq-go/steadq/core/internal/history"
 	"github.com/steadq-go/steadq/core/internal/store"
@@ -62,6 +63,7 @@ func (l *Lease) MoveAsDead(to *Engine) error {
 	if err := l.Move(to); err != nil {
 		return err
 	}
+	l.e.Counters.Count(counters.Buries)
 	_ = to.RecordFailures(id, failures...)
 	return nil
 }

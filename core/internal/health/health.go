@@ -55,6 +55,7 @@ type Facts struct {
 	ExpiredSince      time.Time
 	Orphans           bool // some of those leases are known to be a dead worker's
 	Dead, Quarantined int64
+	DeadLetters       int64 // jobs that died here, and are still in a dead-letter queue
 
 	Paused          bool
 	RateLimited     bool // the queue's own rate allows few claims, or none, for now
@@ -156,7 +157,13 @@ func dying(f Facts) (Verdict, bool) {
 	died, finished := recent.rise(deaths), recent.rise(outcomes)
 	reason := fmt.Sprintf("Of the last %s to finish, %d died.", plural(finished, "job"), died)
 	return Verdict{Failing, reason, "Read the dead jobs' errors, mend the cause, and requeue them."},
-		f.Dead > 0 && 2*died > finished
+		f.MostJobsDie() && f.Dead+f.DeadLetters > 0
+}
+
+// MostJobsDie reports whether the verdict can depend on DeadLetters, which are dear to count.
+func (f Facts) MostJobsDie() bool {
+	recent := f.Trend.covering(enough, outcomes)
+	return 2*recent.rise(deaths) > recent.rise(outcomes)
 }
 
 // erring warns while the jobs still have attempts left.
