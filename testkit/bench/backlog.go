@@ -82,6 +82,14 @@ func watchWorker(dir string, measure func(pid int) float64) float64 {
 	return measure(cmd.Process.Pid)
 }
 
+// idleShare returns the percentage of a core that a worker with nothing to do takes.
+func idleShare(dir string) float64 {
+	return watchWorker(dir, func(pid int) float64 {
+		before := cpuSeconds(pid)
+		return 100 / seconds(func() { time.Sleep(5 * *sample) }) * (cpuSeconds(pid) - before)
+	})
+}
+
 func cpuSeconds(pid int) (total float64) {
 	for _, task := range must(os.ReadDir(fmt.Sprintf("/proc/%d/task", pid))) {
 		total += procField(pid, "task/"+task.Name()+"/schedstat", `^(\d+)`) / 1e9
@@ -135,12 +143,7 @@ func backlogRows() []row {
 		}, []target{{against: "1,000 ready", max: 3}}},
 		{"idle worker, 100,000 delayed", "% of a core", func() []contender {
 			dir := backlog(scaled(100_000), &core.JobOptions{Delay: time.Hour})
-			return alone(func() float64 {
-				return watchWorker(dir, func(pid int) float64 {
-					before := cpuSeconds(pid)
-					return 100 / seconds(func() { time.Sleep(5 * *sample) }) * (cpuSeconds(pid) - before)
-				})
-			})()
+			return alone(func() float64 { return idleShare(dir) })()
 		}, []target{{max: 0.5}}},
 		{"million, cost per job", "µs", func() []contender {
 			return []contender{

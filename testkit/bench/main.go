@@ -77,6 +77,9 @@ type row struct {
 func (r row) run() {
 	wanted := regexp.MustCompile(*among)
 	contenders := slices.DeleteFunc(r.contenders(), func(c contender) bool { return !wanted.MatchString(c.name) })
+	if len(contenders) == 0 {
+		return
+	}
 	samples := map[string][]float64{}
 	for round := range *rounds {
 		for i := range contenders {
@@ -162,6 +165,8 @@ func main() {
 		[]row{persistentRow()},
 		backlogRows(),
 		dashboardRows(),
+		scheduleRows(),
+		[]row{startRow()},
 		[]row{capRow()},
 	) {
 		if pattern.MatchString(r.name) {
