@@ -18,8 +18,8 @@ const (
 	// maxVisits is how many schedules are fired side by side, which lets them share their barriers.
 	maxVisits = 32
 
-	// A worker looks for changes this often. Polling spares it a second inotify instance.
-	pollWithSchedules, pollWithout = 100 * time.Millisecond, 250 * time.Millisecond
+	// poll is how often a worker looks for changes, which spares it a second inotify instance.
+	poll = 200 * time.Millisecond
 	// reloadEvery is the safety net for schedules that came unannounced, as from a backup.
 	reloadEvery = time.Minute
 
@@ -137,22 +137,22 @@ func (w *watcher) refresh() error {
 // startVisits starts on the schedules that are due, and returns how long to sleep.
 func (w *watcher) startVisits(ctx context.Context) time.Duration {
 	if w.e.Sys.Boottime() < w.resumeAt {
-		return pollWithout
+		return poll
 	}
 	for len(w.agenda) > 0 && len(w.visiting) < maxVisits && ctx.Err() == nil {
 		h, now := w.agenda[0], w.e.Sys.Now()
 		if h.due > wall.Nanos(now) {
-			return time.Duration(min(h.due-wall.Nanos(now), uint64(pollWithSchedules)))
+			return time.Duration(min(h.due-wall.Nanos(now), uint64(poll)))
 		}
 		w.agenda = w.agenda[1:]
 		if _, busy := w.visiting[h.key]; busy {
-			w.putOff(h, pollWithSchedules)
+			w.putOff(h, poll)
 			continue
 		}
 		w.visiting[h.key] = h
 		go func() { w.done <- endedVisit{h.key, w.visit(ctx, h, now)} }()
 	}
-	return pollWithout
+	return poll
 }
 
 func (w *watcher) endVisit(v endedVisit) {
