@@ -31,7 +31,7 @@ spec/rpc.md describes it for other languages. The methods are:
   put, put_many                    the members of a line of put --jsonl
   lease, renew                     take a job, and keep it
   ack, retry, bury, release        settle it
-  wait, inspect, stats             look
+  wait, result, inspect, stats     look
   resolve                          settle the doubt of an unknown outcome
   hello, shutdown                  begin and end
 
@@ -69,6 +69,7 @@ func (s *rpcSession) methods() map[string]jsonrpc.Method {
 		"bury":     working(s.bury),
 		"release":  working(s.release),
 		"wait":     waiting(s.wait),
+		"result":   waiting(s.result),
 		"inspect":  working(s.inspect),
 		"stats":    working(s.stats),
 		"resolve":  working(s.resolve),
@@ -204,6 +205,9 @@ func describeRPCError(err error) *jsonrpc.Error {
 			data.Kind = known.kind
 			break
 		}
+	}
+	if _, none := errors.AsType[*core.NoResultError](err); none {
+		data.Kind = "no_result"
 	}
 	if described.Code == exitUnknown {
 		data.Outcome, data.Kind = "unknown", "unknown_outcome"

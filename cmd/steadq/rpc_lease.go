@@ -116,8 +116,12 @@ func (s *rpcSession) settle(h rpcHandle, settle func(*core.Lease) error) (any, e
 	if err != nil {
 		return nil, err
 	}
+	return s.settleAttached(lease, settle)
+}
+
+func (s *rpcSession) settleAttached(lease *core.Lease, settle func(*core.Lease) error) (any, error) {
 	defer lease.Close()
-	err = settle(lease)
+	err := settle(lease)
 	s.afterChange(err)
 	return rpcSettled{lease.Job().ID}, err
 }
@@ -153,12 +157,45 @@ func (s *rpcSession) renew(_ context.Context, p rpcRenewParams) (any, error) {
 
 type rpcAckParams struct {
 	rpcHandle
+	Result       *json.RawMessage `json:"result"`
+	ResultBase64 *json.RawMessage `json:"result_base64"`
 }
 
+// result returns the text of a string, and any other value as it was written.
+func (p rpcAckParams) result() (result []byte, given bool, err error) {
+	switch {
+	case p.Result != nil && p.ResultBase64 != nil:
+		return nil, false, errors.New(`is given twice, as "result" and "result_base64"`)
+	case p.ResultBase64 != nil:
+		result, err = decodeBase64(*p.ResultBase64)
+		return result, true, err
+	case p.Result == nil:
+		return nil, false, nil
+	case (*p.Result)[0] == '"':
+		text, err := decodeString(*p.Result)
+		return []byte(text), true, err
+	}
+	return *p.Result, true, nil
+}
+
+// ack writes the result in the first half of the call, as put does a payload, to keep it out of memory.
 func (s *rpcSession) ack(text json.RawMessage) (jsonrpc.Finish, error) {
 	var p rpcAckParams
-	err := jsonrpc.DecodeParams(text, &p)
-	return func(context.Context) (any, error) { return s.settle(p.rpcHandle, (*core.Lease).Ack) }, err
+	if err := jsonrpc.DecodeParams(text, &p); err != nil {
+		return nil, err
+	}
+	result, given, err := p.result()
+	if err != nil {
+		return nil, invalidParamsf("the result: %v", err)
+	}
+	lease, err := s.attach(p.rpcHandle)
+	if err != nil {
+		return nil, err
+	}
+	if given {
+		_ = lease.SetResult(result) // then Ack fails too, unless it is a repeat
+	}
+	return func(context.Context) (any, error) { return s.settleAttached(lease, (*core.Lease).Ack) }, nil
 }
 
 func (s *rpcSession) release(_ context.Context, h rpcHandle) (any, error) {

@@ -121,6 +121,7 @@ func TestRPCRefusesBadParameters(t *testing.T) {
 		{"lease", `{"count":2}`, "unknown field"},
 		{"ack", `{}`, "is missing"},
 		{"ack", `{"handle":{}}`, "cannot be a JSON object"},
+		{"ack", `{"handle":"x","result":1,"result_base64":""}`, "given twice"},
 		{"bury", `{"handle":"x","reason":"bored"}`, "consumer_rejected"},
 		{"wait", `{}`, "is missing"},
 		{"resolve", `{"ticket":"{}"}`, "ticket"},
