@@ -1,7 +1,6 @@
 package core_test
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"fmt"
@@ -288,9 +287,6 @@ func TestRecordsAreSwept(t *testing.T) {
 		if left := r.files("ext/" + dir + "/*"); len(left) > 0 {
 			t.Errorf("left %v", left)
 		}
-	}
-	if settings := must(os.ReadFile(filepath.Join(r.dir, "ext/settings"))); bytes.Contains(settings, []byte("coordinated")) {
-		t.Errorf("settings are still %s", settings)
 	}
 }
 

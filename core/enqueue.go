@@ -8,7 +8,6 @@ import (
 	"maps"
 	"time"
 
-	"github.com/steadq-go/steadq/core/internal/coord"
 	"github.com/steadq-go/steadq/core/internal/engine"
 	"github.com/steadq-go/steadq/core/internal/errs"
 	"github.com/steadq-go/steadq/format"
@@ -16,7 +15,6 @@ import (
 
 const (
 	defaultContentType = "application/octet-stream"
-	defaultKeyTTL      = 5 * time.Minute
 )
 
 // JobOptions describes a new job. The zero value, or nil, is the default.
@@ -107,32 +105,17 @@ func (o JobOptions) metadata() (Metadata, error) {
 	}
 	for key := range o.Metadata {
 		if isReserved(key) {
-			return nil, errs.New(ErrInvalid, "metadata key %q: keys that begin with %q are the queue's own; choose another", key, engine.ReservedPrefix)
+			const own = "metadata key %q: keys that begin with %q are the queue's own; choose another"
+			return nil, errs.New(ErrInvalid, own, key, engine.ReservedPrefix)
 		}
 	}
 	if o.Result {
 		o.Metadata = engine.With(o.Metadata, engine.ResultKey, Bool(true))
 	}
-	ties := o.ties()
-	if o.Timeout == 0 && ties == (coord.Ties{}) {
-		return o.Metadata, nil
-	}
 	metadata := Metadata{}
 	maps.Copy(metadata, o.Metadata)
-	ties.AddTo(metadata)
 	if o.Timeout != 0 {
 		metadata[engine.TimeoutKey] = Int(int64(o.Timeout))
 	}
-	return metadata, ties.Validate()
-}
-
-func (o JobOptions) ties() coord.Ties {
-	t := coord.Ties{Key: o.Key, Unique: o.Unique, KeyTTL: o.KeyTTL, Group: o.Group, After: o.After, LimitKey: o.LimitKey, Limit: o.Limit}
-	if t.Key != "" || t.Unique {
-		t.KeyTTL = max(cmp.Or(t.KeyTTL, defaultKeyTTL), 0)
-	}
-	if t.LimitKey != "" {
-		t.Limit = cmp.Or(t.Limit, 1)
-	}
-	return t
+	return metadata, o.addRules(metadata)
 }

@@ -6,8 +6,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/steadq-go/steadq/core/internal/coord"
+	"github.com/steadq-go/steadq/core/internal/admin"
 	"github.com/steadq-go/steadq/core/internal/gate"
+	"github.com/steadq-go/steadq/core/internal/rules/groups"
 )
 
 // GroupStatus says what holds a group back. A group that nobody has joined is complete.
@@ -25,7 +26,7 @@ func (g GroupStatus) Complete() bool { return g.Pending+g.Dead+len(g.Missing) ==
 // Group looks at every member of a group.
 func (q *Queue) Group(ctx context.Context, name string) (GroupStatus, error) {
 	return call(q, func() (GroupStatus, error) {
-		status, err := q.engine.Rules.Status(ctx, name)
+		status, err := admin.Group(ctx, q.engine, name)
 		return groupStatus(status), err
 	})
 }
@@ -34,17 +35,17 @@ func (q *Queue) Group(ctx context.Context, name string) (GroupStatus, error) {
 // ask [Queue.Group] before relying on one being complete. Names are read from jobs, and a group that
 // has only missing members has none.
 func (q *Queue) Groups(ctx context.Context) ([]GroupStatus, error) {
-	return call(q, func() (groups []GroupStatus, err error) {
-		all, err := q.engine.Rules.Groups(ctx)
+	return call(q, func() (listed []GroupStatus, err error) {
+		all, err := groups.List(ctx, q.dir)
 		for _, status := range all {
-			groups = append(groups, groupStatus(status))
+			listed = append(listed, groupStatus(status))
 		}
-		slices.SortFunc(groups, func(a, b GroupStatus) int { return cmp.Compare(a.Name, b.Name) })
-		return groups, err
+		slices.SortFunc(listed, func(a, b GroupStatus) int { return cmp.Compare(a.Name, b.Name) })
+		return listed, err
 	})
 }
 
-func groupStatus(s coord.Status) GroupStatus {
+func groupStatus(s groups.Status) GroupStatus {
 	return GroupStatus{s.Name, s.Pending, s.Dead, s.Missing, s.Waiting}
 }
 

@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/steadq-go/steadq/core/internal/catalog"
-	"github.com/steadq-go/steadq/core/internal/coord"
 	"github.com/steadq-go/steadq/core/internal/engine"
 	"github.com/steadq-go/steadq/core/internal/query"
 	"github.com/steadq-go/steadq/core/internal/schedule"
@@ -111,18 +110,7 @@ func (q *Queue) describe(o *store.Object) Job {
 	} else if o.Name.State == Leased {
 		job.LeasedAt = o.Info.Changed // of its last renewal
 	}
-	ties := coord.TiesOf(o.Extension.Metadata)
-	job.Key, job.Unique, job.Group, job.After = ties.Key, ties.Unique, ties.Group, ties.After
-	job.LimitKey, job.Limit, job.KeyTTL = ties.LimitKey, ties.Limit, ties.KeyTTL
-	if job.KeyTTL == 0 && (job.Key != "" || job.Unique) {
-		job.KeyTTL = -1
-	}
-	if catalog.Parked(o.Name) {
-		job.BlockedBy = BlockedByLimit
-		if ties.WaitsForGroup(o.Name.NotBefore) {
-			job.BlockedBy = BlockedByGroup
-		}
-	}
+	describeRules(&job, o)
 	return q.withName(job, o.Entry)
 }
 

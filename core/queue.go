@@ -7,6 +7,7 @@ import (
 
 	"github.com/steadq-go/steadq/core/internal/engine"
 	"github.com/steadq-go/steadq/core/internal/queuedir"
+	"github.com/steadq-go/steadq/core/internal/rules"
 	"github.com/steadq-go/steadq/core/internal/settings"
 	"github.com/steadq-go/steadq/core/internal/wall"
 	"github.com/steadq-go/steadq/format"
@@ -84,7 +85,7 @@ func Open(dir string, options *OpenOptions) (*Queue, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Queue{engine.New(d), d}, nil
+	return &Queue{engine.New(d, rules.New(d)), d}, nil
 }
 
 // Close ends the calls that are waiting, waits for the others, and frees every descriptor. Leases

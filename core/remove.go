@@ -16,8 +16,12 @@ import (
 // of a member that has left the queue some other way, it takes that out of its group. Such a member and
 // a quarantined file have no name for a ticket to hold, so after an I/O error they may or may not be gone.
 func (q *Queue) Remove(ctx context.Context, id JobID) error {
-	_, err := q.withInspected(ctx, id, func(job Job) ([]Result, error) { return q.RemoveJobs(ctx, []Job{job}) })
-	if err != nil && !errors.Is(err, ErrNotFound) {
+	damaged := false
+	_, err := q.withInspected(ctx, id, func(job Job) ([]Result, error) {
+		damaged = job.ContentType == "" && !job.Compacted
+		return q.RemoveJobs(ctx, []Job{job})
+	})
+	if !errors.Is(err, ErrNotFound) && (err != nil || !damaged) {
 		return err
 	}
 	return q.run(func() error {

@@ -8,8 +8,9 @@ import (
 	"time"
 
 	"github.com/steadq-go/steadq/core/internal/admin"
-	"github.com/steadq-go/steadq/core/internal/coord"
 	"github.com/steadq-go/steadq/core/internal/errs"
+	"github.com/steadq-go/steadq/core/internal/rules/groups"
+	"github.com/steadq-go/steadq/core/internal/rules/keys"
 	"github.com/steadq-go/steadq/names"
 )
 
@@ -69,13 +70,13 @@ func (q *Queue) RequeueFile(ctx context.Context, file io.ReaderAt, size int64, o
 	} else if err != nil && !errors.Is(err, ErrNotFound) {
 		return JobID{}, err
 	}
-	ties := coord.TiesOf(extension.Metadata)
-	if ties.Key == "" && !ties.Unique {
-		ties.Key, ties.KeyTTL = "requeued "+header.ID.String(), keyTTL
-	}
 	extension.Metadata = Metadata{}
 	maps.Copy(extension.Metadata, record.Extension.Metadata)
-	ties.AddTo(extension.Metadata)
+	if keys.Of(extension.Metadata) == (keys.Options{}) {
+		if err := (keys.Options{Key: "requeued " + header.ID.String(), TTL: keyTTL}).AddTo(extension.Metadata); err != nil {
+			return JobID{}, err
+		}
+	}
 	payload := io.NewSectionReader(file, size-int64(header.PayloadLength), int64(header.PayloadLength))
 	original := admin.Original{Header: header, Extension: extension, Payload: q.engine.CallbackReader(payload)}
 	id, err := call(q, func() (JobID, error) {
@@ -89,7 +90,7 @@ func (q *Queue) RequeueFile(ctx context.Context, file io.ReaderAt, size int64, o
 		}
 		return put.Job.Name.ID, put.Err
 	})
-	if err == nil && ties.Group != "" {
+	if err == nil && groups.Of(extension.Metadata).Group != "" {
 		_ = q.Remove(ctx, header.ID) // or else the group shows it as missing
 	}
 	return id, err

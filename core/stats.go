@@ -6,6 +6,8 @@ import (
 
 	"github.com/steadq-go/steadq/core/internal/counters"
 	"github.com/steadq-go/steadq/core/internal/query"
+	"github.com/steadq-go/steadq/core/internal/rules/groups"
+	"github.com/steadq-go/steadq/core/internal/rules/limits"
 )
 
 // Stats is a queue at a glance. Totals and timings come from every process that uses this library.
@@ -77,7 +79,8 @@ func (q *Queue) Stats(ctx context.Context, options *StatsOptions) (Stats, error)
 			return Stats{}, err
 		}
 		stats.Counts, stats.Urgent, stats.UsedBytes = countsOf(census), census.Urgent, census.UsedBytes
-		stats.BlockedByLimit, stats.BlockedByGroup, err = q.engine.Rules.Blocked(census.Parked)
+		parked, err := q.engine.Rules.CountByKind(census.Parked)
+		stats.BlockedByLimit, stats.BlockedByGroup = parked[limits.Kind], parked[groups.Kind]
 		if err == nil {
 			stats.Health, err = q.judge(ctx, census, stats)
 		}

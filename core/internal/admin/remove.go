@@ -3,14 +3,18 @@ package admin
 import (
 	"cmp"
 	"context"
+	"errors"
+	"slices"
 
 	"github.com/steadq-go/steadq/core/internal/attachments"
 	"github.com/steadq-go/steadq/core/internal/catalog"
 	"github.com/steadq-go/steadq/core/internal/engine"
 	"github.com/steadq-go/steadq/core/internal/errs"
 	"github.com/steadq-go/steadq/core/internal/history"
+	"github.com/steadq-go/steadq/core/internal/rule"
 	"github.com/steadq-go/steadq/core/internal/store"
 	"github.com/steadq-go/steadq/core/internal/ticket"
+	"github.com/steadq-go/steadq/format"
 	"github.com/steadq-go/steadq/names"
 )
 
@@ -21,35 +25,96 @@ const RemoveAtOnce = 1024
 func Remove(ctx context.Context, e *engine.Engine, paths []string) []error {
 	outcomes := make([]error, len(paths))
 	entries := make([]catalog.Entry, len(paths))
-	var acked, unfinished []catalog.Entry
+	var removable []catalog.Entry
 	for i, path := range paths {
 		entries[i], outcomes[i] = EntryAt(e, path)
-		switch job := entries[i].Name; {
-		case outcomes[i] != nil:
-		case job.State == names.Leased:
+		if job := entries[i].Name; job.State == names.Leased {
 			outcomes[i] = errs.EndLease.Errorf(errs.ErrInvalid, "job %s is leased", job.ID)
-		case job.State == names.Receipt:
-			acked = append(acked, entries[i])
-		default:
-			unfinished = append(unfinished, entries[i])
+		} else if outcomes[i] == nil {
+			removable = append(removable, entries[i])
 		}
 	}
 	err := e.Forget(ctx)
 	if err == nil {
-		err = e.WithRoom(func() error { return e.Rules.RecordAllAcks(ctx, acked) })
+		err = e.WithRoom(func() error { return retireReceipts(ctx, e, removable) })
+	}
+	var jobs []rule.Job
+	if err == nil {
+		jobs, err = readJobs(e, removable)
 	}
 	if err == nil {
-		err = e.WithRoom(func() error {
-			return e.Rules.Removing(ctx, unfinished, func() error {
-				unlink(ctx, e, entries, outcomes)
-				return nil
-			})
-		})
+		err = e.WithRoom(func() error { return removeLocked(ctx, e, jobs, entries, outcomes) })
 	}
 	for i := range outcomes {
 		outcomes[i] = cmp.Or(err, MovedOn(outcomes[i]))
 	}
 	return outcomes
+}
+
+// retireReceipts waits until no rule needs any of the receipts among entries.
+func retireReceipts(ctx context.Context, e *engine.Engine, entries []catalog.Entry) error {
+	acked := slices.DeleteFunc(slices.Clone(entries), func(job catalog.Entry) bool { return job.Name.State != names.Receipt })
+	return rule.WhileBusy(ctx, func() error {
+		if len(acked) == 0 {
+			return nil
+		}
+		free, err := e.Rules.Retire(acked)
+		if err == nil && len(free) < len(acked) {
+			return &rule.Busy{}
+		}
+		return err
+	})
+}
+
+// readJobs gives only the name of a job that can have no record: a receipt, which has been retired, or
+// one in a queue with no rules. So it does of one that is damaged, which its group then shows as missing.
+func readJobs(e *engine.Engine, entries []catalog.Entry) (jobs []rule.Job, err error) {
+	current, err := e.Settings.Get()
+	if err != nil {
+		return nil, err
+	}
+	for _, entry := range entries {
+		job := &store.Object{Entry: entry, Header: format.Header{ID: entry.Name.ID}}
+		if current.Coordinated && entry.Name.State != names.Receipt {
+			if read, err := e.Store.ReadHeader(entry); err == nil {
+				job = read
+			} else if !errs.Absent(err) && !errors.Is(err, errs.ErrCorrupt) {
+				return nil, err
+			}
+		}
+		jobs = append(jobs, job)
+	}
+	return jobs, nil
+}
+
+// removeLocked fails only if it has removed nothing.
+func removeLocked(
+	ctx context.Context, e *engine.Engine, jobs []rule.Job, entries []catalog.Entry, outcomes []error,
+) error {
+	txn, err := e.Intents.BeginWith(ctx, jobs...)
+	if err != nil {
+		return err
+	}
+	removal, err := txn.BeginRemoval(jobs)
+	if err != nil {
+		txn.Close()
+		return err
+	}
+	unlink(ctx, e, entries, outcomes)
+	gone := map[names.Path]bool{}
+	for i, entry := range entries {
+		gone[entry.Path] = gone[entry.Path] || outcomes[i] == nil
+	}
+	removal.Finish(gone)
+	txn.Close()
+	var left []rule.Departure
+	for _, job := range jobs {
+		if gone[job.Path] {
+			left = append(left, rule.Departure{Job: job})
+		}
+	}
+	e.Rules.Left(ctx, left)
+	return nil
 }
 
 // unlink removes the entries that have no outcome yet, and gives them one.
@@ -91,5 +156,5 @@ func RemoveMissing(ctx context.Context, e *engine.Engine, id names.JobID) (bool,
 	if current, err := e.Settings.Get(); !current.Coordinated {
 		return false, err
 	}
-	return e.Rules.Leave(ctx, id)
+	return e.Rules.DropMissing(ctx, id)
 }

@@ -81,17 +81,23 @@ func replaceByCopy(ctx context.Context, e *engine.Engine, entry catalog.Entry, p
 		const gone = "job %s was acked, and its payload is no longer kept; put it again"
 		return catalog.Entry{}, errs.New(errs.ErrInvalid, gone, old.Name.ID)
 	}
-	staged, err := StageCopy(ctx, e, Original{old.Header, old.Extension, old.Payload()}, priority)
+	if err := e.Forget(ctx); err != nil {
+		return catalog.Entry{}, err
+	}
+	txn, err := e.Intents.BeginWith(ctx, old)
 	if err != nil {
 		return catalog.Entry{}, err
 	}
-	err = e.Forget(ctx)
-	if err == nil {
-		err = e.Rules.Replace(ctx, old, staged)
+	defer txn.Close()
+	original := Original{old.Header, old.Extension, old.Payload()}
+	if original.Extension.Metadata, err = e.Rules.Inherit(ctx, old); err != nil {
+		return catalog.Entry{}, err
 	}
+	staged, err := StageCopy(ctx, e, original, priority)
 	if err != nil {
-		staged.File.Discard()
-	} else {
+		return catalog.Entry{}, err
+	}
+	if err = txn.Replace(old, staged); err == nil {
 		_ = history.Remove(e.Dir, old.Header.ID) // or else it is swept
 		attachments.Erase(e.Dir, old.Name)
 	}

@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"cmp"
 	"context"
 	"iter"
 
@@ -10,32 +11,50 @@ import (
 
 // WalkShard yields one shard's jobs in every state, the active ones first. It stops at an error.
 func (c *Catalog) WalkShard(ctx context.Context, shard names.Shard) iter.Seq2[Listed, error] {
-	return c.walkDirs(ctx, func(state names.State) ([]string, error) { return c.dirsOfShard(state, shard) },
-		names.Leased, names.Delayed, names.Dead, names.Receipt)
-}
-
-func (c *Catalog) walkDirs(ctx context.Context, dirsOf func(names.State) ([]string, error), states ...names.State) iter.Seq2[Listed, error] {
 	return func(yield func(Listed, error) bool) {
-		for _, state := range states {
-			dirs, err := dirsOf(state)
-			if err != nil {
-				yield(Listed{}, err)
+		for _, state := range []names.State{names.Leased, names.Delayed, names.Dead, names.Receipt} {
+			dirs, err := c.dirsOfShard(state, shard)
+			if !c.scanAll(ctx, dirs, err, yield) {
 				return
-			}
-			for _, dir := range dirs {
-				for job, err := range c.Scan(ctx, dir) {
-					if !yield(job, err) || err != nil {
-						return
-					}
-				}
 			}
 		}
 	}
 }
 
+// scanAll yields the jobs in dirs, or the error of listing those. It reports whether to go on.
+func (c *Catalog) scanAll(ctx context.Context, dirs []string, err error, yield func(Listed, error) bool) bool {
+	if err = cmp.Or(err, ctx.Err()); err != nil {
+		yield(Listed{}, err)
+		return false
+	}
+	for _, dir := range dirs {
+		for job, err := range c.Scan(ctx, dir) {
+			if !yield(job, err) || err != nil {
+				return false
+			}
+		}
+	}
+	return true
+}
+
 // Active yields the ready, leased and delayed jobs. It stops at an error.
 func (c *Catalog) Active(ctx context.Context) iter.Seq2[Listed, error] {
-	return c.walkDirs(ctx, c.Dirs, names.Leased, names.Delayed)
+	return func(yield func(Listed, error) bool) {
+		dirs, err := c.Dirs(names.Leased)
+		if !c.scanAll(ctx, dirs, err, yield) {
+			return
+		}
+		buckets, err := c.BucketDirs(names.Delayed)
+		if err != nil {
+			yield(Listed{}, err)
+			return
+		}
+		for _, bucket := range buckets { // one at a time, since there may be very many
+			if dirs, err := c.ShardDirs(bucket); !c.scanAll(ctx, dirs, err, yield) {
+				return
+			}
+		}
+	}
 }
 
 // AnyActive reports whether any ready, leased or delayed job counts.

@@ -31,6 +31,9 @@ func (c *Catalog) Search(ctx context.Context, id names.JobID, states ...names.St
 			return nil, err
 		}
 		for _, dir := range dirs {
+			if err := ctx.Err(); err != nil {
+				return nil, err
+			}
 			for file, err := range c.disk.List(dir) {
 				if err != nil {
 					return nil, err

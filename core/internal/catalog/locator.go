@@ -10,8 +10,12 @@ import (
 	"github.com/steadq-go/steadq/names"
 )
 
-// ErrUnproven says that a job was not seen, but may have been moving.
-var ErrUnproven = errors.New("the job was not seen, but its absence cannot be proved: it is moving, or no inotify instance is free")
+var (
+	// ErrUnproven says that a job was not seen, but may have been moving.
+	ErrUnproven = errors.New("the job was not seen, but its absence cannot be proved")
+	// ErrMoving is ErrUnproven for a job that exists, but had moved on each time that it was seen.
+	ErrMoving = errs.New(ErrUnproven, "the job moves too fast to be found")
+)
 
 const (
 	// searches bounds how often a search for a moving job starts again.
@@ -29,19 +33,21 @@ type Locator struct {
 	catalog *Catalog
 	shards  map[names.Shard]*census
 	size    int
-	taken   int
+	taken   int            // censuses
+	synced  map[string]int // directories, and how many censuses their barrier came after
 	watcher fslinux.Watcher
 }
 
 type census struct {
 	paths    map[names.JobID]names.Path // the zero path for a job that was only seen moving
 	complete bool                       // no job was missed
+	whole    bool                       // it took in the delayed jobs
 	count    int                        // how many have been taken of this shard
 }
 
 // NewLocator returns a locator, which must be closed.
 func (c *Catalog) NewLocator() *Locator {
-	return &Locator{catalog: c, shards: map[names.Shard]*census{}}
+	return &Locator{catalog: c, shards: map[names.Shard]*census{}, synced: map[string]int{}}
 }
 
 // Close frees the inotify instance, if one was needed.
@@ -51,15 +57,17 @@ func (l *Locator) Close() {
 	}
 }
 
-// Censuses counts the listings so far. What Locate returns was on disk before the last of them ended.
-func (l *Locator) Censuses() int { return l.taken }
-
 // Locate returns the job's current name. The error is ErrNotFound only with proof, else ErrUnproven.
 func (l *Locator) Locate(ctx context.Context, id names.JobID) (Entry, error) {
+	if job, err := l.Glance(ctx, id); err != nil || job.Name.State != 0 {
+		return job, err
+	}
 	shard := l.catalog.layout.Shard(id)
+	listed := false
 	for range searches {
-		last, listed := l.shards[shard], false
-		if last != nil {
+		last := l.shards[shard]
+		listed = false
+		if last != nil && last.whole {
 			var path names.Path
 			if path, listed = last.paths[id]; path != (names.Path{}) {
 				entry, invalid := l.catalog.Parse(path)
@@ -73,19 +81,60 @@ func (l *Locator) Locate(ctx context.Context, id names.JobID) (Entry, error) {
 				break
 			}
 		}
-		if err := l.takeCensus(ctx, shard, last != nil && !listed); err != nil {
+		if err := l.takeCensus(ctx, shard, everyState, last != nil && last.whole && !listed); err != nil {
 			return Entry{}, err
 		}
+	}
+	if listed {
+		return Entry{}, ErrMoving
 	}
 	return Entry{}, ErrUnproven
 }
 
-func (l *Locator) takeCensus(ctx context.Context, shard names.Shard, prove bool) error {
+// Every group that jobs wait for has a delayed bucket, so there may be very many to look through.
+var (
+	notDelayed = []names.State{names.Leased, names.Dead, names.Receipt}
+	everyState = append([]names.State{names.Delayed}, notDelayed...)
+)
+
+// Glance is a cheap Locate, which leaves out the delayed jobs and proves nothing. It returns the zero
+// Entry if it has not seen the job.
+func (l *Locator) Glance(ctx context.Context, id names.JobID) (Entry, error) {
+	shard := l.catalog.layout.Shard(id)
+	if l.shards[shard] == nil {
+		if err := l.takeCensus(ctx, shard, notDelayed, false); err != nil {
+			return Entry{}, err
+		}
+	}
+	entry, invalid := l.catalog.Parse(l.shards[shard].paths[id])
+	if invalid != nil {
+		return Entry{}, nil
+	}
+	if present, err := l.catalog.disk.Exists(entry.Path); !present {
+		return Entry{}, err
+	}
+	return entry, nil
+}
+
+// SyncDirOf makes a name that the locator has returned durable. One barrier covers all that it had seen.
+func (l *Locator) SyncDirOf(job Entry) error {
+	if l.synced[job.Path.Dir] == l.taken {
+		return nil
+	}
+	if err := l.catalog.disk.SyncIfPresent(job.Path.Dir); err != nil {
+		return err
+	}
+	l.synced[job.Path.Dir] = l.taken
+	return nil
+}
+
+func (l *Locator) takeCensus(ctx context.Context, shard names.Shard, states []names.State, prove bool) error {
 	next := &census{paths: map[names.JobID]names.Path{}, complete: prove && l.watch(shard)}
+	next.whole = len(states) == len(everyState)
 	if last := l.shards[shard]; last != nil {
 		next.count, l.size = last.count+1, l.size-len(last.paths)
 	}
-	for _, state := range []names.State{names.Delayed, names.Leased, names.Dead, names.Receipt} {
+	for _, state := range states {
 		dirs, err := l.catalog.dirsOfShard(state, shard)
 		if err != nil {
 			return err
@@ -100,7 +149,8 @@ func (l *Locator) takeCensus(ctx context.Context, shard names.Shard, prove bool)
 		}
 	}
 	next.complete = next.complete && l.noteMoving(next)
-	if l.size += len(next.paths); l.size > maxLocated {
+	l.size += len(next.paths)
+	if l.size > maxLocated {
 		clear(l.shards)
 		l.size = len(next.paths)
 	}
@@ -140,15 +190,16 @@ func (l *Locator) noteMoving(taken *census) (sawAll bool) {
 
 // Find is Locate for one job.
 func (c *Catalog) Find(ctx context.Context, id names.JobID) (Entry, error) {
-	found, err := c.SearchAll(ctx, id)
-	if err != nil {
-		return Entry{}, err
-	} else if len(found) > 0 {
-		return found[0], nil
+	for _, states := range [][]names.State{notDelayed, {names.Delayed}} {
+		if found, err := c.Search(ctx, id, states...); err != nil {
+			return Entry{}, err
+		} else if len(found) > 0 {
+			return found[0], nil
+		}
 	}
 	locator := c.NewLocator()
 	defer locator.Close()
-	locator.shards[c.layout.Shard(id)] = &census{} // the search stands for a first census
+	locator.shards[c.layout.Shard(id)] = &census{whole: true} // the search stands for a first census
 	entry, err := locator.Locate(ctx, id)
 	entry.Path.File = strings.Clone(entry.Path.File)
 	return entry, err

@@ -27,3 +27,9 @@ func DueTime(t uint64) uint64 {
 	}
 	return t
 }
+
+// PutOff reports whether a job waits for the time that it was put with. One that was snoozed has no
+// attempt to show either, but has been renamed at least twice.
+func PutOff(name names.Name) bool {
+	return name.State == names.Delayed && name.Attempt == 0 && name.Generation < 2 && !Parked(name)
+}

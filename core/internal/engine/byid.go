@@ -8,6 +8,7 @@ import (
 
 	"github.com/steadq-go/steadq/core/internal/catalog"
 	"github.com/steadq-go/steadq/core/internal/errs"
+	"github.com/steadq-go/steadq/core/internal/rule"
 	"github.com/steadq-go/steadq/core/internal/store"
 	"github.com/steadq-go/steadq/core/internal/ticket"
 	"github.com/steadq-go/steadq/names"
@@ -21,7 +22,7 @@ func (e *Engine) LeaseID(ctx context.Context, id names.JobID, asked time.Duratio
 	defer e.Leave()
 	duration, current, err := e.admitClaim(ctx, asked)
 	if err == nil && current.Coordinated {
-		_, err = e.poll(ctx)
+		_, err = e.wake(ctx, e.Rules.Poll, nil)
 	}
 	if err != nil {
 		return nil, err
@@ -49,7 +50,11 @@ func (e *Engine) claimFound(ctx context.Context, entry catalog.Entry, duration t
 		}
 		return nil, cmp.Or(err, errPassedOver)
 	}
-	op, err := e.claimJob(ctx, entry, duration, store.Holder{}, nil)
+	var op *operation
+	err := rule.WhileBusy(ctx, func() (err error) {
+		op, err = e.claimJob(ctx, entry, duration, store.Holder{}, nil)
+		return err
+	})
 	_, quarantineErr := e.quarantine(err)
 	return op, cmp.Or(quarantineErr, err)
 }

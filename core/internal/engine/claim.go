@@ -7,9 +7,9 @@ import (
 	"time"
 
 	"github.com/steadq-go/steadq/core/internal/catalog"
-	"github.com/steadq-go/steadq/core/internal/coord"
 	"github.com/steadq-go/steadq/core/internal/errs"
 	"github.com/steadq-go/steadq/core/internal/order"
+	"github.com/steadq-go/steadq/core/internal/rule"
 	"github.com/steadq-go/steadq/core/internal/settings"
 	"github.com/steadq-go/steadq/core/internal/store"
 	"github.com/steadq-go/steadq/core/internal/ticket"
@@ -47,6 +47,7 @@ func (c *Consumer) claim(ctx context.Context, asked time.Duration, wait Wait) (*
 	}
 	request := order.Request{Waits: wait != NoWait, Front: current.Front}
 	s := &search{Consumer: c, ctx: ctx, mayPoll: current.Coordinated, request: request}
+	s.begin()
 	defer s.end()
 	for {
 		entry, err := s.nextReady()
@@ -117,22 +118,30 @@ func (e *Engine) claimJob(
 	to := e.leasedName(o.Name, floor, duration)
 	to.Attempt++
 	to.Token = e.Store.NewToken(holder)
-	var change *store.Change
-	rename := func() (err error) {
-		change, err = e.Rename(ctx, o.Path, o.Transition(ticket.Claim, to))
-		return err
+	permit, err := e.permit(ctx, o, to)
+	if err != nil {
+		return nil, err
 	}
-	if ties := coord.TiesOf(o.Extension.Metadata); ties.LimitKey == "" {
-		err = rename()
-	} else if err = e.WithRoom(func() error { return e.Rules.Claim(ctx, ties, to, rename) }); errors.Is(err, coord.ErrBlocked) {
-		err = &blocked{err, ties.LimitKey}
-	}
+	change, err := e.Rename(ctx, o.Path, o.Transition(ticket.Claim, to))
+	permit.Done(err == nil)
 	if err != nil {
 		return nil, err
 	}
 	change.Waited = e.timeDue(o)
 	o.Entry = change.Entry()
 	return &operation{change: change, Result: Result{Lease: e.newLease(o, true)}}, nil
+}
+
+// permit asks the rules whether a job may get the leased name to.
+func (e *Engine) permit(ctx context.Context, job *store.Object, to names.Name) (rule.Permit, error) {
+	if len(job.Extension.Metadata) == 0 {
+		return rule.NoPermit, nil
+	}
+	for {
+		if permit, err := e.Rules.Claim(ctx, job, to); !e.madeRoom(err) {
+			return permit, err
+		}
+	}
 }
 
 // buryReady ends a job that is never to be started. Once it has, the error is errPassedOver.

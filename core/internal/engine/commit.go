@@ -2,11 +2,11 @@ package engine
 
 import (
 	"context"
-	"slices"
 
 	"github.com/steadq-go/steadq/core/internal/catalog"
-	"github.com/steadq-go/steadq/core/internal/coord"
+	"github.com/steadq-go/steadq/core/internal/rule"
 	"github.com/steadq-go/steadq/core/internal/store"
+	"github.com/steadq-go/steadq/names"
 )
 
 // Result is the outcome of one operation. Package core documents the fields.
@@ -62,16 +62,40 @@ func (op *operation) conclude() {
 	}
 }
 
-// tellRules lets the next job in after a limited one is settled. If that fails, polling does it.
+// tellRules lets the rules wake the jobs that were waiting for those that have been settled.
 func (e *Engine) tellRules(ops []*operation) {
-	var filled []string
+	var left []rule.Departure
 	for _, op := range ops {
-		if op.left == nil || op.Err != nil {
-			continue
-		}
-		if key := coord.TiesOf(op.left.Extension.Metadata).LimitKey; key != "" && !slices.Contains(filled, key) {
-			_, _ = e.Rules.Fill(context.Background(), key)
-			filled = append(filled, key)
+		if op.left != nil && op.Err == nil && len(op.left.Extension.Metadata) > 0 {
+			left = append(left, rule.Departure{Job: op.left, To: op.Job.Name})
 		}
 	}
+	e.Rules.Left(context.Background(), left)
+}
+
+// tellRulesOf is tellRules for jobs whose headers have not been read, given by the names that they have now.
+func (e *Engine) tellRulesOf(ctx context.Context, jobs []catalog.Entry) {
+	if len(jobs) == 0 {
+		return
+	}
+	if current, _ := e.Settings.Get(); !current.Coordinated {
+		return
+	}
+	var left []rule.Departure
+	for _, entry := range jobs {
+		if job, err := e.Store.ReadHeader(entry); err == nil { // else it has moved on, and another will tell
+			left = append(left, rule.Departure{Job: job, To: entry.Name})
+		}
+	}
+	e.Rules.Left(ctx, left)
+}
+
+// reaped returns the new names of the jobs whose leases these changes have ended.
+func reaped(changes []*store.Change) (jobs []catalog.Entry) {
+	for _, change := range changes {
+		if change.From.State == names.Leased {
+			jobs = append(jobs, change.Entry())
+		}
+	}
+	return jobs
 }

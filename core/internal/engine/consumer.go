@@ -7,16 +7,17 @@ import (
 	"time"
 
 	"github.com/steadq-go/steadq/core/internal/catalog"
-	"github.com/steadq-go/steadq/core/internal/coord"
 	"github.com/steadq-go/steadq/core/internal/errs"
 	"github.com/steadq-go/steadq/core/internal/gate"
 	"github.com/steadq-go/steadq/core/internal/order"
+	"github.com/steadq-go/steadq/core/internal/rule"
 	"github.com/steadq-go/steadq/core/internal/store"
 	"github.com/steadq-go/steadq/names"
 )
 
 const (
 	pausePoll = 100 * time.Millisecond
+	asidePoll = 100 * time.Millisecond
 	// settingsPoll is how soon an idle consumer learns that there are parked jobs to poll for.
 	settingsPoll = time.Second
 	// maxRejected bounds the memory of a filter's refusals, at some 40 MiB.
@@ -39,12 +40,15 @@ type Consumer struct {
 
 	mu       sync.Mutex
 	rejected map[names.JobID]struct{}
+	aside    map[rule.Subject]map[names.Path]struct{} // see setAside
 }
 
 // NewConsumer returns one that has read nothing yet. Close it.
 func (e *Engine) NewConsumer(s Selection) *Consumer {
-	view := order.New(e.Dir, s.NewestFirst)
-	return &Consumer{e: e, view: view, filter: s.Filter, holder: s.Holder, rejected: map[names.JobID]struct{}{}}
+	return &Consumer{
+		e: e, view: order.New(e.Dir, s.NewestFirst), filter: s.Filter, holder: s.Holder,
+		rejected: map[names.JobID]struct{}{}, aside: map[rule.Subject]map[names.Path]struct{}{},
+	}
 }
 
 // Close frees its inotify instance.
@@ -70,6 +74,8 @@ func (c *Consumer) Wait(ctx context.Context) error {
 			return err
 		case current.Paused(c.e.Sys.Now()):
 			return gate.Sleep(ctx, pausePoll)
+		case c.hasSetAside():
+			return c.view.Wait(ctx, asidePoll)
 		case current.Coordinated:
 			return c.view.Wait(ctx, c.e.Rules.PollGap())
 		}
@@ -84,6 +90,12 @@ func (c *Consumer) waited(ctx context.Context, wait Wait, err *error) bool {
 	}
 	*err = c.Wait(ctx)
 	return *err == nil
+}
+
+func (c *Consumer) hasSetAside() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return len(c.aside) > 0
 }
 
 func (c *Consumer) hasRejected(id names.JobID) bool {
@@ -106,51 +118,17 @@ func (c *Consumer) accepts(o *store.Object) (bool, error) {
 	return matches, err
 }
 
-// HasWork reports whether any job that this consumer would take is ready, or is held back by nothing
-// but a lease, a backoff or a concurrency limit.
-func (c *Consumer) HasWork(ctx context.Context) (bool, error) {
-	e := c.e
-	if err := e.Enter(); err != nil {
-		return false, err
-	}
-	defer e.Leave()
-	if found, err := e.Catalog.AnyActive(ctx, c.expects); found || err != nil {
-		return found, err
-	}
-	if current, err := e.Settings.Get(); err != nil || !current.Coordinated {
-		return false, err
-	}
-	// Whatever parked jobs were waiting for may have left, so they may now be free.
-	if _, err := e.poll(ctx); err != nil {
-		return false, err
-	}
-	return e.Catalog.AnyActive(ctx, c.expects)
-}
-
-// putOff reports whether a job waits for the time that it was put with. One that was snoozed has no
-// attempt to show either, but has been renamed at least twice.
-func putOff(name names.Name) bool {
-	return name.State == names.Delayed && name.Attempt == 0 && name.Generation < 2 && !catalog.Parked(name)
-}
-
-func (c *Consumer) expects(job catalog.Entry) (bool, error) {
-	parked := catalog.Parked(job.Name)
-	if putOff(job.Name) || c.hasRejected(job.Name.ID) {
+// wants is accepts for a job that has yet to be read.
+func (c *Consumer) wants(job catalog.Entry) (bool, error) {
+	if c.hasRejected(job.Name.ID) {
 		return false, nil
 	}
-	entry, err := c.e.Catalog.Parse(job.Path)
-	if err != nil || !c.filter.ReadsJobs() && !parked {
-		return err == nil, nil
-	}
-	o, err := c.e.Store.Open(entry)
+	o, err := c.e.Store.Open(job)
 	if errors.Is(err, errs.ErrCorrupt) {
 		return false, nil
 	} else if err != nil {
-		return true, errs.IgnoreAbsent(err) // it is on the move, so look again later
+		return false, err
 	}
 	defer o.Close()
-	if ties := coord.TiesOf(o.Extension.Metadata); parked && (ties.LimitKey == "" || ties.WaitsForGroup(entry.Name.NotBefore)) {
-		return false, nil
-	}
 	return c.accepts(o)
 }

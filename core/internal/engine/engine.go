@@ -10,10 +10,11 @@ import (
 	"context"
 
 	"github.com/steadq-go/steadq/core/internal/attachments"
-	"github.com/steadq-go/steadq/core/internal/coord"
+	"github.com/steadq-go/steadq/core/internal/intent"
 	"github.com/steadq-go/steadq/core/internal/queuedir"
 	"github.com/steadq-go/steadq/core/internal/receipts"
 	"github.com/steadq-go/steadq/core/internal/resolve"
+	"github.com/steadq-go/steadq/core/internal/rule"
 	"github.com/steadq-go/steadq/core/internal/settings"
 	"github.com/steadq-go/steadq/core/internal/ticket"
 )
@@ -21,7 +22,8 @@ import (
 // Engine is one open queue. It is safe for many goroutines.
 type Engine struct {
 	*queuedir.Dir
-	Rules *coord.Coordinator
+	Rules   *rule.Set
+	Intents *intent.Log
 
 	// Results finds the jobs whose results are asked for.
 	Results *attachments.Finder
@@ -38,8 +40,8 @@ type Engine struct {
 }
 
 // New takes over an open directory. It starts no goroutine.
-func New(d *queuedir.Dir) *Engine {
-	e := &Engine{Dir: d, Rules: coord.New(d)}
+func New(d *queuedir.Dir, rules *rule.Set) *Engine {
+	e := &Engine{Dir: d, Rules: rules, Intents: intent.New(d, rules)}
 	e.room = receipts.NewRoom(d, e.Rules)
 	e.calls.idle.L = &e.calls.mu
 	e.Results = attachments.NewFinder(d)
@@ -107,7 +109,7 @@ func (e *Engine) Resolve(ctx context.Context, t ticket.Ticket, stabilize bool) (
 		}
 		defer into.Close()
 	}
-	if err := e.WithRoom(func() error { return e.Rules.Settle(ctx) }); err != nil {
+	if err := e.WithRoom(func() error { return e.Intents.Await(ctx, t.Job().ID) }); err != nil {
 		return found, err
 	}
 	for {

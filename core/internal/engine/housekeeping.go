@@ -28,7 +28,8 @@ func (e *Engine) Recover(ctx context.Context, budget recovery.Budget) (report re
 	defer e.Leave()
 	// The rules' records rest on receipts, so they come before them. A job's history goes after its receipt.
 	phases := slices.Concat(
-		recovery.JobPhases(), e.Rules.Phases(), recovery.CleanupPhases(), receipts.Phases(e.Rules), workerPhases())
+		recovery.JobPhases(), e.Rules.Phases(), []recovery.Phase{e.Intents.Phase()},
+		recovery.CleanupPhases(), receipts.Phases(e.Rules), workerPhases())
 	phases = append(phases, attachments.Phase())
 	err = e.WithRoom(func() error {
 		pass, err := recovery.Run(ctx, e.Dir, phases, budget)

@@ -100,12 +100,16 @@ func (l *Lease) readHeader() error {
 	return l.atCurrentName(func(held store.Object) error {
 		o, err := l.e.Store.ReadHeader(held.Entry)
 		if err == nil {
-			l.mu.Lock()
-			defer l.mu.Unlock()
-			l.object.Header.MaxAttempts, l.object.Extension = o.Header.MaxAttempts, o.Extension
+			l.learn(o)
 		}
 		return err
 	})
+}
+
+func (l *Lease) learn(o *store.Object) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.object.Header.MaxAttempts, l.object.Extension = o.Header.MaxAttempts, o.Extension
 }
 
 // reread opens and verifies the job under its current name. One that proves corrupt is quarantined.

@@ -6,10 +6,10 @@ import (
 
 	"github.com/steadq-go/steadq/core/internal/attachments"
 	"github.com/steadq-go/steadq/core/internal/catalog"
-	"github.com/steadq-go/steadq/core/internal/coord"
 	"github.com/steadq-go/steadq/core/internal/counters"
 	"github.com/steadq-go/steadq/core/internal/errs"
 	"github.com/steadq-go/steadq/core/internal/history"
+	"github.com/steadq-go/steadq/core/internal/rule"
 	"github.com/steadq-go/steadq/core/internal/store"
 	"github.com/steadq-go/steadq/names"
 )
@@ -30,16 +30,16 @@ func (e *Engine) moveWaiting(ctx context.Context, entry catalog.Entry, to *Engin
 		return err
 	}
 	o.Close()
-	if ties := coord.TiesOf(o.Extension.Metadata); ties.WaitsForGroup(entry.Name.NotBefore) {
-		const waits = "job %s waits for group %q, and only the first lease after that is complete can free it"
-		return errs.ShowGroup.Errorf(errs.ErrInvalid, waits, o.Name.ID, ties.After)
+	if err := e.Rules.CheckMove(o); err != nil {
+		return err
 	}
 	return e.transfer(ctx, o, to)
 }
 
 // Move settles the lease by sending its job to another queue.
 func (l *Lease) Move(to *Engine) error {
-	ctx := context.Background()
+	ctx, cancel := context.WithTimeout(context.Background(), ownWait)
+	defer cancel()
 	l.turn.Hold()
 	defer l.turn.Leave()
 	return l.e.moving(ctx, to, func() error {
@@ -69,7 +69,12 @@ func (l *Lease) MoveAsDead(to *Engine) error {
 }
 
 func (e *Engine) transfer(ctx context.Context, o *store.Object, to *Engine) error {
-	if err := to.Rules.ExpectGuest(o); err != nil {
+	txn, err := e.Intents.BeginWith(ctx, o)
+	if err != nil {
+		return err
+	}
+	defer txn.Close()
+	if err := to.Rules.ExpectMovedIn(o); err != nil {
 		return err
 	}
 	transfer, err := e.Store.NewTransfer(o, to.Store)
@@ -85,11 +90,15 @@ func (e *Engine) transfer(ctx context.Context, o *store.Object, to *Engine) erro
 		return store.TooLarge(limit)
 	}
 	err = transfer.Commit(ctx)
-	if err == nil && o.Name.Attempt > 0 {
+	if err != nil {
+		return err
+	}
+	if o.Name.Attempt > 0 {
 		_ = history.Remove(e.Dir, o.Name.ID) // or else it is swept
 		attachments.Erase(e.Dir, o.Name)
 	}
-	return err
+	e.Rules.Left(ctx, []rule.Departure{{Job: o}})
+	return nil
 }
 
 // moving runs move with both queues open, and after noting that a job is about to leave this one.
@@ -109,5 +118,5 @@ func (e *Engine) moving(ctx context.Context, to *Engine, move func() error) erro
 	if err := e.Forget(ctx); err != nil {
 		return err
 	}
-	return e.WithRoom(func() error { return e.Rules.Exclusively(ctx, move) })
+	return e.WithRoom(move)
 }

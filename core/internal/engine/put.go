@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"github.com/steadq-go/steadq/core/internal/catalog"
-	"github.com/steadq-go/steadq/core/internal/coord"
 	"github.com/steadq-go/steadq/core/internal/counters"
 	"github.com/steadq-go/steadq/core/internal/errs"
+	"github.com/steadq-go/steadq/core/internal/intent"
 	"github.com/steadq-go/steadq/core/internal/reserve"
 	"github.com/steadq-go/steadq/core/internal/settings"
 	"github.com/steadq-go/steadq/core/internal/store"
@@ -134,7 +134,7 @@ func (e *Engine) publish(ops []*operation, atomic bool) {
 			return
 		case err != nil:
 			op.fail(err)
-		case atomic || coord.TiesOf(op.staged.Extension.Metadata).NeedsIntent():
+		case atomic || e.ruled(op.staged):
 			ruled = append(ruled, op)
 		default:
 			op.change, err = e.Store.Begin(op.ctx, op.staged.File.Path, op.staged.Transition)
@@ -164,23 +164,24 @@ func (e *Engine) syncStaged(ops []*operation) {
 	})
 }
 
+func (e *Engine) ruled(job *store.Staged) bool {
+	return len(job.Extension.Metadata) > 0 && len(e.Rules.Subjects(job.Object())) > 0
+}
+
 func (e *Engine) publishUnderRules(ops []*operation, atomic bool) {
-	puts := make([]*coord.Put, len(ops))
+	puts := make([]*intent.Put, len(ops))
 	for i, op := range ops {
-		puts[i] = &coord.Put{Staged: op.staged, Ties: coord.TiesOf(op.staged.Extension.Metadata)}
+		puts[i] = &intent.Put{Ctx: op.ctx, Staged: op.staged}
 	}
-	ctx := ops[0].ctx
-	if len(ops) > 1 {
-		ctx = context.WithoutCancel(ctx) // it is not the others' to cancel
-	}
-	e.Rules.Publish(ctx, puts, atomic)
+	e.Intents.Publish(puts, atomic)
 	for i, op := range ops {
 		put := puts[i]
 		op.staged, op.Err = nil, put.Err
 		if put.Err != nil && !store.IsUnknown(put.Err) {
+			e.relieveAfter(put.Err)
 			continue
 		}
-		op.Job, op.Duplicate = put.Entry, put.Duplicate
+		op.Job, op.Duplicate = put.Job, put.Duplicate
 		if put.Duplicate {
 			e.Counters.Count(counters.Duplicates)
 		}

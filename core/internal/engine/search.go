@@ -4,13 +4,12 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"slices"
 
 	"github.com/steadq-go/steadq/core/internal/catalog"
-	"github.com/steadq-go/steadq/core/internal/coord"
 	"github.com/steadq-go/steadq/core/internal/errs"
 	"github.com/steadq-go/steadq/core/internal/order"
 	"github.com/steadq-go/steadq/core/internal/recovery"
+	"github.com/steadq-go/steadq/core/internal/rule"
 	"github.com/steadq-go/steadq/core/internal/store"
 	"github.com/steadq-go/steadq/names"
 )
@@ -18,8 +17,6 @@ import (
 const (
 	// maxDueRounds bounds the reaping and promoting that one claim does before it takes a job.
 	maxDueRounds = 16
-	// parkAtOnce is how many blocked jobs share their barriers.
-	parkAtOnce = 4096
 )
 
 // search is one claim's walk through the consumer's view.
@@ -28,31 +25,21 @@ type search struct {
 	ctx     context.Context
 	request order.Request
 	mayPoll bool // there are parked jobs to poll for, and this search has not yet done so for want of a job
-	begun   bool
 
 	dueRounds int
-	failure   error        // the first, to be reported if no job is found
-	passed    []names.Path // to go back into the view at the end
-	blocked   []blockedJob
+	failure   error                            // the first, to be reported if no job is found
+	passed    []names.Path                     // to go back into the view at the end
+	blocked   map[rule.Subject][]catalog.Entry // to be parked
+	toPark    int
 }
 
-type blocked struct {
-	error
-	limitKey string
-}
-
-func (b *blocked) Unwrap() error { return b.error }
-
-type blockedJob struct {
-	catalog.Entry
-	limitKey string
+func (s *search) begin() {
+	s.takeBack()
+	s.failure = s.poll(false)
 }
 
 // nextReady returns the next job to try, having done whatever could make a better one ready.
 func (s *search) nextReady() (catalog.Entry, error) {
-	if !s.begun {
-		s.begun, s.failure = true, s.poll(false)
-	}
 	for {
 		s.request.PreferReady = s.dueRounds >= maxDueRounds
 		pick, err := s.view.Next(s.ctx, &s.request)
@@ -71,7 +58,7 @@ func (s *search) nextReady() (catalog.Entry, error) {
 		case len(s.blocked) > 0:
 			err = s.note(s.park())
 		case s.mayPoll:
-			err = s.note(s.poll(true))
+			s.failure = cmp.Or(s.failure, s.poll(true))
 			s.mayPoll = false
 		default:
 			err = cmp.Or(s.failure, errs.ErrEmpty)
@@ -96,12 +83,12 @@ func (s *search) passOver(job catalog.Entry, why error) error {
 	if errors.Is(why, errPassedOver) {
 		return nil
 	}
-	if b, ok := errors.AsType[*blocked](why); ok {
-		s.blocked = append(s.blocked, blockedJob{job, b.limitKey})
-		if len(s.blocked) < parkAtOnce {
-			return nil
-		}
-		return s.note(s.park())
+	if busy, ok := errors.AsType[*rule.Busy](why); ok {
+		s.setAside(busy.Subject, job)
+		return nil
+	}
+	if blocked, ok := errors.AsType[*rule.Blocked](why); ok {
+		return s.note(s.block(blocked.Subject, job))
 	}
 	if corrupt, err := s.e.quarantine(why); corrupt {
 		why = err
@@ -136,59 +123,8 @@ func (e *Engine) moveDue(ctx context.Context, due []names.Path) (recovery.Moved,
 		moved, err := recovery.MoveDue(ctx, e.Dir, due)
 		changes, due = append(changes, moved.Changes...), moved.Left
 		if !e.madeRoom(err) {
+			e.tellRulesOf(ctx, reaped(changes))
 			return recovery.Moved{Changes: changes, Left: due}, err
 		}
 	}
-}
-
-func (s *search) poll(foundNothing bool) error {
-	if !s.mayPoll || !s.e.Rules.PollDue(foundNothing) {
-		return nil
-	}
-	freed, err := s.e.poll(s.ctx)
-	s.view.Note(freed...)
-	return err
-}
-
-// poll frees the parked jobs that nothing holds back any more, and returns their names.
-func (e *Engine) poll(ctx context.Context) (freed []names.Path, err error) {
-	err = e.WithRoom(func() error {
-		paths, err := e.Rules.Poll(ctx)
-		freed = append(freed, paths...)
-		return err
-	})
-	return freed, err
-}
-
-// admits spares a run of blocked jobs the lock and the hashing. No slot is kept for one that has never moved.
-func (s *search) admits(o *store.Object) error {
-	if accepted, err := s.accepts(o); !accepted {
-		return cmp.Or(err, errPassedOver)
-	}
-	key := coord.TiesOf(o.Extension.Metadata).LimitKey
-	if n := len(s.blocked); n > 0 && o.Name.Generation == 0 && key == s.blocked[n-1].limitKey {
-		return &blocked{coord.ErrBlocked, key}
-	}
-	return nil
-}
-
-func (s *search) park() (err error) {
-	slices.SortStableFunc(s.blocked, func(a, b blockedJob) int { return cmp.Compare(a.limitKey, b.limitKey) })
-	for len(s.blocked) > 0 {
-		key := s.blocked[0].limitKey
-		var jobs []catalog.Entry
-		for ; len(s.blocked) > 0 && s.blocked[0].limitKey == key; s.blocked = s.blocked[1:] {
-			jobs = append(jobs, s.blocked[0].Entry)
-		}
-		failure := s.e.WithRoom(func() error {
-			freed, err := s.e.Rules.Park(s.ctx, key, jobs)
-			s.view.Note(freed...)
-			return err
-		})
-		for i := 0; i < len(jobs) && failure != nil; i++ {
-			s.passed = append(s.passed, jobs[i].Path)
-		}
-		err = cmp.Or(err, failure)
-	}
-	return err
 }

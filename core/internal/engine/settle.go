@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/steadq-go/steadq/core/internal/catalog"
-	"github.com/steadq-go/steadq/core/internal/coord"
 	"github.com/steadq-go/steadq/core/internal/errs"
+	"github.com/steadq-go/steadq/core/internal/rule"
 	"github.com/steadq-go/steadq/core/internal/settings"
 	"github.com/steadq-go/steadq/core/internal/store"
 	"github.com/steadq-go/steadq/core/internal/ticket"
@@ -74,16 +74,14 @@ func (l *Lease) begin(how Settlement) (*operation, error) {
 	for {
 		held := l.Snapshot()
 		t := held.Transition(e.nextName(held.Name, how, floor))
-		var change *store.Change
-		rename := func() (err error) {
-			change, err = e.Rename(ctx, held.Path, t)
-			return err
+		permit := rule.NoPermit
+		if how.Kind == Renew {
+			if permit, err = e.permitRenewal(&held, t.To); err != nil {
+				return nil, err
+			}
 		}
-		if ties := coord.TiesOf(held.Extension.Metadata); how.Kind == Renew && ties.LimitKey != "" {
-			err = e.WithRoom(func() error { return e.Rules.Renew(ctx, ties, t.To, rename) })
-		} else {
-			err = rename()
-		}
+		change, err := e.Rename(ctx, held.Path, t)
+		permit.Done(err == nil)
 		if err == nil {
 			return l.renamed(&held, change), nil
 		}
@@ -91,6 +89,19 @@ func (l *Lease) begin(how Settlement) (*operation, error) {
 			return l.failed(how, err)
 		}
 	}
+}
+
+// ownWait bounds a lease's wait for a rule's lock, since settling takes no context.
+const ownWait = 5 * time.Second
+
+func (e *Engine) permitRenewal(job *store.Object, to names.Name) (permit rule.Permit, err error) {
+	ctx, cancel := context.WithTimeout(context.Background(), ownWait)
+	defer cancel()
+	err = rule.WhileBusy(ctx, func() error {
+		permit, err = e.permit(ctx, job, to)
+		return err
+	})
+	return permit, err
 }
 
 // prepare checks a settlement, and completes it from the queue's settings. An ack verifies the job,
@@ -103,6 +114,7 @@ func (l *Lease) prepare(how *Settlement) error {
 		if err != nil {
 			return err
 		}
+		l.learn(o)
 		return l.storeResult(o.Extension.Metadata)
 	case Bury:
 		if how.Reason > names.AttemptsExhausted && how.Reason < names.FirstApplicationReason {

@@ -27,7 +27,7 @@ const (
 // old contents or the new.
 func (x *Executor) WriteFile(path names.Path, data []byte, mode WriteMode) error {
 	err := x.writeFile(path, data, mode)
-	if _, visible := errors.AsType[unsynced](err); visible {
+	if IsUnsynced(err) {
 		// Whoever finds the new contents will trust an fsync of their own, which would write nothing.
 		_ = x.writeFile(path, data, mode&^Exclusive)
 	}
@@ -36,6 +36,12 @@ func (x *Executor) WriteFile(path names.Path, data []byte, mode WriteMode) error
 
 // unsynced is the failure of the barrier for a name that is in place.
 type unsynced struct{ error }
+
+// IsUnsynced reports whether Install has put its file in place, and then failed.
+func IsUnsynced(err error) bool {
+	_, visible := errors.AsType[unsynced](err)
+	return visible
+}
 
 func (u unsynced) Unwrap() error { return u.error }
 

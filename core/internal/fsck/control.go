@@ -159,7 +159,7 @@ func (c *checker) checkSettings() {
 }
 
 func (c *checker) rebuildSettings() error {
-	lock, err := c.Records.Lock(c.ctx, records.SettingsLock)
+	lock, err := c.Settings.Lock(c.ctx)
 	if err != nil {
 		return err
 	}

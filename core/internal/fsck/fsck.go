@@ -8,10 +8,12 @@ import (
 	"errors"
 	"strings"
 
-	"github.com/steadq-go/steadq/core/internal/coord"
 	"github.com/steadq-go/steadq/core/internal/errs"
+	"github.com/steadq-go/steadq/core/internal/intent"
 	"github.com/steadq-go/steadq/core/internal/queuedir"
 	"github.com/steadq-go/steadq/core/internal/records"
+	"github.com/steadq-go/steadq/core/internal/rule"
+	"github.com/steadq-go/steadq/core/internal/rules"
 )
 
 // The kinds of finding, besides the names of the quarantine reasons.
@@ -81,17 +83,17 @@ func Run(ctx context.Context, d *queuedir.Dir, options Options) (Report, error) 
 		c.unreadable("", twinsErr)
 	}
 	c.checkResults()
-	c.checkTies()
+	c.checkRules()
 	c.checkSchedules()
 	return c.report, cmp.Or(c.halt, ctx.Err())
 }
 
-// checkTies needs every job in sight, or it would rebuild the records from only some.
-func (c *checker) checkTies() {
+// checkRules needs every job in sight, or it would rebuild the records from only some.
+func (c *checker) checkRules() {
 	if c.incomplete || c.stopped() {
 		return
 	}
-	err := coord.Check(c.ctx, c.Dir, c.Repair, func(f coord.Finding) {
+	err := intent.New(c.Dir, rules.New(c.Dir)).Check(c.ctx, c.Repair, func(f rule.Finding) {
 		if f.Repaired {
 			f.Detail += "; rebuilt from the jobs"
 		}

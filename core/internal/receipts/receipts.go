@@ -16,6 +16,7 @@ import (
 	"github.com/steadq-go/steadq/core/internal/errs"
 	"github.com/steadq-go/steadq/core/internal/queuedir"
 	"github.com/steadq-go/steadq/core/internal/reserve"
+	"github.com/steadq-go/steadq/core/internal/rule"
 	"github.com/steadq-go/steadq/core/internal/wall"
 	"github.com/steadq-go/steadq/names"
 )
@@ -32,8 +33,6 @@ const (
 	grace = uint64(time.Minute)
 	// deletesPerBarrier keeps the time between two looks at the budget short.
 	deletesPerBarrier = 256
-	// lockWait is enough to take a lock that is free.
-	lockWait = 10 * time.Millisecond
 )
 
 var draftName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^\.compact-[0-9a-f]{32}\.tmp$`) })
@@ -52,20 +51,13 @@ func (r receipt) put() uint64 {
 	return 0
 }
 
-// Rules is what has to be asked before a receipt goes.
-type Rules interface {
-	// RecordAcks brings the records that rest on receipts up to date, and returns those that may go.
-	RecordAcks(ctx context.Context, receipts []catalog.Entry) ([]catalog.Entry, error)
-}
-
 // snapshot is a queue's receipts at one moment.
 type snapshot struct {
 	*queuedir.Dir
 	ctx        context.Context
-	rules      Rules
+	rules      *rule.Set
 	now, floor uint64
 	locked     bool   // whether the recovery lock is held
-	hurried    bool   // whether waiting for any other lock is ruled out
 	forgotten  uint64 // a time that is known to be durably recorded
 }
 
@@ -129,13 +121,11 @@ func (s *snapshot) releasable(receipts []receipt) ([]catalog.Entry, error) {
 	for i, r := range receipts {
 		entries[i] = r.Entry
 	}
-	ctx := s.ctx
-	if s.hurried {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, lockWait)
-		defer cancel()
+	free, err := s.rules.Retire(entries)
+	if errors.Is(err, errs.ErrNoSpace) {
+		return free, nil // deleting those makes room for the rest
 	}
-	return s.rules.RecordAcks(ctx, entries)
+	return free, err
 }
 
 // forget records that jobs put up to a time may be gone. On a full disk it draws on the reserve.

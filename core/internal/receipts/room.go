@@ -8,6 +8,7 @@ import (
 	"github.com/steadq-go/steadq/core/internal/queuedir"
 	"github.com/steadq-go/steadq/core/internal/records"
 	"github.com/steadq-go/steadq/core/internal/reserve"
+	"github.com/steadq-go/steadq/core/internal/rule"
 	"github.com/steadq-go/steadq/core/internal/wall"
 	"github.com/steadq-go/steadq/names"
 )
@@ -18,11 +19,11 @@ const shedSample, shedAtOnce = 1024, 256
 // Room finds space on a full disk. It never waits for a lock.
 type Room struct {
 	*queuedir.Dir
-	rules Rules
+	rules *rule.Set
 }
 
 // NewRoom touches nothing on disk.
-func NewRoom(d *queuedir.Dir, rules Rules) *Room { return &Room{d, rules} }
+func NewRoom(d *queuedir.Dir, rules *rule.Set) *Room { return &Room{d, rules} }
 
 // Make frees something for a consumer, and reports whether it did: receipts, or else some reserve.
 func (r *Room) Make() bool { return r.shed() || reserve.Spend(r.Disk) }
@@ -43,7 +44,7 @@ func (r *Room) shed() bool {
 	defer lock.Close()
 	s := snapshot{
 		ctx: context.Background(), Dir: r.Dir, rules: r.rules,
-		now: wall.Nanos(r.Sys.Now()), floor: floor, locked: locked, hurried: true,
+		now: wall.Nanos(r.Sys.Now()), floor: floor, locked: locked,
 	}
 	n, _ := s.shed(shedAtOnce) // the caller reports the full disk
 	return n > 0

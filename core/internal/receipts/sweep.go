@@ -9,6 +9,7 @@ import (
 	"github.com/steadq-go/steadq/core/internal/catalog"
 	"github.com/steadq-go/steadq/core/internal/queuedir"
 	"github.com/steadq-go/steadq/core/internal/recovery"
+	"github.com/steadq-go/steadq/core/internal/rule"
 	"github.com/steadq-go/steadq/core/internal/settings"
 	"github.com/steadq-go/steadq/core/internal/wall"
 	"github.com/steadq-go/steadq/names"
@@ -21,10 +22,10 @@ type sweep struct {
 	limits settings.Settings
 }
 
-func newSweep(p *recovery.Pass, rules Rules, hurried bool) (*sweep, error) {
+func newSweep(p *recovery.Pass, rules *rule.Set) (*sweep, error) {
 	current, err := p.Settings.Get()
 	now := wall.Nanos(p.Sys.Now())
-	s := snapshot{Dir: p.Dir, ctx: p.Ctx, rules: rules, now: now, floor: p.Floor, locked: true, hurried: hurried}
+	s := snapshot{Dir: p.Dir, ctx: p.Ctx, rules: rules, now: now, floor: p.Floor, locked: true}
 	return &sweep{s, p, current}, err
 }
 
@@ -108,9 +109,9 @@ func (w *sweep) expire() {
 
 func everyBucket(names.Bucket) bool { return true }
 
-func phase(name string, rules Rules, hurried bool, run func(*sweep)) recovery.Phase {
+func phase(name string, rules *rule.Set, run func(*sweep)) recovery.Phase {
 	return recovery.Phase{Name: name, Run: func(p *recovery.Pass) error {
-		w, err := newSweep(p, rules, hurried)
+		w, err := newSweep(p, rules)
 		if err == nil {
 			run(w)
 		}
@@ -119,17 +120,17 @@ func phase(name string, rules Rules, hurried bool, run func(*sweep)) recovery.Ph
 }
 
 // Phases returns the work of a pass of recovery.
-func Phases(rules Rules) []recovery.Phase {
+func Phases(rules *rule.Set) []recovery.Phase {
 	return []recovery.Phase{
-		phase("room", rules, false, (*sweep).relieve),
-		phase("expire", rules, false, (*sweep).expire),
-		phase("receipts", rules, false, func(w *sweep) { w.keep(Tally{}) }),
+		phase("room", rules, (*sweep).relieve),
+		phase("expire", rules, (*sweep).expire),
+		phase("receipts", rules, func(w *sweep) { w.keep(Tally{}) }),
 	}
 }
 
 // AfterAcks returns the work that falls to a consumer which has added so much.
-func AfterAcks(rules Rules, added Tally) []recovery.Phase {
-	return []recovery.Phase{phase("receipts", rules, true, func(w *sweep) {
+func AfterAcks(rules *rule.Set, added Tally) []recovery.Phase {
+	return []recovery.Phase{phase("receipts", rules, func(w *sweep) {
 		w.relieve()
 		w.expire()
 		w.keep(added)
@@ -137,8 +138,8 @@ func AfterAcks(rules Rules, added Tally) []recovery.Phase {
 }
 
 // CompactAll deletes the receipts that are past their retention, and compacts all others.
-func CompactAll(ctx context.Context, d *queuedir.Dir, rules Rules) (recovery.Report, error) {
-	all := phase("compact", rules, false, func(w *sweep) {
+func CompactAll(ctx context.Context, d *queuedir.Dir, rules *rule.Set) (recovery.Report, error) {
+	all := phase("compact", rules, func(w *sweep) {
 		w.expire()
 		w.walk("", everyBucket, func(_ string, found []receipt) error {
 			return w.compactIf(found, func(r receipt) bool { return r.size != compactSize })

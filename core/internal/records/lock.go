@@ -1,9 +1,6 @@
 package records
 
 import (
-	"context"
-
-	"github.com/steadq-go/steadq/core/internal/executor"
 	"github.com/steadq-go/steadq/fslinux"
 	"github.com/steadq-go/steadq/names"
 )
@@ -14,22 +11,15 @@ var LockPath = names.Path{Dir: Dir, File: "lock"}
 // Lock is one of those offsets.
 type Lock int64
 
-// Locks are taken in this order, after the recovery lock.
+// The fixed ones.
 const (
-	IntentLock   Lock = 1
-	FirstKeyLock Lock = 1 << 32 // and up: one for each concurrency limit, of which one is held at a time
-	SettingsLock Lock = 0
+	SettingsLock  Lock = 0
+	IntentLock    Lock = 1 // release 1 takes it for itself, and later ones share it
+	FirstLaneLock Lock = 2
 )
 
-// Lock waits for a lock. Close unlocks.
-func (r *Records) Lock(ctx context.Context, lock Lock) (*executor.File, error) {
-	file, err := r.disk.OpenOrCreate(LockPath)
-	if err != nil {
-		return nil, err
-	}
-	if err := file.Lock(ctx, fslinux.Exclusive, fslinux.Span{Start: int64(lock), Length: 1}); err != nil {
-		file.Close()
-		return nil, err
-	}
-	return file, nil
-}
+// HashLock returns the offset for whatever has this hash.
+func HashLock(hash uint64) Lock { return 1<<32 + Lock(hash>>2) }
+
+// Span returns the lock's byte.
+func (l Lock) Span() fslinux.Span { return fslinux.Span{Start: int64(l), Length: 1} }

@@ -32,7 +32,7 @@ type Settings struct {
 	AllowUnsupportedFS bool `json:"allow_unsupported_fs,omitzero"`
 	Volatile           bool `json:"volatile,omitzero"`
 
-	// Coordinated is set while there may be an intent, a rule's record or a parked job.
+	// Coordinated is set once there may be an intent, a rule's record or a parked job.
 	Coordinated bool `json:"coordinated,omitzero"`
 
 	PausedUntil uint64 `json:"paused_until_ns,omitzero"` // against the machine's clock

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"math"
+	"strings"
 	"syscall"
 	"time"
 
@@ -52,7 +53,8 @@ func (s *Store) begin(ctx context.Context, from names.Path, t ticket.Transition,
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	move := executor.Move{From: from, To: c.Path, Into: into.disk, Fresh: c.fresh, Remedy: from.Dir == IntentDir}
+	committed := strings.HasPrefix(from.Dir, IntentDir)
+	move := executor.Move{From: from, To: c.Path, Into: into.disk, Fresh: c.fresh, Remedy: committed}
 	step, err := s.disk.Begin(move)
 	if errors.Is(err, syscall.EEXIST) && t.Operation != ticket.Enqueue && into.disk.SetAside(c.Path) {
 		step, err = s.disk.Begin(move)

@@ -8,6 +8,7 @@ import (
 	"io"
 	"sync"
 
+	"github.com/steadq-go/steadq/core/internal/catalog"
 	"github.com/steadq-go/steadq/core/internal/errs"
 	"github.com/steadq-go/steadq/core/internal/executor"
 	"github.com/steadq-go/steadq/core/internal/ticket"
@@ -126,4 +127,15 @@ func (p *payloadSource) fill(buf []byte) ([]byte, error) {
 // TooLarge is the error for a payload beyond the queue's limit.
 func TooLarge(limit uint64) error {
 	return errs.Configure.Errorf(errs.ErrInvalid, "the payload is over this queue's limit of %d bytes", limit)
+}
+
+// Object returns the job under the name that it is to get, at the path that it has. It has no payload.
+func (s *Staged) Object() *Object {
+	return &Object{
+		Entry: catalog.Entry{Name: s.To, Path: s.File.Path}, Extension: s.Extension,
+		Header: format.Header{
+			ID: s.To.ID, MaxAttempts: s.To.MaxAttempts,
+			PayloadLength: s.PayloadLength, PayloadDigest: s.PayloadDigest, EnvelopeDigest: s.Envelope,
+		},
+	}
 }

@@ -1,4 +1,4 @@
-package coord
+package limits
 
 import (
 	"encoding/hex"
@@ -31,69 +31,69 @@ func splitTail(tail string) (epoch, lastID string) {
 }
 
 // line returns nothing only if no job is parked.
-func (t *slots) line() (*line, error) {
-	epoch, _ := splitTail(t.tail)
-	t.mu.Lock()
-	known := t.lines[t.limit]
-	t.mu.Unlock()
+func (s *slots) line() (*line, error) {
+	epoch, _ := splitTail(s.tail)
+	s.mu.Lock()
+	known := s.lines[s.limit]
+	s.mu.Unlock()
 	for known != nil && known.epoch == epoch && epoch != "" && len(known.front) > 0 {
-		if exists, err := t.Disk.Exists(known.front[0]); exists || err != nil {
+		if exists, err := s.d.Disk.Exists(known.front[0]); exists || err != nil {
 			return known, err
 		}
 		known.front = known.front[1:]
 	}
-	parked, err := t.parkedFor(t.ctx, t.limit)
+	parked, err := s.parking.List(s.ctx, s.limit)
 	if err != nil || len(parked) <= shortLine {
 		return &line{epoch, parked}, err
 	}
 	if epoch == "" { // a reboot took the tail
-		if err := t.setTail("", idOf(parked[len(parked)-1])); err != nil {
+		if err := s.setTail("", idOf(parked[len(parked)-1])); err != nil {
 			return nil, err
 		}
-		epoch, _ = splitTail(t.tail)
+		epoch, _ = splitTail(s.tail)
 	}
 	fresh := &line{epoch, make([]names.Path, min(len(parked), maxLine))}
 	for i := range fresh.front {
 		fresh.front[i] = names.Path{Dir: parked[i].Dir, File: strings.Clone(parked[i].File)}
 	}
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if len(t.lines) >= maxLines {
-		clear(t.lines)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if len(s.lines) >= maxLines {
+		clear(s.lines)
 	}
-	t.lines[t.limit] = fresh
+	s.lines[s.limit] = fresh
 	return fresh, nil
 }
 
 func idOf(path names.Path) string { return path.File[:2*len(names.JobID{})] }
 
 // extend comes before the jobs with ids from first to last are parked.
-func (t *slots) extend(first, last string) error {
-	epoch, tailID := splitTail(t.tail)
-	if t.tail == "" {
+func (s *slots) extend(first, last string) error {
+	epoch, tailID := splitTail(s.tail)
+	if s.tail == "" {
 		return nil // the line has been short, or else nobody remembers it
 	} else if first < tailID {
 		epoch = ""
 	}
-	return t.setTail(epoch, max(last, tailID))
+	return s.setTail(epoch, max(last, tailID))
 }
 
 // setTail starts a new epoch if given none. Between its two steps there is no tail, which is safe.
-func (t *slots) setTail(epoch, lastID string) error {
+func (s *slots) setTail(epoch, lastID string) error {
 	if epoch == "" {
-		random := t.Disk.Unique()
+		random := s.d.Disk.Unique()
 		epoch = hex.EncodeToString(random[:])
 	}
-	if err := t.dropTail(); err != nil {
+	if err := s.dropTail(); err != nil {
 		return err
 	}
-	t.tail = tailPrefix + epoch + "." + lastID
-	return t.touch(t.tail)
+	s.tail = tailPrefix + epoch + "." + lastID
+	return s.touch(s.tail)
 }
 
-func (t *slots) dropTail() error {
-	if t.tail == "" {
+func (s *slots) dropTail() error {
+	if s.tail == "" {
 		return nil
 	}
-	return errs.IgnoreAbsent(t.Disk.Unlink(names.Path{Dir: t.dir(), File: t.tail}))
+	return errs.IgnoreAbsent(s.d.Disk.Unlink(names.Path{Dir: s.dir(), File: s.tail}))
 }

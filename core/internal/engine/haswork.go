@@ -1,0 +1,77 @@
+package engine
+
+import (
+	"context"
+	"errors"
+
+	"github.com/steadq-go/steadq/core/internal/catalog"
+	"github.com/steadq-go/steadq/core/internal/errs"
+	"github.com/steadq-go/steadq/core/internal/rule"
+)
+
+// HasWork reports whether any job that this consumer would take is ready, or will be with no operator and
+// no wait for a time that it was put with: it is leased, waits for a retry, or is parked behind such jobs.
+func (c *Consumer) HasWork(ctx context.Context) (bool, error) {
+	e := c.e
+	if err := e.Enter(); err != nil {
+		return false, err
+	}
+	defer e.Leave()
+	look := outlook{c, ctx, map[rule.Subject]bool{}}
+	if found, err := e.Catalog.AnyActive(ctx, look.expects); found || err != nil {
+		return found, err
+	}
+	if current, err := e.Settings.Get(); err != nil || !current.Coordinated {
+		return false, err
+	}
+	// What parked jobs were waiting for may have left with nobody told.
+	if _, err := e.wake(ctx, e.Rules.PollAll, nil); err != nil {
+		return false, err
+	}
+	return e.Catalog.AnyActive(ctx, look.expects)
+}
+
+// outlook is one call of HasWork.
+type outlook struct {
+	*Consumer
+	ctx   context.Context
+	stuck map[rule.Subject]bool
+}
+
+func (o outlook) expects(job catalog.Entry) (bool, error) {
+	parked := catalog.Parked(job.Name)
+	if catalog.PutOff(job.Name) {
+		return false, nil
+	}
+	entry, err := o.e.Catalog.Parse(job.Path)
+	if err != nil {
+		return false, nil // not a job of this queue
+	}
+	expected := true
+	if o.filter.ReadsJobs() {
+		expected, err = o.wants(entry)
+	}
+	if expected && parked {
+		expected, err = o.willWake(entry)
+	}
+	if errs.Absent(err) {
+		return true, nil // it is on the move, so look again later
+	}
+	return expected, err
+}
+
+func (o outlook) willWake(parked catalog.Entry) (bool, error) {
+	job, err := o.e.Store.ReadHeader(parked)
+	if errors.Is(err, errs.ErrCorrupt) {
+		return false, nil
+	} else if err != nil {
+		return false, err
+	}
+	subject, known := o.e.Rules.ParkedFor(job)
+	if !known || o.stuck[subject] {
+		return false, nil
+	}
+	will, err := o.e.Rules.WillWake(o.ctx, subject, o.stuck)
+	o.stuck[subject] = !will
+	return will, err
+}

@@ -1,0 +1,140 @@
+// Package rule defines what can hold a job back: a key, a group, a limit. The engine meets every rule
+// at the few points of [Rule], through a [Set], and names none of them.
+//
+// A rule keeps a job's options in its metadata, and its own records under ext/. It works on subjects,
+// such as one key or one group, and locks only those (see [Locks]). A job that has to wait for a subject
+// is parked (see [Parking]), and is woken by the event that frees it.
+package rule
+
+import (
+	"context"
+
+	"github.com/steadq-go/steadq/core/internal/catalog"
+	"github.com/steadq-go/steadq/core/internal/errs"
+	"github.com/steadq-go/steadq/core/internal/records"
+	"github.com/steadq-go/steadq/core/internal/recovery"
+	"github.com/steadq-go/steadq/core/internal/store"
+	"github.com/steadq-go/steadq/format"
+	"github.com/steadq-go/steadq/names"
+)
+
+// Job is a job whose header has been read. Its payload is not to be read.
+type Job = *store.Object
+
+// Rule is one way in which jobs depend on each other. Embed [Base], and define the points that matter.
+// Each is also called for jobs that have none of the rule's options, and must then cost no system call.
+type Rule interface {
+	putting
+	claiming
+	leaving
+	waking
+
+	// Phases returns the housekeeping that sweeps the rule's records.
+	Phases() []recovery.Phase
+	// Check reports the records that are damaged, and with repair deletes them.
+	Check(repair bool, report func(Finding)) error
+}
+
+// putting is what a rule does when a job is put. It runs with the job's subjects locked.
+type putting interface {
+	// Subjects returns what has to be locked to add the job, or to take it out of the queue.
+	Subjects(Job) []Subject
+	// Admit may refuse each put, find it a duplicate, or park it. An error fails them all, except that
+	// after ErrBusy they are tried again.
+	Admit(ctx context.Context, held *Locks, puts []*Put) error
+	// Records returns the files that are to be durable before the job appears.
+	Records(Job) []records.File
+	// Inherit takes out of the metadata of a requeued copy those options that old has no right to here.
+	Inherit(ctx context.Context, old Job, copied format.Metadata) error
+}
+
+// claiming is what a rule does when a job is about to be claimed.
+type claiming interface {
+	// Claim comes before the job is renamed to the leased name to, for a claim or a renewal. It lets it
+	// go by returning no error, with a Permit or none. *Blocked has the job parked, and *Busy set aside.
+	Claim(ctx context.Context, job Job, to names.Name) (Permit, error)
+	// Park parks ready jobs that Claim has found blocked, and returns the names of any that it has woken.
+	Park(ctx context.Context, subject Subject, jobs []catalog.Entry) ([]names.Path, error)
+}
+
+// leaving is what a rule does when a job leaves.
+type leaving interface {
+	// Left comes after committed transitions that end a lease or take a job out of the queue. It is the
+	// time to wake others, and never waits for long. A crash can skip it, so Wake must do as well.
+	Left(ctx context.Context, jobs []Departure)
+	// CheckMove says why a job may not be moved to another queue, if so.
+	CheckMove(Job) error
+	// Mark returns what Drop needs to know of a job once its file is gone, under a field of the rule's own.
+	Mark(Job) (field, value string)
+	// Drop durably removes the records of jobs that have been taken out, or never came.
+	Drop(gone []Marks) error
+	// DropMissing is Drop for a job of which nothing but the id is left. It reports whether it had any.
+	DropMissing(ctx context.Context, id names.JobID) (bool, error)
+	// Retire comes before receipts are compacted or deleted, with their acks durable. It returns those
+	// that the rule can now do without.
+	Retire(receipts []Job) ([]Job, error)
+}
+
+// waking is what a rule does for the jobs that are parked.
+type waking interface {
+	// Conditions returns the subjects that the job can be parked for.
+	Conditions(Job) []Subject
+	// Wake frees the jobs that need not wait for these subjects any more, whoever brought that about, and
+	// returns their names. It passes over subjects of other kinds. wants is nil, or the filter of an
+	// idle consumer.
+	Wake(ctx context.Context, subjects []Subject, wants Filter) ([]names.Path, error)
+	// WillWake reports whether the jobs parked for one of the rule's subjects come free with no operator.
+	// stuck has the subjects of which that is known to be false, and the rule may add to it.
+	WillWake(ctx context.Context, subject Subject, stuck map[Subject]bool) (bool, error)
+}
+
+// Filter says whether a consumer would take the job at a name.
+type Filter func(catalog.Entry) (bool, error)
+
+// Put is a job on its way in. Its Name is the one that it is to get, and its Path that of its staged file.
+type Put struct {
+	Job
+	Err       error
+	Duplicate bool
+	Holder    catalog.Entry // of a duplicate: the job that stands for it
+	SameAs    *Put          // or else an earlier put of the same call
+}
+
+// Open reports whether the put is neither refused nor a duplicate so far.
+func (p *Put) Open() bool { return p.Err == nil && !p.Duplicate }
+
+// Permit is what a rule holds while a job is renamed to a lease.
+type Permit interface {
+	// Done says whether the rename was made, or may have been.
+	Done(renamed bool)
+}
+
+// Blocked says that a job cannot be claimed until a subject lets it.
+type Blocked struct {
+	Subject Subject
+	Why     string
+}
+
+func (b *Blocked) Error() string { return b.Why }
+func (b *Blocked) Unwrap() error { return errs.ErrEmpty }
+
+// Departure is a job as it was, and the name that it has now: none if it is out of the queue.
+type Departure struct {
+	Job Job
+	To  names.Name
+}
+
+// Marks is what is kept of a job that is being taken out: its id, and each rule's field.
+type Marks struct {
+	ID     names.JobID
+	Fields map[string]string
+}
+
+// Finding is a record that is damaged or missing.
+type Finding struct {
+	Path     names.Path
+	Kind     string
+	Detail   string
+	Severe   bool // it blocks a job or a put, rather than merely being unknown
+	Repaired bool
+}

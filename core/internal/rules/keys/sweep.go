@@ -1,0 +1,113 @@
+package keys
+
+import (
+	"errors"
+	"io/fs"
+	"slices"
+	"strings"
+
+	"github.com/steadq-go/steadq/core/internal/errs"
+	"github.com/steadq-go/steadq/core/internal/recovery"
+	"github.com/steadq-go/steadq/core/internal/rule"
+)
+
+// Phases implements [rule.Rule].
+func (r *Rule) Phases() []recovery.Phase { return []recovery.Phase{rule.Phase("keys", r.sweep)} }
+
+func (r *Rule) dirs() ([]string, error) {
+	digits, err := r.d.Records.Names(dir, fs.ModeDir)
+	var dirs []string
+	for _, digit := range digits {
+		if len(digit) == 1 && strings.Contains("0123456789abcdef", digit) { // strays are never deleted
+			dirs = append(dirs, dir+"/"+digit)
+		}
+	}
+	return dirs, err
+}
+
+// sweep removes the records of keys that are free.
+func (r *Rule) sweep(p *recovery.Pass) error {
+	dirs, err := r.dirs()
+	p.Each(dirs, func(dir string) error {
+		free, err := r.freeIn(p, dir)
+		if err == nil && len(free) > 0 {
+			err = r.eraseUnchanged(p, free)
+		}
+		if err == nil {
+			_, err = r.d.Disk.RemoveDir(dir)
+		}
+		return err
+	})
+	return err
+}
+
+// freeIn looks with no lock, so that a pass which is suspended holds up no put of a key that is in use.
+func (r *Rule) freeIn(p *recovery.Pass, dir string) (free []rule.Subject, err error) {
+	keys, err := rule.ListSubjects(r.d.Records, dir, 0)
+	locator := r.d.Catalog.NewLocator()
+	defer locator.Close()
+	for _, key := range keys {
+		place := pathOf(key).String()
+		if place < p.From {
+			continue
+		}
+		if p.Stop(place) {
+			break
+		}
+		_, held, err := r.holder(p.Ctx, locator, key)
+		p.Fail(err)
+		if err == nil && !held {
+			p.Ops++
+			free = append(free, key)
+		}
+	}
+	return free, err
+}
+
+// eraseUnchanged looks again under the keys' locks: a job that was absent may have been on its way in.
+func (r *Rule) eraseUnchanged(p *recovery.Pass, keys []rule.Subject) error {
+	held, err := rule.TryLocks(r.d)
+	if err != nil {
+		return rule.IgnoreBusy(err)
+	}
+	defer held.Close()
+	keys = slices.DeleteFunc(keys, func(key rule.Subject) bool { return held.Try(key) != nil })
+	locator := r.d.Catalog.NewLocator()
+	defer locator.Close()
+	return r.erase(slices.DeleteFunc(keys, func(key rule.Subject) bool {
+		_, taken, err := r.holder(p.Ctx, locator, key)
+		p.Fail(err)
+		return taken || err != nil
+	}))
+}
+
+// Check implements [rule.Rule]. It needs no lock, since nobody else writes over a damaged record.
+func (r *Rule) Check(repair bool, report func(rule.Finding)) error {
+	dirs, err := r.dirs()
+	for _, dir := range dirs {
+		keys, err := rule.ListSubjects(r.d.Records, dir, 0)
+		if err != nil {
+			return err
+		}
+		for _, key := range keys {
+			if err := r.checkRecord(key, repair, report); errs.IgnoreAbsent(err) != nil {
+				return err
+			}
+		}
+	}
+	return err
+}
+
+func (r *Rule) checkRecord(key rule.Subject, repair bool, report func(rule.Finding)) (err error) {
+	if _, err := r.read(key); !errors.Is(err, errs.ErrCorrupt) {
+		return err
+	}
+	if repair {
+		err = r.d.Disk.Unlink(pathOf(key))
+	}
+	report(rule.Finding{
+		Path: pathOf(key), Kind: "key_record_damaged", Detail: "puts with this key are refused",
+		Severe: true, Repaired: repair && err == nil,
+	})
+	return err
+}
