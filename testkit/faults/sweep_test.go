@@ -13,8 +13,8 @@ import (
 
 	"github.com/steadq-go/steadq/fslinux"
 	"github.com/steadq-go/steadq/testkit/internal/judge"
-	"github.com/steadq-go/steadq/testkit/internal/simfs"
 	"github.com/steadq-go/steadq/testkit/internal/soak"
+	"github.com/steadq-go/steadq/testkit/simfs"
 )
 
 var profiles = []simfs.Profile{simfs.Ordered, simfs.Weak}

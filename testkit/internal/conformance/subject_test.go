@@ -6,7 +6,7 @@ import (
 
 	"github.com/steadq-go/steadq/fslinux"
 	"github.com/steadq-go/steadq/testkit/internal/hook"
-	"github.com/steadq-go/steadq/testkit/internal/simfs"
+	"github.com/steadq-go/steadq/testkit/simfs"
 )
 
 // subject is a System with an empty directory to work in.

@@ -8,7 +8,7 @@ import (
 
 	"github.com/steadq-go/steadq/fslinux"
 	"github.com/steadq-go/steadq/testkit/internal/hook"
-	"github.com/steadq-go/steadq/testkit/internal/simfs"
+	"github.com/steadq-go/steadq/testkit/simfs"
 )
 
 func TestPathsFollowDescriptorsAndRenames(t *testing.T) {

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/steadq-go/steadq/core"
-	"github.com/steadq-go/steadq/testkit/internal/simfs"
+	"github.com/steadq-go/steadq/testkit/simfs"
 )
 
 // A ward is a queue on the simulator's clock. Each actor in it is a process of its own, and so is each

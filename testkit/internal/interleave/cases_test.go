@@ -11,7 +11,7 @@ import (
 	"github.com/steadq-go/steadq/testkit/internal/interleave"
 	"github.com/steadq-go/steadq/testkit/internal/judge"
 	"github.com/steadq-go/steadq/testkit/internal/ledger"
-	"github.com/steadq-go/steadq/testkit/internal/simfs"
+	"github.com/steadq-go/steadq/testkit/simfs"
 )
 
 type size uint8

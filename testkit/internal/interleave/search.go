@@ -21,7 +21,7 @@ import (
 	"github.com/steadq-go/steadq/testkit/internal/hook"
 	"github.com/steadq-go/steadq/testkit/internal/judge"
 	"github.com/steadq-go/steadq/testkit/internal/ledger"
-	"github.com/steadq-go/steadq/testkit/internal/simfs"
+	"github.com/steadq-go/steadq/testkit/simfs"
 )
 
 // Case is a situation to explore.

@@ -8,8 +8,8 @@ import (
 	"github.com/steadq-go/steadq/core"
 	"github.com/steadq-go/steadq/fslinux"
 	"github.com/steadq-go/steadq/testkit/internal/interleave"
-	"github.com/steadq-go/steadq/testkit/internal/simfs"
 	"github.com/steadq-go/steadq/testkit/internal/soak"
+	"github.com/steadq-go/steadq/testkit/simfs"
 )
 
 // emptyQueue has one shard, so that all jobs meet in one directory, and has been used in this boot.

@@ -13,7 +13,7 @@ import (
 	"github.com/steadq-go/steadq/core"
 	"github.com/steadq-go/steadq/testkit/internal/judge"
 	"github.com/steadq-go/steadq/testkit/internal/ledger"
-	"github.com/steadq-go/steadq/testkit/internal/simfs"
+	"github.com/steadq-go/steadq/testkit/simfs"
 )
 
 // shortages each leave so many blocks, or inodes, free.

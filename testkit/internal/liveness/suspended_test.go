@@ -17,8 +17,8 @@ import (
 	"github.com/steadq-go/steadq/fslinux"
 	"github.com/steadq-go/steadq/testkit/internal/hook"
 	"github.com/steadq-go/steadq/testkit/internal/judge"
-	"github.com/steadq-go/steadq/testkit/internal/simfs"
 	"github.com/steadq-go/steadq/testkit/internal/soak"
+	"github.com/steadq-go/steadq/testkit/simfs"
 )
 
 // overtaken are the errors of a call whose job somebody else has dealt with.

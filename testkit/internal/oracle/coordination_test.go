@@ -13,8 +13,8 @@ import (
 	"github.com/steadq-go/steadq/testkit/internal/hook"
 	"github.com/steadq-go/steadq/testkit/internal/judge"
 	"github.com/steadq-go/steadq/testkit/internal/ledger"
-	"github.com/steadq-go/steadq/testkit/internal/simfs"
 	"github.com/steadq-go/steadq/testkit/internal/soak"
+	"github.com/steadq-go/steadq/testkit/simfs"
 )
 
 // coordinationWorld drives jobs with keys, limits and groups. When they are parked and freed is core's own

@@ -8,8 +8,8 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/steadq-go/steadq/testkit/internal/hook"
-	"github.com/steadq-go/steadq/testkit/internal/simfs"
 	"github.com/steadq-go/steadq/testkit/internal/soak"
+	"github.com/steadq-go/steadq/testkit/simfs"
 )
 
 // property needs the still clock of a synctest bubble.

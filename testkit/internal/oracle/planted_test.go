@@ -10,7 +10,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/steadq-go/steadq/testkit/internal/hook"
-	"github.com/steadq-go/steadq/testkit/internal/simfs"
+	"github.com/steadq-go/steadq/testkit/simfs"
 )
 
 // doomed takes the failure that a test expects.

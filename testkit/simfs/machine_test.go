@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/steadq-go/steadq/fslinux"
-	"github.com/steadq-go/steadq/testkit/internal/simfs"
+	"github.com/steadq-go/steadq/testkit/simfs"
 )
 
 func TestASeedReplays(t *testing.T) {

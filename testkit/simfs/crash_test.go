@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	"github.com/steadq-go/steadq/fslinux"
-	"github.com/steadq-go/steadq/testkit/internal/simfs"
+	"github.com/steadq-go/steadq/testkit/simfs"
 )
 
 func must[T any](value T, err error) T {
