@@ -14,6 +14,7 @@ import (
 
 	"github.com/steadq-go/steadq/cmd/steadq/internal/attempt"
 	"github.com/steadq-go/steadq/cmd/steadq/internal/relay"
+	"github.com/steadq-go/steadq/cmd/steadq/internal/tracecontext"
 	"github.com/steadq-go/steadq/core"
 )
 
@@ -29,6 +30,8 @@ type request struct {
 	Queue       string            `json:"queue"`
 	ContentType string            `json:"content_type"`
 	Meta        map[string]string `json:"meta"`
+	TraceParent string            `json:"traceparent,omitempty"`
+	TraceState  string            `json:"tracestate,omitempty"`
 	Payload     *string           `json:"payload,omitempty"`
 	Base64      []byte            `json:"payload_base64,omitempty"`
 	File        string            `json:"payload_file,omitempty"`
@@ -47,6 +50,7 @@ func (p *Pool) encode(ctx context.Context, a *attempt.Attempt) (e encoded, err e
 	for key, value := range job.Metadata {
 		r.Meta[key] = value.String()
 	}
+	r.TraceParent, r.TraceState = tracecontext.Parse(job.TraceContext)
 	if job.Size > maxInline {
 		err = p.Command.Patiently(ctx, func() (err error) {
 			e.file, err = relay.TempFile()
