@@ -61,7 +61,7 @@ func TestProgramForTheOriginal(t *testing.T) {
 }
 
 func TestPrograms(t *testing.T) {
-	for _, name := range []string{"worker", "misuse", "threads", "unknown"} {
+	for _, name := range []string{"worker", "misuse", "threads", "unknown", "results"} {
 		t.Run(name, func(t *testing.T) {
 			dir := compile(t, "testdata/"+name+".c", "steadq")
 			run(t, dir, "./program")

@@ -211,3 +211,18 @@ int steadq_reader_read(const SteadqPayloadReader *reader, uint8_t *buffer, size_
 uint64_t steadq_reader_payload_len(const SteadqPayloadReader *reader) {
     return reader && !forked ? goReaderSize(H(reader)) : 0;
 }
+
+int steadq_ack_with_result(SteadqQueue *queue, SteadqLease *lease, const uint8_t *result, size_t length) {
+    return GO(goAckWithResult(H(queue), H(lease), (uint8_t *)result, length));
+}
+
+int steadq_ack_with_result_fd(SteadqQueue *queue, SteadqLease *lease, int fd) {
+    return GO(goAckWithResultFD(H(queue), H(lease), fd));
+}
+
+int steadq_result(SteadqQueue *queue, const SteadqJobId *id, uint64_t timeout_ns, int *state,
+                  SteadqPayloadReader **reader) {
+    uintptr_t *out = OUT(reader);
+    ZERO(state);
+    return GO(goResult(H(queue), (SteadqJobId *)id, timeout_ns, state, out));
+}

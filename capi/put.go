@@ -40,7 +40,7 @@ func jobOptions(given unsafe.Pointer) (*core.JobOptions, error) {
 		Delay: time.Duration(o.delay_ns), Timeout: time.Duration(o.timeout_ns), ProducerID: C.GoString(o.producer_id),
 		Key: C.GoString(o.key), KeyTTL: time.Duration(o.key_ttl_ns), Unique: o.unique != 0,
 		LimitKey: C.GoString(o.limit_key), Limit: int(o.limit), Group: C.GoString(o.group), After: C.GoString(o.after),
-		Metadata: core.Metadata{},
+		Metadata: core.Metadata{}, Result: o.result != 0,
 	}
 	if o.not_before_ns != 0 {
 		options.NotBefore = time.Unix(int64(o.not_before_ns/1e9), int64(o.not_before_ns%1e9))

@@ -93,6 +93,7 @@ typedef struct SteadqJobOptions {
     const char *limit_key; /* at most `limit` jobs with this key are leased at once */
     const char *group;     /* the job is a member of this group */
     const char *after;     /* the job waits until every member of this group is acked or removed */
+    uint64_t result;       /* nonzero: `steadq work` keeps the stdout of the attempt that succeeds */
 } SteadqJobOptions;
 
 typedef struct SteadqCounts {
@@ -229,6 +230,25 @@ int steadq_reader_read(const SteadqPayloadReader *reader, uint8_t *buffer, size_
 /* 0 for NULL. */
 uint64_t steadq_reader_payload_len(const SteadqPayloadReader *reader);
 void steadq_reader_free(SteadqPayloadReader *reader);
+
+/* ---- Results ---- */
+
+/* These are steadq_ack with a result, which is durable before the ack and lasts as long as the receipt. A
+ * repeated ack never changes it. NOT_COMMITTED also for one over the queue's max-result. The _fd form reads a
+ * blocking descriptor to its end, in constant memory, and leaves it open. */
+int steadq_ack_with_result(SteadqQueue *queue, SteadqLease *lease, const uint8_t *result, size_t length);
+int steadq_ack_with_result_fd(SteadqQueue *queue, SteadqLease *lease, int fd);
+
+#define STEADQ_JOB_UNKNOWN 0 /* there is no such job, or the call failed */
+#define STEADQ_JOB_UNFINISHED 1
+#define STEADQ_JOB_ACKED 2
+#define STEADQ_JOB_FAILED 3 /* dead or quarantined */
+
+/* Verifies a job's result and opens it, waiting up to timeout_ns for the job to finish: 0 only looks, and
+ * STEADQ_FOREVER has no limit. NOT_COMMITTED: there is none, and *state, unless state is NULL, says why.
+ * CORRUPTION: it does not match its digest. Free the reader with steadq_reader_free. */
+int steadq_result(SteadqQueue *queue, const SteadqJobId *id, uint64_t timeout_ns, int *state,
+                  SteadqPayloadReader **reader);
 
 #ifdef __cplusplus
 }

@@ -65,12 +65,16 @@ func catByID(c *call, dir, text string) error {
 	return printPayload(c, id, payload)
 }
 
-// printPayload streams, under --json too. A failed write is seen by the next one.
 func printPayload(c *call, id core.JobID, payload io.Reader) error {
+	return printEncoded(c, id, "payload_base64", payload)
+}
+
+// printEncoded streams bytes as they are, or under --json as a member. A failed write is seen by the next one.
+func printEncoded(c *call, id core.JobID, member string, payload io.Reader) error {
 	if !c.json {
 		return c.writeOut(stdinName, payload)
 	}
-	fmt.Fprintf(c.stdout, `{"job_id":"%s","payload_base64":"`, id)
+	fmt.Fprintf(c.stdout, `{"job_id":"%s","%s":"`, id, member)
 	encoder := base64.NewEncoder(base64.StdEncoding, c.stdout)
 	if _, err := io.Copy(encoder, payload); err != nil {
 		return err

@@ -33,7 +33,9 @@ Sizes are in bytes, or end in K, M or G.
   max-payload        the largest payload (1 TiB)
   receipt-retention  how long an ack is remembered (7d)
   max-receipts       how many are remembered (100000)
-  max-receipt-bytes  how much room they may take (1G)`,
+  max-receipt-bytes  how much room they may take, with results and logs (1G)
+  max-result         the largest result (64M)
+  max-log            how much of an attempt's log is kept (1M)`,
 		examples: "steadq config jobs\nsteadq config jobs max-attempts 10\nsteadq config jobs max-payload 16M",
 		setup:    func(*pflag.FlagSet) action { return runConfig },
 	})
@@ -100,6 +102,8 @@ func settingsOf(c *core.Config) []setting {
 		timeSetting("receipt-retention", &c.ReceiptRetention, time.Minute),
 		numberSetting("max-receipts", &c.MaxReceipts, math.MaxInt64),
 		numberSetting("max-receipt-bytes", &c.MaxReceiptBytes, math.MaxInt64),
+		numberSetting("max-result", &c.MaxResult, math.MaxInt64),
+		numberSetting("max-log", &c.MaxLog, math.MaxInt64),
 	}
 }
 

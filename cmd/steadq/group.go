@@ -25,7 +25,10 @@ func init() {
   waiting   jobs that were put with --after GROUP and are still held back
   missing   a member that was moved or quarantined, and needs a remove`,
 		examples: "steadq group jobs thumbnails\nsteadq wait jobs --group thumbnails",
-		setup:    func(*pflag.FlagSet) action { return runGroup },
+		setup: func(flags *pflag.FlagSet) action {
+			members := flags.Bool("members", false, "print only the members' ids, with those that are acked")
+			return func(c *call, args []string) error { return runGroup(c, args, *members) }
+		},
 	})
 }
 
@@ -37,13 +40,15 @@ type groupJSON struct {
 	Missing  []core.JobID `json:"missing"`
 }
 
-func runGroup(c *call, args []string) error {
+func runGroup(c *call, args []string, members bool) error {
 	q, err := c.open(args[0])
 	if err != nil {
 		return err
 	}
 	if args[1] == "" {
 		return invalidf("a group's name cannot be empty")
+	} else if members {
+		return printMembers(c, q, args[1])
 	}
 	status, err := q.Group(context.Background(), args[1])
 	if err != nil {
@@ -56,6 +61,20 @@ func runGroup(c *call, args []string) error {
 		return c.printJSON(group)
 	}
 	return printFields(c, group)
+}
+
+func printMembers(c *call, q *core.Queue, group string) error {
+	ids, err := q.Members(context.Background(), group)
+	for _, id := range ids {
+		if err := printID(c, id); err != nil {
+			return err
+		}
+	}
+	return err
+}
+
+func printID(c *call, id core.JobID) error {
+	return c.result(map[string]core.JobID{"job_id": id}, "%s", id)
 }
 
 // waitingFor says why a delayed job is not ready yet, and returns "" for any other.

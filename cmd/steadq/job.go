@@ -32,6 +32,8 @@ type jobJSON struct {
 	ProducerID       string        `json:"producer_id,omitzero"`
 	TraceContext     string        `json:"trace_context,omitzero"`
 	Timeout          string        `json:"timeout,omitzero"`
+	Result           bool          `json:"result,omitzero"`
+	Progress         progressJSON  `json:"progress,omitzero"`
 	Key              string        `json:"key,omitzero"`
 	Unique           bool          `json:"unique,omitzero"`
 	KeyTTL           string        `json:"key_ttl,omitzero"`
@@ -57,6 +59,7 @@ func describeJob(job core.Job) jobJSON {
 		BlockedBy: job.BlockedBy, Key: job.Key, Unique: job.Unique,
 		LimitKey: job.LimitKey, Limit: job.Limit, Group: job.Group, After: job.After,
 	}
+	j.Result, j.Progress = job.Result, describeProgress(job.Progress)
 	if job.BlockedBy != "" {
 		j.NotBefore = time.Time{} // it is parked at a time that means nothing
 	}

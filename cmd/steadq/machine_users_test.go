@@ -63,6 +63,8 @@ var queueCommandArguments = map[string]string{
 	"doctor":             "q",
 	"verify":             "q/FORMAT",
 	"format-dump":        "q/FORMAT",
+	"run":                "q -- true",
+	"result":             "q $ready",
 	"work":               "q --once -- false",
 	"wait":               "q $dead",
 	"bench":              "q --duration-seconds 1 --allow-nonempty",

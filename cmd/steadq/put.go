@@ -50,6 +50,8 @@ find . -name '*.log' -print0 | steadq put jobs -0
 # Safe to repeat, even after a crash
 steadq put jobs order.json --key order-1042
 steadq put jobs --lines urls.txt --unique --key-ttl 1d
+# Ask a worker, and print its answer
+steadq put jobs --data hello --wait=30s
 # All or nothing
 steadq put jobs --jsonl pipeline.jsonl --atomic`,
 		setup: setupPut,
@@ -65,7 +67,8 @@ const (
 type putFlags struct {
 	data              string
 	lines, nul, jsonl bool
-	atomic            bool
+	atomic, ids       bool
+	wait              *waitFlag
 	job               *jobFlags
 }
 
@@ -76,6 +79,8 @@ func setupPut(flags *pflag.FlagSet) action {
 	flags.BoolVarP(&p.nul, "null", "0", false, "put a job for each record that ends in NUL, as from find -print0")
 	flags.BoolVar(&p.jsonl, "jsonl", false, "put a job for each line of JSON, with its own options")
 	flags.BoolVar(&p.atomic, "atomic", false, "commit all the jobs or none, even in a crash; up to 100,000")
+	flags.BoolVar(&p.ids, "ids", false, "print only the ids")
+	p.wait = waitVar(flags, "print only the jobs' results, in order, and exit as wait does")
 	ticketOutFlag(flags)
 	flags.AddFlagSet(p.job.flags)
 	return p.run
@@ -90,10 +95,12 @@ func (p *putFlags) run(c *call, args []string) error {
 	if c.flags.Changed("key") && (len(files) > 1 || p.lines || p.nul || p.jsonl) {
 		return usageErrorf(`--key would drop every job but the first; use --unique, or a "key" on each line of --jsonl`)
 	}
-	err := cmp.Or(c.atMostOne("data", "lines", "jsonl"), c.atMostOne("data", "null", "jsonl"), p.job.check(c))
+	err := cmp.Or(c.atMostOne("data", "lines", "jsonl"), c.atMostOne("data", "null", "jsonl"),
+		c.atMostOne("ids", "wait"), p.job.check(c))
 	if err != nil {
 		return err
 	}
+	p.job.options.Result = p.job.options.Result || p.wait.given
 	if !c.flags.Changed("trace-context") {
 		p.job.options.TraceContext = tracecontext.FromEnvironment()
 	}
@@ -101,20 +108,26 @@ func (p *putFlags) run(c *call, args []string) error {
 	if err != nil {
 		return err
 	}
-	put := putEach
+	batches := slices.Values([][]newJob{{{payload: []byte(p.data), options: &p.job.options}}})
+	if !hasData {
+		if len(files) == 0 {
+			files = []string{stdinName}
+		}
+		if err := checkInputs(c, files); err != nil {
+			return err
+		}
+		batches = p.batches(files)
+	}
+	put, report := putEach, &putReport{c: c, q: q}
 	if p.atomic {
 		put = putAtomically
 	}
-	if hasData {
-		return put(c, q, slices.Values([][]newJob{{{payload: []byte(p.data), options: &p.job.options}}}))
+	if p.ids {
+		report.committed = func(id core.JobID) { _ = printID(c, id) } // as in commit
+	} else if p.wait.given {
+		return putAndWait(report, p.wait, func() error { return put(report, batches) })
 	}
-	if len(files) == 0 {
-		files = []string{stdinName}
-	}
-	if err := checkInputs(c, files); err != nil {
-		return err
-	}
-	return put(c, q, p.batches(files))
+	return put(report, batches)
 }
 
 func (p *putFlags) batches(files []string) iter.Seq[[]newJob] {

@@ -10,8 +10,8 @@ import (
 )
 
 // putEach commits batches until one has a failure.
-func putEach(c *call, q *core.Queue, batches iter.Seq[[]newJob]) error {
-	report, batch := putReport{c: c, q: q}, q.Batch()
+func putEach(report *putReport, batches iter.Seq[[]newJob]) error {
+	batch := report.q.Batch()
 	for jobs := range batches {
 		staged, err := stage(batch, jobs)
 		report.commit(batch, jobs)
@@ -26,8 +26,8 @@ func putEach(c *call, q *core.Queue, batches iter.Seq[[]newJob]) error {
 }
 
 // putAtomically commits once, at the end of the input, and only if all of it was good.
-func putAtomically(c *call, q *core.Queue, batches iter.Seq[[]newJob]) error {
-	report, batch := putReport{c: c, q: q}, q.Atomic()
+func putAtomically(report *putReport, batches iter.Seq[[]newJob]) error {
+	batch := report.q.Atomic()
 	var all []newJob
 	for jobs := range batches {
 		if staged, err := stage(batch, jobs); err != nil {
@@ -67,6 +67,7 @@ func stage(batch *core.Batch, jobs []newJob) (int, error) {
 type putReport struct {
 	c            *call
 	q            *core.Queue
+	committed    func(core.JobID) // if set, it is told of each job in place of the usual lines
 	tally        putTally
 	checkedClock bool
 	warnedOfUnit bool
@@ -89,12 +90,7 @@ func (r *putReport) commit(batch *core.Batch, jobs []newJob) {
 			continue
 		}
 		r.c.committed = true
-		duplicate := ""
-		if result.Duplicate {
-			duplicate = "\nstate: " + result.State.String() + "\nduplicate: true"
-		}
-		_ = r.c.result(putResult{result.ID, result.State, result.Path, result.Duplicate, job.origin},
-			"job_id: %s\npath: %s%s", result.ID, result.Path, duplicate)
+		r.print(job, result)
 		if warning, mistaken := unitWarning(job.options.NotBefore); mistaken && !r.warnedOfUnit {
 			r.warnedOfUnit = true
 			r.c.remarkf("steadq put: %s", warning)
@@ -105,6 +101,19 @@ func (r *putReport) commit(batch *core.Batch, jobs []newJob) {
 		}
 	}
 	_ = r.c.stdout.Flush() // losing the reader of the ids is no reason to lose the remaining jobs
+}
+
+func (r *putReport) print(job newJob, result core.Result) {
+	if r.committed != nil {
+		r.committed(result.ID)
+		return
+	}
+	duplicate := ""
+	if result.Duplicate {
+		duplicate = "\nstate: " + result.State.String() + "\nduplicate: true"
+	}
+	_ = r.c.result(putResult{result.ID, result.State, result.Path, result.Duplicate, job.origin},
+		"job_id: %s\npath: %s%s", result.ID, result.Path, duplicate)
 }
 
 // remarkOnStuckClock explains why a delay will not end when the user expects.

@@ -44,6 +44,7 @@ func newJobFlags() *jobFlags {
 	flags.Uint32Var(&o.MaxAttempts, "max-attempts", 0,
 		"the job is dead after `N` failures (default 3, or the queue's setting)")
 	durationVar(flags, &o.Timeout, "timeout", 0, "a worker stops an attempt at this job after this long")
+	flags.BoolVar(&o.Result, "result", false, "keep the stdout of the attempt that succeeds, for \"steadq result\"")
 	flags.StringVar(&o.ContentType, "content-type", "", "the payload's media `TYPE` (default application/octet-stream)")
 	metaVar(flags, &o.Metadata, "label the job with `KEY=VALUE`; may be repeated")
 	flags.StringVar(&o.ProducerID, "producer-id", "", "`TEXT` that says who put the job")

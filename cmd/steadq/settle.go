@@ -48,7 +48,15 @@ the lease was lost, in which case the job may run again.`,
 }
 
 func setupAck(flags *pflag.FlagSet) action {
-	return settleAction(flags, func(_ *call, lease *core.Lease) error { return lease.Ack() })
+	result := flags.String("result", "", "keep the contents of `FILE`, or - for stdin, as the job's result")
+	return settleAction(flags, func(c *call, lease *core.Lease) error {
+		if c.flags.Changed("result") {
+			if err := copyResult(c, lease, *result); err != nil {
+				return err
+			}
+		}
+		return lease.Ack()
+	})
 }
 
 func setupRetry(flags *pflag.FlagSet) action {

@@ -97,7 +97,9 @@ func waitForJobs(ctx context.Context, c *call, q *core.Queue, texts []string) (f
 			return 0, err
 		}
 	}
+	stop := showProgress(c, q, func(id core.JobID) bool { return slices.Contains(ids, id) })
 	states, err := q.Wait(ctx, ids...)
+	stop()
 	var moved []core.DeadLetter
 	if slices.Contains(states, core.Dead) {
 		var lookErr error
@@ -162,7 +164,9 @@ type waitedGroup struct {
 func waitForGroup(ctx context.Context, c *call, q *core.Queue, group string) (failed int, err error) {
 	status, err := q.Group(context.WithoutCancel(ctx), group) // even --timeout 0 gets one look
 	if err == nil && status.Pending > 0 {
+		stop := showProgress(c, q, memberOf(q, group))
 		status, err = q.WaitGroup(ctx, group)
+		stop()
 	}
 	if c.json && err == nil {
 		_ = c.printJSON(waitedGroup{status.Dead, len(status.Missing)}) // as above
@@ -176,7 +180,10 @@ type waitedQueue struct {
 }
 
 func waitForAll(ctx context.Context, c *call, q *core.Queue) (failed int, err error) {
-	if err := q.WaitEmpty(ctx); err != nil {
+	stop := showProgress(c, q, func(core.JobID) bool { return true })
+	err = q.WaitEmpty(ctx)
+	stop()
+	if err != nil {
 		return 0, err
 	}
 	counts, err := q.Counts(context.WithoutCancel(ctx))

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/steadq-go/steadq/cmd/steadq/internal/attempt"
 	"github.com/steadq-go/steadq/cmd/steadq/internal/relay"
 	"github.com/steadq-go/steadq/core"
 )
@@ -72,6 +73,7 @@ type workFlags struct {
 	unit                         relay.Unit
 	once, arg, quiet, failOnDead bool
 	noStdin, tag, persistent     bool
+	keep                         attempt.Keep
 }
 
 func setupWork(flags *pflag.FlagSet) action {
@@ -109,6 +111,8 @@ func setupWork(flags *pflag.FlagSet) action {
 		"keep jobs' output apart by writing each `UNIT` whole: lines, or job (default: as it comes)")
 	completeWith(flags, "output", string(relay.Lines), string(relay.Job))
 	flags.BoolVar(&f.tag, "tag", false, "put the job's id, or with --arg its argument, and a tab before each line")
+	flags.BoolVar(&f.keep.Results, "results", false, "keep every job's stdout, for \"steadq result\"")
+	flags.BoolVar(&f.keep.Logs, "logs", false, "keep each attempt's output with its job, for \"steadq log\"")
 	flags.StringVar(&f.logDir, "log-dir", "", "write each attempt's output to `DIR`/ID.ATTEMPT.log")
 	flags.BoolVarP(&f.quiet, "quiet", "q", false, "print nothing but trouble and the jobs' own output")
 	ticketOutFlag(flags)

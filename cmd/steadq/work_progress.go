@@ -17,7 +17,6 @@ import (
 
 // drawProgress keeps the bar up to date until ctx ends.
 func (r *workReport) drawProgress(ctx context.Context) {
-	defer r.screen.SetBar("")
 	var total atomic.Int64
 	total.Store(-1)
 	var counting sync.WaitGroup
@@ -26,6 +25,17 @@ func (r *workReport) drawProgress(ctx context.Context) {
 	if o := &r.flags.options; o.Contains == "" && len(o.Metadata) == 0 {
 		counting.Go(func() { r.countJobs(ctx, &total) })
 	}
+	r.drawBar(ctx, r.began, func(t workTally) int {
+		if total := int(total.Load()); total >= 0 {
+			return max(total-t.Acked-t.Dead, 0)
+		}
+		return -1
+	})
+}
+
+// drawBar asks left how many jobs are to come, which is negative if that is not known.
+func (r *workReport) drawBar(ctx context.Context, began time.Time, left func(workTally) int) {
+	defer r.screen.SetBar("")
 	for ticks := time.Tick(100 * time.Millisecond); ; {
 		select {
 		case <-ctx.Done():
@@ -33,16 +43,16 @@ func (r *workReport) drawProgress(ctx context.Context) {
 		case <-ticks:
 		}
 		t := r.tally()
-		p := progress{acked: t.Acked, dead: t.Dead, left: -1, elapsed: time.Since(r.began)}
-		if total := int(total.Load()); total >= 0 {
-			p.left = max(total-t.Acked-t.Dead, 0)
-		}
-		columns := 80
-		if size, err := unix.IoctlGetWinsize(int(os.Stderr.Fd()), unix.TIOCGWINSZ); err == nil && size.Col > 0 {
-			columns = int(size.Col)
-		}
-		r.screen.SetBar(p.render(columns))
+		p := progress{acked: t.Acked, dead: t.Dead, left: left(t), elapsed: time.Since(began)}
+		r.screen.SetBar(p.render(terminalColumns()))
 	}
+}
+
+func terminalColumns() int {
+	if size, err := unix.IoctlGetWinsize(int(os.Stderr.Fd()), unix.TIOCGWINSZ); err == nil && size.Col > 0 {
+		return int(size.Col)
+	}
+	return 80
 }
 
 // countJobs estimates how many jobs this run will have finished, in at most a twentieth of the time.

@@ -69,7 +69,7 @@ type summaryEvent struct {
 
 func newWorkReport(c *call, f *workFlags, screen *relay.Console) *workReport {
 	r := &workReport{c: c, flags: f, screen: screen, troubles: map[string]time.Time{}}
-	r.log = slog.New(remarkHandler{screen: r.screen, quiet: f.quiet})
+	r.log = slog.New(remarkHandler{command: c.command.name, screen: r.screen, quiet: f.quiet})
 	r.showsBar = f.options.UntilEmpty && !f.quiet && !c.json && c.stderr.isTerminal() && os.Getenv("TERM") != "dumb"
 	return r
 }
@@ -216,9 +216,10 @@ func (r *workReport) trouble(what string, err error) {
 
 // remarkHandler prints a log record as one of the command's remarks: its message, then its values.
 type remarkHandler struct {
-	screen *relay.Console
-	quiet  bool
-	attrs  []slog.Attr
+	command string
+	screen  *relay.Console
+	quiet   bool
+	attrs   []slog.Attr
 }
 
 func (h remarkHandler) Enabled(_ context.Context, level slog.Level) bool {
@@ -226,7 +227,7 @@ func (h remarkHandler) Enabled(_ context.Context, level slog.Level) bool {
 }
 
 func (h remarkHandler) Handle(_ context.Context, record slog.Record) error {
-	line := "steadq work: " + record.Message
+	line := "steadq " + h.command + ": " + record.Message
 	record.AddAttrs(h.attrs...)
 	for attr := range record.Attrs {
 		err, isError := attr.Value.Any().(error)

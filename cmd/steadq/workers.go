@@ -83,9 +83,10 @@ type workerJSON struct {
 }
 
 type runningJSON struct {
-	JobID   core.JobID `json:"job_id"`
-	Attempt uint32     `json:"attempt"`
-	Started time.Time  `json:"started"`
+	JobID    core.JobID   `json:"job_id"`
+	Attempt  uint32       `json:"attempt"`
+	Started  time.Time    `json:"started"`
+	Progress progressJSON `json:"progress,omitzero"`
 }
 
 func runWorkers(c *call, args []string) error {
@@ -99,7 +100,7 @@ func runWorkers(c *call, args []string) error {
 			w.JobsElsewhere,
 		}
 		for _, job := range w.Jobs {
-			j.Jobs = append(j.Jobs, runningJSON{job.ID, job.Attempt, job.Started.UTC()})
+			j.Jobs = append(j.Jobs, runningJSON{job.ID, job.Attempt, job.Started.UTC(), describeProgress(job.Progress)})
 		}
 		if err := c.result(j, "%s", workerLines(w, time.Now())); err != nil {
 			return err
@@ -127,8 +128,8 @@ func workerLines(w core.Worker, now time.Time) string {
 	}
 	lines := []string{display.Escape(line)}
 	for _, job := range w.Jobs {
-		lines = append(lines, fmt.Sprintf("  %s attempt=%d running=%s",
-			job.ID, job.Attempt, display.Duration(now.Sub(job.Started))))
+		lines = append(lines, fmt.Sprintf("  %s attempt=%d running=%s%s",
+			job.ID, job.Attempt, display.Duration(now.Sub(job.Started)), progressFields(job.Progress)))
 	}
 	return strings.Join(lines, "\n")
 }

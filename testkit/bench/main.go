@@ -163,6 +163,7 @@ func main() {
 		featureRows(),
 		commandRows(),
 		[]row{persistentRow()},
+		runRows(),
 		backlogRows(),
 		dashboardRows(),
 		scheduleRows(),

@@ -8,6 +8,7 @@ import (
 
 	"github.com/steadq-go/steadq/core/internal/catalog"
 	"github.com/steadq-go/steadq/core/internal/errs"
+	"github.com/steadq-go/steadq/core/internal/history"
 	"github.com/steadq-go/steadq/core/internal/queuedir"
 	"github.com/steadq-go/steadq/core/internal/ticket"
 	"github.com/steadq-go/steadq/core/internal/wall"
@@ -32,7 +33,8 @@ func NewFinder(d *queuedir.Dir) *Finder { return &Finder{d: d, watch: newWatch(d
 // Close frees the inotify instance, if one was needed. No call may be in progress.
 func (f *Finder) Close() { f.watch.close() }
 
-// Find returns a job's name, and makes that durable if it is a receipt. A quarantined job has only its state.
+// Find returns a job's name, and makes that durable if it is a receipt. A job that is quarantined, or dead
+// in a dead-letter queue, has only its state.
 func (f *Finder) Find(ctx context.Context, id names.JobID) (job catalog.Entry, err error) {
 	if job, ok := f.recall(id); ok {
 		return job, nil
@@ -51,6 +53,9 @@ func (f *Finder) Find(ctx context.Context, id names.JobID) (job catalog.Entry, e
 		return f.vouchFor(ctx, job.Path.Dir)
 	})
 	if errors.Is(err, errs.ErrNotFound) {
+		if moved, _ := history.DeadLetters(ctx, f.d, id); len(moved) > 0 {
+			return catalog.Entry{Name: names.Name{ID: id, State: names.Dead}}, nil
+		}
 		if _, quarantined, _ := f.d.Catalog.FindQuarantined(id); quarantined {
 			return catalog.Entry{Name: names.Name{ID: id, State: names.Quarantine}}, nil
 		}

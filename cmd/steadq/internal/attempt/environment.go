@@ -44,6 +44,9 @@ func jobVariables(job *core.Job) []string {
 	if job.Schedule != "" && !strings.ContainsRune(job.Schedule, 0) {
 		env = append(env, "STEADQ_SCHEDULE="+job.Schedule, "STEADQ_SCHEDULED_FOR="+job.ScheduledFor.Format(time.RFC3339Nano))
 	}
+	if job.After != "" && !strings.ContainsRune(job.After, 0) {
+		env = append(env, "STEADQ_AFTER="+job.After)
+	}
 	// Of keys that come to the same name, the one that is spelt like it sorts last, and wins.
 	variables := map[string]string{}
 	for _, key := range slices.Sorted(maps.Keys(job.Metadata)) {
@@ -66,7 +69,7 @@ func combine(worker, job []string) []string {
 }
 
 // jobNames are the variables that describe a job, besides those of its metadata.
-var jobNames = []string{"QUEUE", "JOB_ID", "ATTEMPT", "MAX_ATTEMPTS", "CONTENT_TYPE", "SCHEDULE", "SCHEDULED_FOR"}
+var jobNames = []string{"QUEUE", "JOB_ID", "ATTEMPT", "MAX_ATTEMPTS", "CONTENT_TYPE", "AFTER", "SCHEDULE", "SCHEDULED_FOR"}
 
 // workerEnvironment leaves out the variables of a job that has started this worker.
 func workerEnvironment() []string {
