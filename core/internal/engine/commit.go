@@ -73,29 +73,25 @@ func (e *Engine) tellRules(ops []*operation) {
 	e.Rules.Left(context.Background(), left)
 }
 
-// tellRulesOf is tellRules for jobs whose headers have not been read, given by the names that they have now.
-func (e *Engine) tellRulesOf(ctx context.Context, jobs []catalog.Entry) {
-	if len(jobs) == 0 {
+// tellRulesOf is tellRules for jobs whose holders did not get to it.
+func (e *Engine) tellRulesOf(ctx context.Context, ids []names.JobID) {
+	if len(ids) == 0 {
 		return
 	}
 	if current, _ := e.Settings.Get(); !current.Coordinated {
 		return
 	}
+	locator := e.Catalog.NewLocator()
+	defer locator.Close()
 	var left []rule.Departure
-	for _, entry := range jobs {
-		if job, err := e.Store.ReadHeader(entry); err == nil { // else it has moved on, and another will tell
+	for _, id := range ids {
+		entry, _ := locator.Glance(ctx, id) // what is missed here, polling finds
+		if entry.Name.State == 0 || entry.Name.State == names.Leased || locator.SyncDirOf(entry) != nil {
+			continue
+		}
+		if job, err := e.Store.ReadHeader(entry); err == nil {
 			left = append(left, rule.Departure{Job: job, To: entry.Name})
 		}
 	}
 	e.Rules.Left(ctx, left)
-}
-
-// reaped returns the new names of the jobs whose leases these changes have ended.
-func reaped(changes []*store.Change) (jobs []catalog.Entry) {
-	for _, change := range changes {
-		if change.From.State == names.Leased {
-			jobs = append(jobs, change.Entry())
-		}
-	}
-	return jobs
 }

@@ -36,6 +36,7 @@ func (e *Engine) Recover(ctx context.Context, budget recovery.Budget) (report re
 		report = report.Then(pass)
 		return err
 	})
+	e.tellRulesOf(ctx, report.Ended)
 	return report, err
 }
 

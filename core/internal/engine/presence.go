@@ -67,6 +67,7 @@ func (e *Engine) Rescue(ctx context.Context) (rescued registry.Rescued, err erro
 	defer e.Leave()
 	err = e.WithRoom(func() (err error) {
 		rescued, err = registry.Rescue(ctx, e.Dir)
+		e.tellRulesOf(ctx, rescued.Held)
 		return err
 	})
 	return rescued, err

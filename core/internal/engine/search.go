@@ -123,7 +123,7 @@ func (e *Engine) moveDue(ctx context.Context, due []names.Path) (recovery.Moved,
 		moved, err := recovery.MoveDue(ctx, e.Dir, due)
 		changes, due = append(changes, moved.Changes...), moved.Left
 		if !e.madeRoom(err) {
-			e.tellRulesOf(ctx, reaped(changes))
+			e.tellRulesOf(ctx, recovery.Moved{Changes: changes}.Ended())
 			return recovery.Moved{Changes: changes, Left: due}, err
 		}
 	}

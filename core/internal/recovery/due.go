@@ -93,3 +93,13 @@ func (m *Moved) count(change *store.Change) {
 		m.Promoted++
 	}
 }
+
+// Ended returns the jobs that have been reaped.
+func (m Moved) Ended() (ids []names.JobID) {
+	for _, change := range m.Changes {
+		if change.Operation == ticket.Reap {
+			ids = append(ids, change.To.ID)
+		}
+	}
+	return ids
+}

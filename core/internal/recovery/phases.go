@@ -72,7 +72,7 @@ func (p *Pass) moveDueIn(dir string, isDue func(names.Name) bool) error {
 		n := min(len(paths), p.Room(), movesPerBarrier)
 		moved, err := MoveDue(p.Ctx, p.Dir, paths[:n])
 		p.Reaped, p.Promoted, p.Dead = p.Reaped+moved.Reaped, p.Promoted+moved.Promoted, p.Dead+moved.Dead
-		p.Ops += n - len(moved.Left)
+		p.Ops, p.Ended = p.Ops+n-len(moved.Left), append(p.Ended, moved.Ended()...)
 		if err != nil {
 			return err // and on to the next directory, or this one would hold up all the rest
 		}

@@ -43,6 +43,8 @@ type Report struct {
 	Reaped, Promoted, Dead, TempDeleted, Compacted, Expired int
 	Ops                                                     int
 	Exhausted                                               bool
+	// Ended has the jobs whose leases have ended with the rules not told.
+	Ended []names.JobID
 }
 
 // Phase is one kind of work. Run returns early, with nil, once [Pass.Stop] says so.
@@ -196,5 +198,6 @@ func (r Report) Then(later Report) Report {
 	return Report{
 		r.Reaped + later.Reaped, r.Promoted + later.Promoted, r.Dead + later.Dead, r.TempDeleted + later.TempDeleted,
 		r.Compacted + later.Compacted, r.Expired + later.Expired, r.Ops + later.Ops, later.Exhausted,
+		append(r.Ended, later.Ended...),
 	}
 }

@@ -23,7 +23,9 @@ type Rescued struct {
 	Live    int             // workers
 	Dying   bool            // a dead worker's processes are still to be seen
 	Changes []*store.Change // those that are committed
-	removed int             // files
+	// Held has the jobs that the dead were running. One may have been settled with nobody told.
+	Held    []names.JobID
+	removed int // files
 }
 
 // deadWorker is one whose files are still there.
@@ -94,14 +96,20 @@ func (w *deadWorker) examine(d *queuedir.Dir, r *Rescued) error {
 		return err
 	}
 	w.Record = record
+	table, err := d.Disk.ReadFile(slotsPath(w.ID))
+	if errs.IgnoreAbsent(err) != nil {
+		return err
+	}
+	for _, job := range decodeSlots(table) {
+		r.Held = append(r.Held, job.ID)
+	}
 	// Nothing outlives a boot, or the first process of its PID namespace.
 	if w.Boot != d.Boot || w.PID == 1 {
 		w.over = true
 		return nil
 	}
-	table, err := d.Disk.ReadFile(slotsPath(w.ID))
 	if err != nil {
-		return errs.IgnoreAbsent(err)
+		return nil // it has no slot table
 	}
 	sessions := decodeSessions(table, w.Concurrency)
 	if len(sessions) > 0 && (w.Namespace == "" || w.Namespace != session.Namespace()) {
@@ -172,6 +180,7 @@ func Sweep(p *recovery.Pass) error {
 	rescued, err := rescue(p.Ctx, p.Dir, true)
 	p.Fail(err)
 	p.Ops += len(rescued.Changes) + rescued.removed
+	p.Ended = append(p.Ended, rescued.Held...)
 	for _, change := range rescued.Changes {
 		if change.To.State == names.Dead {
 			p.Dead++

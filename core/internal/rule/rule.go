@@ -118,7 +118,7 @@ type Blocked struct {
 func (b *Blocked) Error() string { return b.Why }
 func (b *Blocked) Unwrap() error { return errs.ErrEmpty }
 
-// Departure is a job as it was, and the name that it has now: none if it is out of the queue.
+// Departure is a job as it was last read, and the name that it has now: none if it is out of the queue.
 type Departure struct {
 	Job Job
 	To  names.Name

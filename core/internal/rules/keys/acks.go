@@ -26,7 +26,11 @@ func (r *Rule) Left(_ context.Context, jobs []rule.Departure) {
 	var acks []ack
 	for _, left := range jobs {
 		if key, keyed := keyOf(left.Job); keyed && left.To.State == names.Receipt {
-			acks = append(acks, ack{left.Job, key, wall.Nanos(r.d.Sys.Now())})
+			at := wall.Nanos(r.d.Sys.Now())
+			if left.Job.Name.State == names.Receipt { // it was found so, after its holder died
+				at = r.ackedBy(left.Job.Name, left.Job.Info)
+			}
+			acks = append(acks, ack{left.Job, key, at})
 		}
 	}
 	_, _ = r.record(acks, false)
