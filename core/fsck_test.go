@@ -85,7 +85,8 @@ func TestCheckFindsAndRepairs(t *testing.T) {
 		{"empty file", "envelope_corrupt", func(p patient) { p.edit(func([]byte) []byte { return nil }) }, 1},
 		{"payload", "payload_corrupt", func(p patient) { p.edit(func(b []byte) []byte { b[len(b)-1] ^= 1; return b }) }, 1},
 		{"trailing byte", "payload_corrupt", func(p patient) { p.edit(func(b []byte) []byte { return append(b, 0) }) }, 1},
-		{"tag", "filename_tag_failed", func(p patient) { p.ok(os.Rename(p.job, p.job[:len(p.job)-20]+"0123456789abcdef.sqj")) }, 1},
+		{"tag", "filename_tag_failed",
+			func(p patient) { p.ok(os.Rename(p.job, p.job[:len(p.job)-20]+"0123456789abcdef.sqj")) }, 1},
 		{"another job's bytes", "filename_header_mismatch", func(p patient) {
 			p.edit(func([]byte) []byte { return p.read(newPatient(p.T).job) })
 		}, 1},
@@ -97,7 +98,8 @@ func TestCheckFindsAndRepairs(t *testing.T) {
 		{"top directory", "missing_directory", func(p patient) { p.ok(os.Remove(p.path("dead"))) }, 0},
 		{"lock", "missing_control_file", func(p patient) { p.ok(os.Remove(p.path("control/recovery.lock"))) }, 0},
 		{"no watermark", "missing_control_file", func(p patient) { p.ok(os.Remove(p.path("control/wall-watermark"))) }, 0},
-		{"zeroed watermark", "damaged_control_file", func(p patient) { p.ok(os.WriteFile(p.path("control/wall-watermark"), make([]byte, 64), 0o600)) }, 0},
+		{"zeroed watermark", "damaged_control_file",
+			func(p patient) { p.ok(os.WriteFile(p.path("control/wall-watermark"), make([]byte, 64), 0o600)) }, 0},
 		{"settings", "damaged_control_file", func(p patient) { p.ok(os.Truncate(p.path("ext/settings"), 3)) }, 0},
 	} {
 		t.Run(test.name, func(t *testing.T) {
@@ -135,7 +137,8 @@ func TestCheckReportsProgressWithinALargePayload(t *testing.T) {
 	_, err := p.q.Enqueue(t.Context(), make([]byte, size), nil)
 	p.ok(err)
 	partWay := false
-	r := p.expect(core.FsckOptions{Deep: true, Progress: func(r core.FsckReport) { partWay = partWay || r.Bytes > size/4 && r.Bytes < size }})
+	r := p.expect(core.FsckOptions{Deep: true,
+		Progress: func(r core.FsckReport) { partWay = partWay || r.Bytes > size/4 && r.Bytes < size }})
 	if !partWay || r.Bytes != size+int64(len("payload")) {
 		t.Errorf("progress part way: %v; %+v", partWay, r)
 	}
@@ -144,7 +147,8 @@ func TestCheckReportsProgressWithinALargePayload(t *testing.T) {
 func TestCheckOnlyWarnsOfAnOutsideLink(t *testing.T) {
 	p := newPatient(t)
 	p.ok(os.Link(p.job, filepath.Join(t.TempDir(), "backup")))
-	if r := p.expect(core.FsckOptions{Repair: true}, "unexpected_hard_link"); r != (core.FsckReport{Files: 1, Verified: 1, Warnings: 1}) {
+	if r := p.expect(core.FsckOptions{Repair: true},
+		"unexpected_hard_link"); r != (core.FsckReport{Files: 1, Verified: 1, Warnings: 1}) {
 		t.Errorf("got %+v", r)
 	}
 	p.finishJob()
@@ -179,7 +183,8 @@ func TestCheckRemovesNoNameWhileLinkCountsAreWrong(t *testing.T) {
 	lease, err := p.q.TryLease(t.Context(), 0)
 	p.ok(err)
 	p.ok(os.Link(p.path(lease.Job().Path), p.job))
-	if r := p.expect(core.FsckOptions{Repair: true, System: uncheckedFilesystem{fslinux.Kernel()}}, "wrong_link_count"); r.Files != 2 || r.Repaired != 0 {
+	if r := p.expect(core.FsckOptions{Repair: true, System: uncheckedFilesystem{fslinux.Kernel()}},
+		"wrong_link_count"); r.Files != 2 || r.Repaired != 0 {
 		t.Errorf("got %+v", r)
 	}
 	p.expect(core.FsckOptions{Repair: true}, "duplicate_state_conflict")

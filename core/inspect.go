@@ -70,7 +70,8 @@ func (q *Queue) FindID(ctx context.Context, text string) (JobID, error) {
 	part := strings.ToLower(strings.TrimSpace(text))
 	const idDigits = 2 * len(JobID{})
 	if part == "" || len(part) > idDigits || strings.Trim(part, "0123456789abcdef") != "" {
-		return JobID{}, errs.New(ErrInvalid, "%q is not a job id: that is 32 hex digits, or the first or last few of them", text)
+		return JobID{}, errs.New(ErrInvalid, "%q is not a job id: that is 32 hex digits, or the first or last few of them",
+			text)
 	} else if len(part) == idDigits {
 		return ParseJobID(part)
 	}

@@ -43,12 +43,14 @@ func TestEveryFieldComesBack(t *testing.T) {
 func TestPayloadsOfEverySizeAreExact(t *testing.T) {
 	r := newRig(t)
 	const envelope, small, chunk = 156, 8 << 10, 512 << 10
-	for _, size := range []int{0, 1, small - envelope, small - envelope + 1, chunk - envelope - 1, chunk - envelope, chunk - envelope + 1, 2*chunk - envelope, 3*chunk + 7} {
+	for _, size := range []int{0, 1, small - envelope, small - envelope + 1, chunk - envelope - 1, chunk - envelope,
+		chunk - envelope + 1, 2*chunk - envelope, 3*chunk + 7} {
 		payload := make([]byte, size)
 		must(rand.NewChaCha8([32]byte{}).Read(payload))
 		must(r.q.EnqueueReader(t.Context(), iotest.HalfReader(bytes.NewReader(payload)), nil))
 		l := r.lease(string(payload))
-		if tail := make([]byte, size/3); size > 1 && (must(l.Payload().ReadAt(tail, int64(size/2))) != len(tail) || !bytes.HasPrefix(payload[size/2:], tail)) {
+		if tail := make([]byte, size/3); size > 1 &&
+			(must(l.Payload().ReadAt(tail, int64(size/2))) != len(tail) || !bytes.HasPrefix(payload[size/2:], tail)) {
 			t.Errorf("size %d: ReadAt gave other bytes", size)
 		}
 		r.ok(l.Ack())
@@ -72,7 +74,8 @@ func TestBadOptionsAreRefused(t *testing.T) {
 	for _, options := range []core.JobOptions{
 		{ContentType: "é"}, {Delay: time.Second, NotBefore: time.Now()}, {Timeout: -1},
 		{Metadata: core.Metadata{"Upper": core.Int(1)}}, {Metadata: core.Metadata{"steadq.key": core.Text("x")}},
-		{Key: strings.Repeat("k", 256)}, {Key: "k", Unique: true}, {KeyTTL: time.Second}, {Key: "k", KeyTTL: 8 * 24 * time.Hour},
+		{Key: strings.Repeat("k", 256)}, {Key: "k", Unique: true}, {KeyTTL: time.Second}, {Key: "k",
+			KeyTTL: 8 * 24 * time.Hour},
 		{Limit: 2}, {LimitKey: "k", Limit: -1}, {LimitKey: "k", Limit: 1001}, {Group: "g", After: "g"},
 	} {
 		_, err := r.q.Enqueue(t.Context(), nil, &options)
@@ -149,7 +152,8 @@ func TestExpiredLeaseCountsUntilItIsReaped(t *testing.T) {
 	r.empty()
 	r.pass(2 * time.Minute)
 	second := r.lease("a")
-	for _, err := range []error{first.Ack(), first.Renew(0), first.Retry(), first.Bury(0), first.Release(), first.Verify()} {
+	for _, err := range []error{first.Ack(), first.Renew(0), first.Retry(), first.Bury(0), first.Release(),
+		first.Verify()} {
 		r.fails(err, core.ErrLeaseLost)
 	}
 	r.ok(second.Ack())

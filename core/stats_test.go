@@ -35,13 +35,16 @@ func TestStats(t *testing.T) {
 	r.put("urgent", core.JobOptions{Priority: -1})
 
 	got := must(r.q.Stats(t.Context(), &core.StatsOptions{Bytes: true}))
-	if want := (core.Totals{Puts: 6, Claims: 4, Acks: 1, Retries: 1, Renewals: 1, LeaseTimeouts: 1, Buries: 1, Duplicates: 1}); got.Totals != want {
+	if want := (core.Totals{Puts: 6, Claims: 4, Acks: 1, Retries: 1, Renewals: 1, LeaseTimeouts: 1, Buries: 1,
+		Duplicates: 1}); got.Totals != want {
 		t.Errorf("got %+v, want %+v", got.Totals, want)
 	}
-	if got.Urgent != 1 || got.BlockedByLimit != 1 || got.BlockedByGroup != 1 || got.UsedBytes < 6*512 || got.Totals.BuryRate() != 0.5 {
+	if got.Urgent != 1 || got.BlockedByLimit != 1 || got.BlockedByGroup != 1 || got.UsedBytes < 6*512 ||
+		got.Totals.BuryRate() != 0.5 {
 		t.Errorf("got %+v", got)
 	}
-	if got.Slow.Count != 1 || got.Slow.Min < time.Minute || got.P99 < time.Minute || got.QueueTime.Count != 4 || got.QueueTime.Max < time.Hour {
+	if got.Slow.Count != 1 || got.Slow.Min < time.Minute || got.P99 < time.Minute || got.QueueTime.Count != 4 ||
+		got.QueueTime.Max < time.Hour {
 		t.Errorf("got %+v", got)
 	}
 }

@@ -43,7 +43,8 @@ func Verify(file io.ReaderAt, size int64, options *VerifyOptions) (record Record
 	case format.KindWatermark:
 		record.Watermark, err = decoded(format.DecodeWatermark(head))
 	default:
-		err = errs.New(ErrInvalid, "not a job, a receipt, a FORMAT file or a watermark, or else its first 8 bytes are damaged")
+		err = errs.New(ErrInvalid,
+			"not a job, a receipt, a FORMAT file or a watermark, or else its first 8 bytes are damaged")
 	}
 	return record, err
 }

@@ -21,7 +21,8 @@ func TestVerifyNoticesEveryChangedByteAndLength(t *testing.T) {
 		"watermark": p.read(p.path("control/wall-watermark")),
 		"receipt":   format.Receipt{Attempt: 1}.Encode(),
 	} {
-		if whole, longer := code(data), code(append(slices.Clone(data), 0)); whole != core.CodeOK || longer != core.CodeCorruption {
+		if whole, longer := code(data), code(append(slices.Clone(data), 0)); whole != core.CodeOK ||
+			longer != core.CodeCorruption {
 			t.Errorf("%s: codes %d when whole, and %d with a byte more", kind, whole, longer)
 		}
 		for i := range data {

@@ -42,10 +42,12 @@ func TestWorkSettlesByTheHandlersError(t *testing.T) {
 	b.wantOutcomes(TaskAcked, TaskRetried, TaskDead, TaskRetried, TaskDead, TaskDead, TaskRetried, TaskDead)
 	b.wantJob(ok, Receipt, 1)
 	b.failures(ok)
-	if f := b.failures(fails, FailureError, FailureError)[1]; f.Attempt != 2 || f.Error != "it broke" || len(f.Output) != 4096 || !strings.HasSuffix(string(f.Output), "\xffend") {
+	if f := b.failures(fails, FailureError, FailureError)[1]; f.Attempt != 2 || f.Error != "it broke" ||
+		len(f.Output) != 4096 || !strings.HasSuffix(string(f.Output), "\xffend") {
 		t.Errorf("failure %+v", f)
 	}
-	if f := b.failures(panics, FailureError, FailureError)[0]; f.Error != "panic: oh no" || !strings.Contains(string(f.Output), "work_test.go") {
+	if f := b.failures(panics, FailureError, FailureError)[0]; f.Error != "panic: oh no" ||
+		!strings.Contains(string(f.Output), "work_test.go") {
 		t.Errorf("panic %+v", f)
 	}
 	if job := b.wantJob(rejects, Dead, 1); job.DeadReason != ConsumerRejected {
@@ -93,7 +95,8 @@ func TestWorkAbortReleasesTheJob(t *testing.T) {
 	t.Parallel()
 	b := newWorkBench(t)
 	id := b.put("job", nil)
-	if err := b.q.Work(t.Context(), func(context.Context, *Task) error { return Abort(errTask) }, nil); !errors.Is(err, errTask) {
+	if err := b.q.Work(t.Context(), func(context.Context, *Task) error { return Abort(errTask) }, nil); !errors.Is(err,
+		errTask) {
 		t.Errorf("got %v", err)
 	}
 	b.wantJob(id, Ready, 0)
@@ -129,12 +132,13 @@ func TestWorkUntilEmptyWaitsForRetriesAndLeasesButNotForTheFuture(t *testing.T) 
 	lease, err := b.q.TryLease(t.Context(), time.Hour)
 	b.check(err)
 	future, flaky := b.put("future", &JobOptions{Delay: time.Hour}), b.put("flaky", nil)
-	wait, _ := b.start(WorkOptions{UntilEmpty: true, Backoff: Backoff{Base: 100 * time.Millisecond}}, func(_ context.Context, task *Task) error {
-		if task.Job.Attempt == 1 {
-			return errTask
-		}
-		return nil
-	})
+	wait, _ := b.start(WorkOptions{UntilEmpty: true, Backoff: Backoff{Base: 100 * time.Millisecond}},
+		func(_ context.Context, task *Task) error {
+			if task.Job.Attempt == 1 {
+				return errTask
+			}
+			return nil
+		})
 	_, err = b.q.Wait(t.Context(), flaky)
 	b.check(err)
 	b.worker(0)
@@ -171,10 +175,11 @@ func TestWorkFilterLeavesOtherJobsUntouched(t *testing.T) {
 	others := []JobID{b.put("apple 2", nil), b.put("cherry", red)}
 	b.put("apple 3", red)
 	var ran []string
-	b.drain(WorkOptions{Contains: "apple", Metadata: red.Metadata, Reverse: true}, func(_ context.Context, task *Task) error {
-		ran = append(ran, taskText(task))
-		return nil
-	})
+	b.drain(WorkOptions{Contains: "apple", Metadata: red.Metadata, Reverse: true},
+		func(_ context.Context, task *Task) error {
+			ran = append(ran, taskText(task))
+			return nil
+		})
 	if !slices.Equal(ran, []string{"apple 3", "apple 1"}) {
 		t.Errorf("ran %q", ran)
 	}

@@ -125,7 +125,8 @@ func TestWaitTellsTheEndingsApart(t *testing.T) {
 	}
 	ended, cancel := context.WithCancel(t.Context())
 	cancel()
-	if states, err := b.q.Wait(ended, ids...); !errors.Is(err, context.Canceled) || !slices.Equal(states, []State{Receipt, Dead, Delayed}) {
+	if states, err := b.q.Wait(ended, ids...); !errors.Is(err, context.Canceled) ||
+		!slices.Equal(states, []State{Receipt, Dead, Delayed}) {
 		t.Errorf("got %v, %v", states, err)
 	}
 	if err := b.q.WaitEmpty(ended); !errors.Is(err, context.Canceled) {

@@ -53,7 +53,9 @@ func Remove(ctx context.Context, e *engine.Engine, paths []string) []error {
 
 // retireReceipts waits until no rule needs any of the receipts among entries.
 func retireReceipts(ctx context.Context, e *engine.Engine, entries []catalog.Entry) error {
-	acked := slices.DeleteFunc(slices.Clone(entries), func(job catalog.Entry) bool { return job.Name.State != names.Receipt })
+	acked := slices.DeleteFunc(slices.Clone(entries), func(job catalog.Entry) bool {
+		return job.Name.State != names.Receipt
+	})
 	return rule.WhileBusy(ctx, func() error {
 		if len(acked) == 0 {
 			return nil

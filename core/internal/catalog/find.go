@@ -17,7 +17,8 @@ import (
 // then the higher generation.
 func Precedence(a, b Entry) int {
 	terminal := func(e Entry) int { return slices.Index([]names.State{names.Dead, names.Receipt}, e.Name.State) }
-	return cmp.Or(cmp.Compare(terminal(b), terminal(a)), cmp.Compare(b.Name.Generation, a.Name.Generation), strings.Compare(a.Path.String(), b.Path.String()))
+	return cmp.Or(cmp.Compare(terminal(b), terminal(a)), cmp.Compare(b.Name.Generation, a.Name.Generation),
+		strings.Compare(a.Path.String(), b.Path.String()))
 }
 
 // Search looks once through the given states and returns the job's valid names, by Precedence.
@@ -58,7 +59,8 @@ func (c *Catalog) dirsOfShard(state names.State, shard names.Shard) ([]string, e
 	}
 	if state == names.Leased {
 		dirs, err := c.OldLeaseDirs()
-		return append(slices.DeleteFunc(dirs, func(dir string) bool { return !strings.HasSuffix(dir, suffix) }), "ready"+suffix), err
+		return append(slices.DeleteFunc(dirs, func(dir string) bool { return !strings.HasSuffix(dir, suffix) }),
+			"ready"+suffix), err
 	}
 	dirs, err := c.BucketDirs(state)
 	for i := range dirs {

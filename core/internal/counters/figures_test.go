@@ -23,7 +23,8 @@ func TestJoiningEqualsObservingOneByOne(t *testing.T) {
 			pending = Figures{}
 		}
 	}
-	if got := stored.Processing; got.Count != 500 || math.Abs(got.Average-want) > 1 || stored.Fast.Count+stored.Slow.Count != 500 || stored.Fast.Max >= Slow {
+	if got := stored.Processing; got.Count != 500 || math.Abs(got.Average-want) > 1 ||
+		stored.Fast.Count+stored.Slow.Count != 500 || stored.Fast.Max >= Slow {
 		t.Errorf("got %+v, want an average of %v", got, want)
 	}
 }

@@ -123,7 +123,8 @@ func (r *Recorder) flush(wait time.Duration) {
 	_ = poll(wait, func() (bool, error) {
 		file, err := r.disk.Open(Path, fslinux.ReadWrite)
 		if errs.Absent(err) {
-			if err = r.disk.WriteFile(Path, new(Figures).encode(), executor.Advisory|executor.Exclusive); err == nil || errors.Is(err, syscall.EEXIST) {
+			if err = r.disk.WriteFile(Path, new(Figures).encode(), executor.Advisory|executor.Exclusive); err == nil ||
+				errors.Is(err, syscall.EEXIST) {
 				file, err = r.disk.Open(Path, fslinux.ReadWrite)
 			}
 		}

@@ -62,8 +62,9 @@ func (e *exam) journal(filesystem fslinux.Filesystem, root fslinux.Info) {
 	case "":
 		e.pass("journal", unknown)
 	case "<none>":
-		e.judge("journal", "none", e.settings.Volatile, "a power cut can leave a job in lost+found, so run `e2fsck -f` after one; "+
-			"to add a journal, unmount and run `tune2fs -j /dev/"+device+"`")
+		e.judge("journal", "none", e.settings.Volatile,
+			"a power cut can leave a job in lost+found, so run `e2fsck -f` after one; "+
+				"to add a journal, unmount and run `tune2fs -j /dev/"+device+"`")
 	default:
 		e.pass("journal", "present")
 	}
@@ -76,8 +77,12 @@ func (e *exam) barriers(mounts []mount, root fslinux.Info) {
 	own, found := e.ownMount(mounts, root)
 	if !found {
 		e.pass("barriers", unknown)
-	} else if i := slices.IndexFunc(own.options, func(option string) bool { return slices.Contains(unsafeOptions, option) }); i >= 0 {
-		e.judge("barriers", "disabled by "+own.options[i], e.settings.Volatile, "a power cut can lose committed jobs; mount the filesystem without "+own.options[i])
+	} else if i := slices.IndexFunc(own.options, func(option string) bool {
+		return slices.Contains(unsafeOptions,
+			option)
+	}); i >= 0 {
+		e.judge("barriers", "disabled by "+own.options[i], e.settings.Volatile,
+			"a power cut can lose committed jobs; mount the filesystem without "+own.options[i])
 	} else {
 		e.pass("barriers", "not disabled by a mount option")
 	}
@@ -102,15 +107,18 @@ func (e *exam) ownMount(mounts []mount, root fslinux.Info) (own mount, found boo
 func (e *exam) space(info fslinux.Filesystem) {
 	// Space is low when it is both a small share of the whole and little in itself.
 	const share, plentyOfBytes, plentyOfInodes = 20, 10 << 30, 1_000_000
-	const remedy = "put exits 4 when there is none; run consumers, `steadq purge` what is done with, or grow the filesystem"
+	const remedy = "put exits 4 when there is none; run consumers, `steadq purge` what is done with, or grow the " +
+		"filesystem"
 	if info.Bytes == 0 {
 		e.pass("free_space", "not counted")
 	} else {
-		e.judge("free_space", fmt.Sprintf("%d of %d MiB", info.FreeBytes>>20, info.Bytes>>20), info.FreeBytes > min(info.Bytes/share, plentyOfBytes), remedy)
+		e.judge("free_space", fmt.Sprintf("%d of %d MiB", info.FreeBytes>>20, info.Bytes>>20),
+			info.FreeBytes > min(info.Bytes/share, plentyOfBytes), remedy)
 	}
 	if info.Inodes == 0 {
 		e.pass("free_inodes", "not counted")
 	} else {
-		e.judge("free_inodes", fmt.Sprintf("%d of %d", info.FreeInodes, info.Inodes), info.FreeInodes > min(info.Inodes/share, plentyOfInodes), "each job and receipt takes an inode, and "+remedy)
+		e.judge("free_inodes", fmt.Sprintf("%d of %d", info.FreeInodes, info.Inodes),
+			info.FreeInodes > min(info.Inodes/share, plentyOfInodes), "each job and receipt takes an inode, and "+remedy)
 	}
 }

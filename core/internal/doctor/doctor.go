@@ -102,18 +102,22 @@ func (e *exam) require(name, value string, err error) {
 func (e *exam) basics() {
 	e.pass("boot_id", e.disk.Boot.String()) // nothing opens without one
 	uptime, now := e.sys.Boottime(), e.sys.Now()
-	e.judge("clock_boottime", uptime.Truncate(time.Second).String(), uptime > 0, "leases expire by CLOCK_BOOTTIME; use a kernel or sandbox that has it")
-	e.judge("clock_realtime", now.UTC().Format(time.RFC3339), now.Year() >= 2020, "the clock has not been set; set it before putting jobs with a delay")
+	e.judge("clock_boottime", uptime.Truncate(time.Second).String(), uptime > 0,
+		"leases expire by CLOCK_BOOTTIME; use a kernel or sandbox that has it")
+	e.judge("clock_realtime", now.UTC().Format(time.RFC3339), now.Year() >= 2020,
+		"the clock has not been set; set it before putting jobs with a delay")
 	var first, second [16]byte
 	e.sys.Random(first[:])
 	e.sys.Random(second[:])
-	e.judge("getrandom", "16 bytes, twice", first != second, "random bytes repeat, so ids and tokens would too; mend the sandbox that supplies them")
+	e.judge("getrandom", "16 bytes, twice", first != second,
+		"random bytes repeat, so ids and tokens would too; mend the sandbox that supplies them")
 }
 
 func (e *exam) filesystem(info fslinux.Filesystem) {
 	name, support := queuedir.Classify(info.Magic)
 	usable := support == queuedir.Durable || support == queuedir.Local && e.settings.Volatile
-	e.judge("filesystem", name, usable, "jobs may not survive a crash here; use ext4, XFS, btrfs, f2fs or ZFS, in a container through a volume")
+	e.judge("filesystem", name, usable,
+		"jobs may not survive a crash here; use ext4, XFS, btrfs, f2fs or ZFS, in a container through a volume")
 	if !usable && !e.settings.AllowUnsupportedFS && e.verdict == nil {
 		e.verdict = errs.AllowFS.Errorf(errs.ErrUnsupported, "%s is on %s, which is not supported", e.disk.Root, name)
 	}
@@ -157,7 +161,8 @@ func (e *exam) probeRename(file, taken names.Path) error {
 		}
 	}
 	if err == nil || errors.Is(err, syscall.EINVAL) {
-		return errs.New(errs.ErrUnsupported, "the filesystem of %s lacks RENAME_NOREPLACE; use another, or OpenZFS 2.2 or later", e.disk.Root)
+		return errs.New(errs.ErrUnsupported,
+			"the filesystem of %s lacks RENAME_NOREPLACE; use another, or OpenZFS 2.2 or later", e.disk.Root)
 	}
 	return err
 }

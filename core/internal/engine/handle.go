@@ -62,7 +62,8 @@ func (e *Engine) Attach(handleJSON []byte) (*Lease, error) {
 			return e.newLease(held, false), nil // whatever is wrong, using the lease will meet it again
 		}
 		if o.Header.EnvelopeDigest != h.EnvelopeDigest {
-			return nil, errs.New(errs.ErrInvalid, "the lease handle's envelope_digest is not that of job %s; pass it as it was written", h.JobID)
+			return nil, errs.New(errs.ErrInvalid,
+				"the lease handle's envelope_digest is not that of job %s; pass it as it was written", h.JobID)
 		}
 		if o.Name.Boot == e.Boot && (o.Info.Device != h.Device || o.Info.Inode != h.Inode) {
 			return nil, errs.New(errs.ErrInvalid, "the lease handle is from %s, of which %s is a copy", h.QueueRoot, e.Root)
@@ -82,10 +83,13 @@ func (e *Engine) checkHandle(h handle) (*store.Object, error) {
 		WallDeadline: entry.Name.WallDeadline, // tools such as jq round it, and it is only informative
 	}
 	if err != nil || entry.Name != stated {
-		return nil, errs.New(errs.ErrInvalid, "the lease handle's fields do not agree with its exact_source_path; pass it as it was written")
+		return nil, errs.New(errs.ErrInvalid,
+			"the lease handle's fields do not agree with its exact_source_path; pass it as it was written")
 	}
 	held := &store.Object{Entry: entry, Extension: format.Extension{ContentType: h.ContentType}}
-	held.Header = format.Header{ID: h.JobID, PayloadLength: h.PayloadLength, PayloadDigest: h.PayloadDigest, EnvelopeDigest: h.EnvelopeDigest}
+	held.Header = format.Header{
+		ID: h.JobID, PayloadLength: h.PayloadLength, PayloadDigest: h.PayloadDigest, EnvelopeDigest: h.EnvelopeDigest,
+	}
 	held.Info.Device, held.Info.Inode = h.Device, h.Inode
 	return held, nil
 }

@@ -125,7 +125,8 @@ func (f *File) ReadAll() ([]byte, fslinux.Info, error) {
 		return nil, info, err
 	}
 	if info.Type != 0 || info.Size > maxControlFile {
-		return nil, info, errs.New(errs.ErrCorrupt, "%s is not a regular file of at most %d bytes; move it away", f.x.Abs(join(f.Path.Dir, f.Path.File)), maxControlFile)
+		return nil, info, errs.New(errs.ErrCorrupt, "%s is not a regular file of at most %d bytes; move it away",
+			f.x.Abs(join(f.Path.Dir, f.Path.File)), maxControlFile)
 	}
 	data := make([]byte, info.Size)
 	n, err := f.ReadAt(data, 0)

@@ -84,7 +84,8 @@ func TestMakeDirs(t *testing.T) {
 	_, s := setup(t, "ready/1/a")
 	s.limit = 32
 	s.ok(s.open().MakeDirs("ready", "0", "1", "2", "3"))
-	equal(t, s.saw("parallel", "sync"), "parallel 2; sync ready/0; sync ready/1; parallel 2; sync ready/2; sync ready/3; sync ready")
+	equal(t, s.saw("parallel", "sync"),
+		"parallel 2; sync ready/0; sync ready/1; parallel 2; sync ready/2; sync ready/3; sync ready")
 	equal(t, s.mode("ready/2"), 0o700)
 	s.ok(s.open().MakeDirs("ready", "4", "5", "6"))
 	equal(t, s.saw("parallel"), "parallel 2; parallel 1")
@@ -194,7 +195,8 @@ func TestSharedThingsAreNeverSeenClosed(t *testing.T) {
 	equal(t, s.saw("chmod"), "chmod .")
 
 	s.ok(x.WriteFile(at("dead/b/a"), nil, ReadOnly))
-	equal(t, s.saw("mkdir", "chown", "chmod", "rename"), "chmod tmp/TEMP; mkdir dead/DRAFT; chmod dead/DRAFT; rename dead/b")
+	equal(t, s.saw("mkdir", "chown", "chmod", "rename"),
+		"chmod tmp/TEMP; mkdir dead/DRAFT; chmod dead/DRAFT; rename dead/b")
 	equal(t, s.mode("dead/b"), fs.ModeSetgid|0o770)
 	equal(t, s.mode("dead/b/a"), 0o440)
 
@@ -220,7 +222,8 @@ func TestRootGivesThingsAway(t *testing.T) {
 
 // inside keeps the calls that are about the test's own directory.
 func inside(calls string) string {
-	return strings.Join(slices.DeleteFunc(strings.Split(calls, "; "), func(call string) bool { return strings.Contains(call, " /") }), "; ")
+	return strings.Join(slices.DeleteFunc(strings.Split(calls, "; "),
+		func(call string) bool { return strings.Contains(call, " /") }), "; ")
 }
 
 func TestMakeRoot(t *testing.T) {

@@ -52,9 +52,13 @@ func Open(sys fslinux.System, root string) (*Executor, error) {
 	if err != nil {
 		return nil, errs.System("open", root, err)
 	}
-	x := &Executor{Sys: sys, Root: root, Boot: boot, TempDir: names.TempDir(boot, 0), Access: Private, files: map[fslinux.FD]*File{}}
+	x := &Executor{
+		Sys: sys, Root: root, Boot: boot, TempDir: names.TempDir(boot, 0), Access: Private, files: map[fslinux.FD]*File{},
+	}
 	x.budget = min(sys.FileLimit()/2, 2048)
-	x.dirs = dirCache{open: map[string]*dir{}, all: map[fslinux.FD]*dir{}, turns: map[string]chan struct{}{}, limit: x.budget / 4}
+	x.dirs = dirCache{
+		open: map[string]*dir{}, all: map[fslinux.FD]*dir{}, turns: map[string]chan struct{}{}, limit: x.budget / 4,
+	}
 	x.root = x.adopt("", fd, true)
 	x.unjournaled = sys.Unjournaled(fd)
 	if err := x.announce(); err != nil {
@@ -87,7 +91,8 @@ func (x *Executor) Crowded() bool {
 // Healthy returns ErrPoisoned after an unknown outcome.
 func (x *Executor) Healthy() error {
 	if cause := x.poison.Load(); cause != nil {
-		return errs.New(errs.ErrPoisoned, "%s: this handle refuses changes after an unknown outcome (%v); reopen the queue", x.Root, *cause)
+		return errs.New(errs.ErrPoisoned,
+			"%s: this handle refuses changes after an unknown outcome (%v); reopen the queue", x.Root, *cause)
 	}
 	return nil
 }

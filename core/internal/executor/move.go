@@ -231,7 +231,9 @@ func (x *Executor) StabilizeAbsence(path names.Path) error {
 	if _, err := x.RemoveDir(path.String()); err != nil {
 		return err
 	}
-	return errs.IgnoreAbsent(x.inDir(path, existing, "sync the directory of", func(d *dir) error { return d.await(d.next()) }))
+	return errs.IgnoreAbsent(x.inDir(path, existing, "sync the directory of", func(d *dir) error {
+		return d.await(d.next())
+	}))
 }
 
 // Do is Begin and Commit, for a caller that treats both kinds of failure alike.

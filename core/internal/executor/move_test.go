@@ -23,12 +23,16 @@ func (s *spy) begin(x *Executor, m Move) *Step {
 func TestBarriersOfAMove(t *testing.T) {
 	fresh := Move{From: at("tmp/a"), To: at("ready/0/b"), Fresh: true}
 	for want, moves := range map[string][]Move{
-		"parallel 1; sync ready/0":                                                  {move("ready/0/a", "ready/0/b"), {From: at("ready/0/c")}},
-		"parallel 1; sync dead; parallel 1; sync ready/0":                           {move("ready/0/a", "dead/a"), move("ready/0/c", "dead/c")},
-		"parallel 2; sync ready/0; sync tmp":                                        {fresh},
-		"parallel 2; sync dead; sync tmp; parallel 1; sync ready/0":                 {move("ready/0/a", "dead/a"), fresh},
-		"parallel 2; sync ready/1; sync ready/0":                                    {move("ready/0/a", "ready/1/b"), move("ready/1/a", "ready/0/b")},
-		"parallel 1; sync dead; parallel 1; sync ready/0; parallel 1; sync ready/1": {move("ready/1/a", "ready/0/b"), move("ready/0/a", "dead/a")},
+		"parallel 1; sync ready/0": {move("ready/0/a", "ready/0/b"),
+			{From: at("ready/0/c")}},
+		"parallel 1; sync dead; parallel 1; sync ready/0": {move("ready/0/a", "dead/a"),
+			move("ready/0/c", "dead/c")},
+		"parallel 2; sync ready/0; sync tmp":                        {fresh},
+		"parallel 2; sync dead; sync tmp; parallel 1; sync ready/0": {move("ready/0/a", "dead/a"), fresh},
+		"parallel 2; sync ready/1; sync ready/0": {move("ready/0/a", "ready/1/b"),
+			move("ready/1/a", "ready/0/b")},
+		"parallel 1; sync dead; parallel 1; sync ready/0; parallel 1; sync ready/1": {move("ready/1/a", "ready/0/b"),
+			move("ready/0/a", "dead/a")},
 	} {
 		x, s := setup(t, "ready/0/a", "ready/0/c", "ready/1/a", "tmp/a")
 		var steps []*Step
@@ -56,21 +60,27 @@ func TestAFailedCallIsJudgedByTheDisk(t *testing.T) {
 		refused, unknown error
 		phase            Phase
 	}{
-		"no effect":              {spoils: []spoil{before("rename", syscall.EIO)}, refused: syscall.EIO},
-		"another filesystem":     {spoils: []spoil{before("rename", syscall.EXDEV), before("stat", syscall.EIO)}, refused: syscall.EXDEV},
-		"taken":                  {spoils: []spoil{before("rename", syscall.EEXIST), before("stat", syscall.EIO)}, refused: syscall.EEXIST},
-		"gone":                   {spoils: []spoil{before("rename", syscall.ENOENT)}, refused: syscall.ENOENT},
-		"effect":                 {spoils: []spoil{after("rename", syscall.EIO)}, unknown: syscall.EIO},
-		"effect on a full disk":  {spoils: []spoil{after("rename", syscall.ENOSPC)}, unknown: errs.ErrNoSpace},
-		"no proof":               {spoils: []spoil{before("rename", syscall.EIO), before("stat", syscall.EIO)}, unknown: syscall.EIO},
-		"interrupted before":     {spoils: []spoil{before("rename", syscall.EINTR)}, phase: Durable},
-		"interrupted after":      {spoils: []spoil{after("rename", syscall.EINTR)}, phase: Durable},
-		"interrupted, no source": {spoils: []spoil{after("rename", syscall.EINTR), before("stat ready", syscall.EIO)}, unknown: syscall.EINTR},
-		"interrupted, no target": {spoils: []spoil{after("rename", syscall.EINTR), before("stat dead", syscall.ENOENT)}, unknown: syscall.EINTR},
-		"interrupted unlink":     {spoils: []spoil{after("unlink", syscall.EINTR)}, unlink: true, unknown: syscall.EINTR},
-		"nothing to unlink":      {spoils: []spoil{before("unlink", syscall.ENOENT)}, unlink: true, refused: syscall.ENOENT},
-		"destination barrier":    {spoils: []spoil{before("sync dead", syscall.EIO)}, unknown: syscall.EIO},
-		"source barrier":         {spoils: []spoil{before("sync ready", syscall.EDQUOT)}, unknown: errs.ErrNoSpace, phase: DestinationDurable},
+		"no effect": {spoils: []spoil{before("rename", syscall.EIO)}, refused: syscall.EIO},
+		"another filesystem": {spoils: []spoil{before("rename", syscall.EXDEV), before("stat", syscall.EIO)},
+			refused: syscall.EXDEV},
+		"taken": {spoils: []spoil{before("rename", syscall.EEXIST), before("stat", syscall.EIO)},
+			refused: syscall.EEXIST},
+		"gone":                  {spoils: []spoil{before("rename", syscall.ENOENT)}, refused: syscall.ENOENT},
+		"effect":                {spoils: []spoil{after("rename", syscall.EIO)}, unknown: syscall.EIO},
+		"effect on a full disk": {spoils: []spoil{after("rename", syscall.ENOSPC)}, unknown: errs.ErrNoSpace},
+		"no proof": {spoils: []spoil{before("rename", syscall.EIO), before("stat", syscall.EIO)},
+			unknown: syscall.EIO},
+		"interrupted before": {spoils: []spoil{before("rename", syscall.EINTR)}, phase: Durable},
+		"interrupted after":  {spoils: []spoil{after("rename", syscall.EINTR)}, phase: Durable},
+		"interrupted, no source": {spoils: []spoil{after("rename", syscall.EINTR), before("stat ready", syscall.EIO)},
+			unknown: syscall.EINTR},
+		"interrupted, no target": {spoils: []spoil{after("rename", syscall.EINTR), before("stat dead", syscall.ENOENT)},
+			unknown: syscall.EINTR},
+		"interrupted unlink":  {spoils: []spoil{after("unlink", syscall.EINTR)}, unlink: true, unknown: syscall.EINTR},
+		"nothing to unlink":   {spoils: []spoil{before("unlink", syscall.ENOENT)}, unlink: true, refused: syscall.ENOENT},
+		"destination barrier": {spoils: []spoil{before("sync dead", syscall.EIO)}, unknown: syscall.EIO},
+		"source barrier": {spoils: []spoil{before("sync ready", syscall.EDQUOT)}, unknown: errs.ErrNoSpace,
+			phase: DestinationDurable},
 	} {
 		t.Run(name, func(t *testing.T) {
 			x, s := setup(t, "ready/0/a")
@@ -117,7 +127,8 @@ func TestAMoveNeverReplaces(t *testing.T) {
 func TestAMoveOutlivesRemovedDirectories(t *testing.T) {
 	x, s := setup(t, "ready/0/a", "ready/0/b")
 	s.ok(x.Do(move("ready/0/a", "dead/b/0/a")))
-	equal(t, s.changes(), "mkdir dead/b; sync dead; mkdir dead/b/0; sync dead/b; rename dead/b/0/a; sync dead/b/0; sync ready/0")
+	equal(t, s.changes(),
+		"mkdir dead/b; sync dead; mkdir dead/b/0; sync dead/b; rename dead/b/0/a; sync dead/b/0; sync ready/0")
 	s.ok(os.RemoveAll(s.abs("dead/b")))
 	s.ok(x.Do(move("ready/0/b", "dead/b/0/b")))
 
@@ -219,8 +230,12 @@ func TestVolatileRunsNoBarrier(t *testing.T) {
 
 func TestAnInodeOutlivesItsNameWithoutAJournal(t *testing.T) {
 	for want, remove := range map[string]func(*Executor) error{
-		"open dead/a; unlink dead/a; sync dead; sync dead/a; close dead/a": func(x *Executor) error { return x.Unlink(at("dead/a")) },
-		"open dead/a; unlink dead/a; sync dead; close dead/a":              func(x *Executor) error { return x.Do(Move{From: at("dead/a")}) },
+		"open dead/a; unlink dead/a; sync dead; sync dead/a; close dead/a": func(x *Executor) error {
+			return x.Unlink(at("dead/a"))
+		},
+		"open dead/a; unlink dead/a; sync dead; close dead/a": func(x *Executor) error {
+			return x.Do(Move{From: at("dead/a")})
+		},
 		"open dead/none; unlink dead/none; open dead/a; unlink dead/a; sync dead; close dead/a": func(x *Executor) error {
 			return x.Erase("dead", "none", "a")
 		},

@@ -220,7 +220,9 @@ func (s *spy) ReadAt(fd fslinux.FD, p []byte, offset int64) (int, error) {
 }
 
 func (s *spy) WriteAt(fd fslinux.FD, p []byte, offset int64) (int, error) {
-	return fetch(s, "write", fd, "", func() (int, error) { return s.System.WriteAt(fd, p[:min(len(p), mouthful)], offset) })
+	return fetch(s, "write", fd, "", func() (int, error) {
+		return s.System.WriteAt(fd, p[:min(len(p), mouthful)], offset)
+	})
 }
 
 func (s *spy) ReadDir(fd fslinux.FD) ([]fslinux.Entry, error) {

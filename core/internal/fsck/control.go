@@ -39,7 +39,8 @@ func (c *checker) look(path names.Path, want fs.FileMode) presence {
 		c.unreadable(path.Dir, err)
 		c.passOver(path.Dir)
 	case info.Type != want:
-		c.emit(Finding{Path: path.String(), Kind: kindWrongType, Detail: typeName(info.Type) + " stands where the queue needs " + typeName(want) + "; move it away, then repair"})
+		c.emit(Finding{Path: path.String(), Kind: kindWrongType,
+			Detail: typeName(info.Type) + " stands where the queue needs " + typeName(want) + "; move it away, then repair"})
 		c.passOver(path.String())
 	default:
 		return present
@@ -74,7 +75,10 @@ func (c *checker) checkChildren(parent string, children []string) {
 	}
 	for _, child := range lost {
 		path := names.Path{Dir: parent, File: child}.String()
-		c.mend(Finding{Path: path, Kind: kindMissingDirectory, Detail: "some ways of copying drop empty directories"}, "made again", func() error { return err })
+		c.mend(Finding{Path: path, Kind: kindMissingDirectory, Detail: "some ways of copying drop empty directories"},
+			"made again", func() error {
+				return err
+			})
 		if !c.Repair || err != nil {
 			c.passOver(path)
 		}

@@ -76,7 +76,9 @@ func (c *checker) hash(o *store.Object) error {
 		c.Progress(c.report)
 	}
 	if format.Digest(sum.Sum(nil)) != o.Header.PayloadDigest {
-		return &catalog.Corruption{Path: o.Path, Reason: names.PayloadCorrupt, Detail: "the payload does not match its digest"}
+		return &catalog.Corruption{
+			Path: o.Path, Reason: names.PayloadCorrupt, Detail: "the payload does not match its digest",
+		}
 	}
 	c.report.PayloadsVerified++
 	return nil
@@ -92,7 +94,10 @@ func (c *checker) checkTwins() error {
 	}
 	merge := sync.OnceValue(c.merge)
 	for _, pair := range twins {
-		f := Finding{Path: pair[1].Path.String(), Kind: names.DuplicateStateConflict.String(), Detail: "the job is also " + pair[0].Path.String()}
+		f := Finding{
+			Path: pair[1].Path.String(), Kind: names.DuplicateStateConflict.String(),
+			Detail: "the job is also " + pair[0].Path.String(),
+		}
 		c.mend(f, "merged", merge)
 	}
 	c.linked.explained = len(twins) > 0 && !c.Repair
@@ -125,6 +130,7 @@ func (l *linkedFiles) add(path names.Path) {
 func (c *checker) reportLinks() {
 	if l := c.linked; l.count > 0 && !l.explained {
 		c.emit(Finding{Path: l.first, Kind: names.UnexpectedHardLink.String(), Warning: true,
-			Detail: fmt.Sprintf("files with a second link, as after `cp -al`: %d; harmless here, but the Rust SteadQ takes them for corrupt", l.count)})
+			Detail: fmt.Sprintf("files with a second link, as after `cp -al`: %d; harmless here, but the Rust SteadQ takes "+
+				"them for corrupt", l.count)})
 	}
 }

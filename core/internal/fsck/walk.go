@@ -43,7 +43,8 @@ func isDraft(name string) bool {
 
 func (c *checker) stray(path names.Path, kind fs.FileMode) {
 	if _, err := c.Disk.Stat(path); !errs.Absent(err) {
-		c.emit(Finding{Path: path.String(), Kind: kindStray, Detail: typeName(kind) + " that is not the queue's; left alone", Warning: true})
+		c.emit(Finding{Path: path.String(), Kind: kindStray,
+			Detail: typeName(kind) + " that is not the queue's; left alone", Warning: true})
 	}
 }
 
@@ -78,7 +79,8 @@ func (c *checker) root(path names.Path, _ fs.FileMode) bool {
 	buckets := c.dirs(isBucket, shards)
 	var below judge
 	switch path.File {
-	case store.FormatPath.File, ".initializing", records.Dir, "lost+found": // the last if the queue has a filesystem to itself
+	// The last if the queue has a filesystem to itself.
+	case store.FormatPath.File, ".initializing", records.Dir, "lost+found":
 		return true
 	case "control":
 		below = isControl

@@ -48,7 +48,8 @@ func (c *Census) take(ctx context.Context) error {
 		}
 		c.blockSize = max(filesystem.BlockSize, 1)
 	}
-	for _, state := range []names.State{names.Delayed, names.Leased, names.Dead, names.Receipt} { // the directories of names.Leased hold names.Ready too
+	// The directories of leases hold the ready jobs too.
+	for _, state := range []names.State{names.Delayed, names.Leased, names.Dead, names.Receipt} {
 		dirs, err := c.d.Catalog.Dirs(state)
 		for _, dir := range dirs {
 			if err == nil {

@@ -32,7 +32,9 @@ func (w *sweep) keep(added Tally) {
 	}
 	if l.Compacting != "" && !w.p.Exhausted {
 		worthwhile := w.worthCompacting()
-		l.Compacting = w.walk(l.Compacting, everyBucket, func(_ string, found []receipt) error { return w.compactIf(found, worthwhile) })
+		l.Compacting = w.walk(l.Compacting, everyBucket, func(_ string, found []receipt) error {
+			return w.compactIf(found, worthwhile)
+		})
 	}
 	if len(l.Ages) == 0 && !w.p.Exhausted {
 		if exists {

@@ -31,7 +31,9 @@ func newSweep(p *recovery.Pass, rules *rule.Set) (*sweep, error) {
 
 // walk visits the directories of the buckets that are wanted, from a place on. It returns the place
 // at which the budget ran out, or "". visit may ask Stop about its directory, to be visited again.
-func (w *sweep) walk(from string, wanted func(names.Bucket) bool, visit func(dir string, found []receipt) error) (next string) {
+func (w *sweep) walk(
+	from string, wanted func(names.Bucket) bool, visit func(dir string, found []receipt) error,
+) (next string) {
 	buckets, err := w.Catalog.BucketDirs(names.Receipt)
 	w.p.Fail(err)
 	for _, bucket := range buckets {

@@ -199,7 +199,9 @@ func (o *Object) hashPayload(ctx context.Context) (format.Digest, error) {
 
 // Transition returns the change of this job to the name to.
 func (o *Object) Transition(op ticket.Operation, to names.Name) ticket.Transition {
-	return ticket.Transition{Operation: op, From: o.Name, To: to, Envelope: o.Header.EnvelopeDigest, PayloadLength: o.Header.PayloadLength}
+	return ticket.Transition{
+		Operation: op, From: o.Name, To: to, Envelope: o.Header.EnvelopeDigest, PayloadLength: o.Header.PayloadLength,
+	}
 }
 
 // Close may be repeated, and o may be nil.

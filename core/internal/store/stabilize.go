@@ -16,7 +16,8 @@ func (s *Store) rewrite(entry catalog.Entry) ([]*executor.Step, error) {
 	alias.Generation++
 	away := s.layout.Path(alias)
 	var steps []*executor.Step
-	for _, move := range []executor.Move{{From: entry.Path, To: away, Remedy: true}, {From: away, To: entry.Path, Remedy: true}} {
+	for _, move := range []executor.Move{{From: entry.Path, To: away, Remedy: true},
+		{From: away, To: entry.Path, Remedy: true}} {
 		step, err := s.disk.Begin(move)
 		if err != nil {
 			return steps, err

@@ -59,14 +59,18 @@ func (s *Store) Stage(ctx context.Context, draft Draft, payload io.Reader) (*Sta
 	if draft.delayed() {
 		name.State, name.NotBefore = names.Delayed, draft.Extension.NotBefore
 	}
-	transition := ticket.Transition{Operation: ticket.Enqueue, To: name, Envelope: header.EnvelopeDigest, PayloadLength: header.PayloadLength}
+	transition := ticket.Transition{
+		Operation: ticket.Enqueue, To: name, Envelope: header.EnvelopeDigest, PayloadLength: header.PayloadLength,
+	}
 	return &Staged{transition, file, draft.Extension, header.PayloadDigest}, nil
 }
 
 func (d Draft) delayed() bool { return d.Extension.NotBefore > d.Floor }
 
 // writeJob writes the first chunk last, with the header, so that a small job takes one call.
-func (s *Store) writeJob(ctx context.Context, file *executor.File, draft Draft, extension []byte, payload io.Reader) (format.Header, error) {
+func (s *Store) writeJob(
+	ctx context.Context, file *executor.File, draft Draft, extension []byte, payload io.Reader,
+) (format.Header, error) {
 	first := chunks.Get().(*chunk)
 	defer chunks.Put(first)
 	source := &payloadSource{ctx: ctx, reader: payload, limit: draft.MaxPayload}

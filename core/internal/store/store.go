@@ -20,7 +20,8 @@ import (
 	"github.com/steadq-go/steadq/names"
 )
 
-// IntentDir, and the directory whose name begins like it, hold jobs between their staging and their publication. Once an intent is committed,
+// IntentDir, and the directory whose name begins like it, hold jobs between their staging and their
+// publication. Once an intent is committed,
 // even a poisoned handle may finish it.
 const IntentDir = records.Dir + "/intent"
 

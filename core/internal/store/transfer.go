@@ -86,13 +86,15 @@ func (t *Transfer) Close() {
 }
 
 func (s *Store) errOtherFilesystem(into *Store) error {
-	return errs.New(errs.ErrInvalid, "%s and %s are on different filesystems or mounts, so no single rename can move a job; "+
-		"put a copy and then remove the job instead", s.disk.Root, into.disk.Root)
+	return errs.New(errs.ErrInvalid,
+		"%s and %s are on different filesystems or mounts, so no single rename can move a job; "+
+			"put a copy and then remove the job instead", s.disk.Root, into.disk.Root)
 }
 
 func (s *Store) checkTransfer(ctx context.Context, o *Object, into *Store) error {
 	if into.disk.Volatile != s.disk.Volatile {
-		return errs.New(errs.ErrInvalid, "only one of %s and %s is volatile, so a crash could lose the job between them; put a copy instead", s.disk.Root, into.disk.Root)
+		return errs.New(errs.ErrInvalid, "only one of %s and %s is volatile, so a crash could lose the job between them; "+
+			"put a copy instead", s.disk.Root, into.disk.Root)
 	}
 	if err := into.MergeOncePerBoot(ctx); err != nil {
 		return err

@@ -71,7 +71,9 @@ func (s *Store) looseFiles() (map[uint64]names.Path, error) {
 }
 
 // findTwins returns pairs of a name to keep and a name to drop, from the directories of one shard.
-func (s *Store) findTwins(ctx context.Context, dirs []string, loose map[uint64]names.Path) (twins [][2]catalog.Entry, err error) {
+func (s *Store) findTwins(
+	ctx context.Context, dirs []string, loose map[uint64]names.Path,
+) (twins [][2]catalog.Entry, err error) {
 	seen := map[names.JobID]uint8{}
 	var repeated []names.JobID
 	for _, dir := range dirs {
@@ -119,13 +121,15 @@ func (s *Store) coexist(a, b names.Path) (bool, error) {
 			return false, errs.IgnoreAbsent(err)
 		}
 	}
-	if a != b && infos[0].Inode == infos[1].Inode && infos[2].Inode == infos[1].Inode && infos[0].Links < 2 && infos[2].Links < 2 {
+	if a != b && infos[0].Inode == infos[1].Inode && infos[2].Inode == infos[1].Inode && infos[0].Links < 2 &&
+		infos[2].Links < 2 {
 		return false, errUnchecked(s.disk.Abs(a.String()), s.disk.Abs(b.String()))
 	}
 	return a != b, nil
 }
 
 func errUnchecked(a, b string) error {
-	return errs.New(errs.ErrCorrupt, "%s and %s are one file with a link count of 1: the filesystem was not checked after a crash; "+
-		"unmount it and run `e2fsck -f`", a, b)
+	return errs.New(errs.ErrCorrupt,
+		"%s and %s are one file with a link count of 1: the filesystem was not checked after a crash; "+
+			"unmount it and run `e2fsck -f`", a, b)
 }

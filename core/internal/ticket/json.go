@@ -55,7 +55,9 @@ func placeOf(n names.Name) *place {
 	if n.State == 0 {
 		return nil
 	}
-	p := &place{State: n.State, Boot: n.Boot, BootDeadline: n.BootDeadline, WallDeadline: n.WallDeadline, NotBefore: n.NotBefore}
+	p := &place{
+		State: n.State, Boot: n.Boot, BootDeadline: n.BootDeadline, WallDeadline: n.WallDeadline, NotBefore: n.NotBefore,
+	}
 	if n.State == names.Dead || n.State == names.Receipt {
 		p.Bucket = new(uint64(n.Bucket))
 	}
@@ -146,7 +148,8 @@ func Parse(data []byte) (Ticket, error) {
 		t, err = doc.ticket()
 	}
 	if err != nil {
-		return Ticket{}, errs.New(errs.ErrInvalid, "not a valid ticket: %v; pass the whole JSON that the failed operation gave", err)
+		return Ticket{}, errs.New(errs.ErrInvalid,
+			"not a valid ticket: %v; pass the whole JSON that the failed operation gave", err)
 	}
 	return t, nil
 }
@@ -174,7 +177,10 @@ func (doc document) ticket() (t Ticket, err error) {
 		return t, fmt.Errorf("unknown phase %q", doc.Phase)
 	}
 	id := doc.Identity
-	t = Ticket{Transition{Operation: doc.Operation, Envelope: id.Envelope, PayloadLength: id.PayloadLength}, doc.Queue, doc.Phase, doc.Target}
+	t = Ticket{
+		Transition{Operation: doc.Operation, Envelope: id.Envelope, PayloadLength: id.PayloadLength}, doc.Queue, doc.Phase,
+		doc.Target,
+	}
 	common := names.Name{ID: id.ID, Generation: id.Generation, Attempt: id.Attempt, MaxAttempts: id.MaxAttempts}
 	if t.From, err = doc.Source.name(common, id.Token); err != nil {
 		return t, err

@@ -71,5 +71,7 @@ type Target struct {
 
 // Next returns the name that follows from in the given state, with that state's own fields unset.
 func Next(from names.Name, state names.State) names.Name {
-	return names.Name{State: state, ID: from.ID, Generation: from.Generation + 1, Attempt: from.Attempt, MaxAttempts: from.MaxAttempts}
+	return names.Name{
+		State: state, ID: from.ID, Generation: from.Generation + 1, Attempt: from.Attempt, MaxAttempts: from.MaxAttempts,
+	}
 }

@@ -34,13 +34,14 @@ type Clock struct {
 
 // New takes the queue's delayed bucket width.
 func New(disk *executor.Executor, width uint64) *Clock {
-	return &Clock{disk: disk, width: width, recording: gate.New(), mark: executor.Follow(disk, MarkPath, func(data []byte) (format.Watermark, error) {
-		mark, err := format.DecodeWatermark(data)
-		if err != nil {
-			err = errs.Repair.Errorf(errs.ErrCorrupt, "%s is damaged (%v)", disk.Abs(MarkPath.String()), err)
-		}
-		return mark, err
-	})}
+	return &Clock{disk: disk, width: width, recording: gate.New(),
+		mark: executor.Follow(disk, MarkPath, func(data []byte) (format.Watermark, error) {
+			mark, err := format.DecodeWatermark(data)
+			if err != nil {
+				err = errs.Repair.Errorf(errs.ErrCorrupt, "%s is damaged (%v)", disk.Abs(MarkPath.String()), err)
+			}
+			return mark, err
+		})}
 }
 
 // Nanos returns t in Unix nanoseconds, saturating at both ends.
