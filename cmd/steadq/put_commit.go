@@ -13,7 +13,7 @@ import (
 func putEach(report *putReport, batches iter.Seq[[]newJob]) error {
 	batch := report.q.Batch()
 	for jobs := range batches {
-		staged, err := stage(batch, jobs)
+		staged, err := stage(context.Background(), batch, jobs)
 		report.commit(batch, jobs)
 		if err != nil {
 			report.tally.add(jobs[staged].origin, err)
@@ -30,7 +30,7 @@ func putAtomically(report *putReport, batches iter.Seq[[]newJob]) error {
 	batch := report.q.Atomic()
 	var all []newJob
 	for jobs := range batches {
-		if staged, err := stage(batch, jobs); err != nil {
+		if staged, err := stage(context.Background(), batch, jobs); err != nil {
 			batch.Discard()
 			if len(all)+staged >= core.MaxBatch {
 				err = invalidf("--atomic takes at most %d jobs; split the input", core.MaxBatch)
@@ -49,14 +49,15 @@ func putAtomically(report *putReport, batches iter.Seq[[]newJob]) error {
 }
 
 // stage adds jobs to the batch up to the first that fails, and returns how many it added.
-func stage(batch *core.Batch, jobs []newJob) (int, error) {
+func stage(ctx context.Context, batch *core.Batch, jobs []newJob) (int, error) {
 	for i, job := range jobs {
 		payload, err := job.open()
 		if err != nil {
 			return i, err
 		}
-		_, err = batch.EnqueueReader(context.Background(), payload, job.options)
-		if payload.Close(); err != nil {
+		_, err = batch.EnqueueReader(ctx, payload, job.options)
+		payload.Close()
+		if err != nil {
 			return i, err
 		}
 	}

@@ -47,6 +47,9 @@ ssh worker-host steadq rpc /srv/jobs`,
 // rpcVersion goes up only for a change that would break a client.
 const rpcVersion = 1
 
+// rpcGrace keeps a put whose key is in the hands of a suspended process from holding up the end.
+const rpcGrace = 30 * time.Second
+
 // An rpcSession is the methods of rpc, for one queue.
 type rpcSession struct {
 	c        *call
@@ -54,6 +57,7 @@ type rpcSession struct {
 	jobs     jsonlParser
 	unitOnce sync.Once // for the warning about --not-before
 	stop     context.CancelFunc
+	puts     context.Context // ends rpcGrace after the session is stopped
 }
 
 func (s *rpcSession) methods() map[string]jsonrpc.Method {
@@ -81,7 +85,10 @@ func runRPC(c *call, args []string) error {
 	defer stop()
 	takeOverSignals()
 	context.AfterFunc(ctx, stop) // a second signal kills
-	s := &rpcSession{c: c, stop: stop, jobs: jsonlParser{base: newJobFlags(), line: newJobFlags()}}
+	puts, endPuts := context.WithCancel(context.Background())
+	defer endPuts()
+	context.AfterFunc(ctx, func() { time.AfterFunc(rpcGrace, endPuts) })
+	s := &rpcSession{c: c, stop: stop, puts: puts, jobs: jsonlParser{base: newJobFlags(), line: newJobFlags()}}
 	server := jsonrpc.Server{Methods: s.methods(), Describe: describeRPCError, Unanswered: s.unanswered}
 	out := surviveClosedPipe(os.Stdout)
 	var err error

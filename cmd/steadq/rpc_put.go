@@ -35,7 +35,7 @@ func (s *rpcSession) put(params json.RawMessage) (jsonrpc.Finish, error) {
 		return nil, invalidParamsf("the job: %v", err)
 	}
 	batch := s.q.Batch()
-	if _, err := batch.Enqueue(context.Background(), job.payload, job.options); err != nil {
+	if _, err := batch.Enqueue(s.puts, job.payload, job.options); err != nil {
 		s.afterChange(err)
 		return nil, err
 	}
@@ -78,7 +78,7 @@ func (s *rpcSession) putMany(text json.RawMessage) (jsonrpc.Finish, error) {
 	if params.Atomic {
 		batch = s.q.Atomic()
 	}
-	staged, refusal := stage(batch, jobs)
+	staged, refusal := stage(s.puts, batch, jobs)
 	if refusal != nil {
 		s.afterChange(refusal)
 		refusal = fmt.Errorf("jobs[%d]: %w", staged, refusal)
