@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/steadq-go/steadq/cmd/steadq/internal/pid1"
 	"github.com/steadq-go/steadq/core"
 )
 
@@ -54,7 +55,7 @@ func setupRecover(flags *pflag.FlagSet) action {
 
 func recoverForever(c *call, q *core.Queue, budget *core.RecoverOptions) error {
 	stopping, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM)
-	takeOverSignals()
+	pid1.TakeOver()
 	defer stop()
 	for {
 		if err := recoverOnce(c, q, budget); err != nil {

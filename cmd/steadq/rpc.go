@@ -15,6 +15,7 @@ import (
 
 	"github.com/steadq-go/steadq/cmd/internal/advice"
 	"github.com/steadq-go/steadq/cmd/steadq/internal/jsonrpc"
+	"github.com/steadq-go/steadq/cmd/steadq/internal/pid1"
 	"github.com/steadq-go/steadq/core"
 )
 
@@ -83,7 +84,7 @@ func (s *rpcSession) methods() map[string]jsonrpc.Method {
 func runRPC(c *call, args []string) error {
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM)
 	defer stop()
-	takeOverSignals()
+	pid1.TakeOver()
 	context.AfterFunc(ctx, stop) // a second signal kills
 	puts, endPuts := context.WithCancel(context.Background())
 	defer endPuts()

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/steadq-go/steadq/cmd/steadq/internal/attempt"
+	"github.com/steadq-go/steadq/cmd/steadq/internal/pid1"
 	"github.com/steadq-go/steadq/cmd/steadq/internal/placeholder"
 	"github.com/steadq-go/steadq/cmd/steadq/internal/proc"
 	"github.com/steadq-go/steadq/cmd/steadq/internal/records"
@@ -45,7 +46,7 @@ func newRunSession(c *call, f *runFlags, q *core.Queue) *runSession {
 // run ends with the summary, however it was stopped.
 func (s *runSession) run(input io.Reader) (err error) {
 	signals := make(chan os.Signal, 1)
-	notifyOfEnd(signals)
+	pid1.Notify(signals)
 	if s.items, err = run.Open(s.q, s.flags.options); err != nil {
 		return err
 	}
@@ -59,7 +60,7 @@ func (s *runSession) run(input io.Reader) (err error) {
 	if errors.Is(err, proc.ErrNoReader) {
 		return withExitCode(128+int(syscall.SIGPIPE), attempt.ErrNoReader)
 	} else if !finished && len(signals) > 0 && exitCode(err) != exitUnknown {
-		return withExitCode(signalCode(<-signals), nil)
+		return withExitCode(pid1.ExitCode(<-signals), nil)
 	}
 	return cmp.Or(err, outcome)
 }

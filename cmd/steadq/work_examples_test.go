@@ -7,6 +7,7 @@ import (
 	"io"
 	"math/rand/v2"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -134,4 +135,51 @@ func withoutRepeats(text string) string {
 		seen[line] = true
 	}
 	return kept.String()
+}
+
+func workSection(t *testing.T, title, language string) string {
+	_, section, _ := strings.Cut(readPage(t, "docs/work.md"), "\n## "+title+"\n")
+	block, found := fencedBlock(section, language)
+	if !found {
+		t.Fatalf("found no %s under %q", language, title)
+	}
+	return block
+}
+
+func TestTheDeployExampleInterruptsNoJob(t *testing.T) {
+	t.Parallel()
+	got := mustRun(t, 0, "sh", "-ec", `cd "$0"
+		steadq init jobs --allow-unsupported-fs --shards 4
+		echo 'echo "new $(cat)"' >handle-v2.sh; chmod +x handle-v2.sh
+		steadq put jobs --data first >/dev/null
+		steadq work jobs -- sh -c ': >running
+			until steadq workers jobs | grep -q stopping; do sleep 0.01; done
+			echo "old $(cat) $STEADQ_ATTEMPT"' &
+		until [ -e running ]; do sleep 0.01; done
+		`+workSection(t, "Deploying", "sh")+`
+		steadq put jobs --data second >/dev/null
+		steadq wait jobs
+		steadq stop jobs --wait`, t.TempDir())
+	if got != "old first 1\nnew second\n" {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestThePythonExampleSurvivesAKill(t *testing.T) {
+	if _, err := exec.LookPath("python3"); err != nil || testing.Short() {
+		t.Skip("it needs python3, and a few seconds")
+	}
+	handler := workSection(t, "Long-lived handlers", "python")
+	sweepKills(t, `steadq init jobs
+		ids=$(printf 'a\nb\nc\n' | steadq put jobs --lines --ids)
+		steadq work jobs --persistent --until-empty -- python3 handler.py
+		for id in $ids; do steadq result jobs $id; done`, func(dir string) {
+		if err := os.WriteFile(filepath.Join(dir, "handler.py"), []byte(handler), 0o644); err != nil {
+			t.Fatal(err)
+		}
+	}, func(_, got string) {
+		if got != "ABC" {
+			t.Errorf("got %q", got)
+		}
+	})
 }

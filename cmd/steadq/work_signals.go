@@ -13,31 +13,9 @@ import (
 
 	"github.com/steadq-go/steadq/cmd/internal/display"
 	"github.com/steadq-go/steadq/cmd/steadq/internal/attempt"
+	"github.com/steadq-go/steadq/cmd/steadq/internal/pid1"
 	"github.com/steadq-go/steadq/cmd/steadq/internal/proc"
 )
-
-// asInit gets the signals of a PID 1 until a command takes them over. The kernel lets no signal kill
-// that process, and Go then exits 2, which here would mean an unknown outcome.
-var asInit = make(chan os.Signal, 1)
-
-func init() {
-	if os.Getpid() == 1 {
-		notifyOfEnd(asInit)
-		go func() { os.Exit(signalCode(<-asInit)) }()
-	}
-}
-
-// takeOverSignals is for a command that has just asked for SIGTERM and SIGINT, to end in its own way.
-func takeOverSignals() { signal.Stop(asInit) }
-
-func notifyOfEnd(signals chan<- os.Signal) {
-	signal.Notify(signals, syscall.SIGTERM, syscall.SIGINT)
-	if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup
-		signal.Notify(signals, syscall.SIGHUP)
-	}
-}
-
-func signalCode(s os.Signal) int { return 128 + int(s.(syscall.Signal)) }
 
 // shutdown has a context for each stage of a worker's end.
 type shutdown struct {
@@ -52,8 +30,8 @@ type shutdown struct {
 // newShutdown catches signals from now on, and keeps them for watch.
 func newShutdown() *shutdown {
 	s := &shutdown{signals: make(chan os.Signal, 2)}
-	notifyOfEnd(s.signals)
-	takeOverSignals()
+	pid1.Notify(s.signals)
+	pid1.TakeOver()
 	s.kill, s.endKill = context.WithCancelCause(context.Background())
 	s.interrupt, s.endInterrupt = context.WithCancelCause(context.Background())
 	s.taking, s.drain = context.WithCancel(context.Background())
@@ -71,7 +49,7 @@ func (s *shutdown) watch(log *slog.Logger, finish time.Duration) {
 	}
 	time.AfterFunc(finish, func() { s.endInterrupt(attempt.ErrShutdown) })
 	go log.Info(message + "; a second signal kills the running jobs") // a full pipe must not make it deaf
-	code := signalCode(<-s.signals)
+	code := pid1.ExitCode(<-s.signals)
 	s.endInterrupt(attempt.ErrShutdown)
 	s.endKill(withExitCode(code, nil))
 	time.Sleep(lastChance)

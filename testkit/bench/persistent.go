@@ -23,7 +23,7 @@ for line in sys.stdin:
 func persistentRow() row {
 	const concurrency = 4
 	return row{"work --persistent, concurrency 4", "jobs/s", func() []contender {
-		jobs := scaled(5000)
+		jobs := scaled(15_000) // enough that starting the interpreters counts for little
 		// What is on the PATH may be a slow wrapper.
 		python := strings.TrimSpace(run("python3", "-c", "import sys; print(sys.executable)"))
 		return []contender{{"Python", func() float64 {

@@ -108,7 +108,7 @@ func (p *Process) launch(spec *Spec, files []uintptr) (err error) {
 	// Pdeathsig covers the moment before the guardian knows the session. It follows the forking
 	// thread, and Go ends a thread only when a goroutine exits while locked to it.
 	attr := &syscall.ProcAttr{Env: spec.Env, Files: files}
-	attr.Sys = &syscall.SysProcAttr{Setsid: true, Pdeathsig: syscall.SIGKILL}
+	attr.Sys = &syscall.SysProcAttr{Setsid: true, Pdeathsig: r.deathSignal}
 	p.child, err = r.fork(spec.Path, spec.Args, attr)
 	if errors.Is(err, unix.ENOEXEC) && isShellScript(spec.Path) { // as execvp(3) does
 		p.child, err = r.fork(shellPath, append([]string{shellPath, "--", spec.Path}, spec.Args[1:]...), attr)

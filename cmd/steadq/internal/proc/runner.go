@@ -4,6 +4,7 @@
 package proc
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"math"
@@ -23,8 +24,9 @@ type Warn func(what string, err error)
 // Runner starts processes and collects every child of this program, orphans included, so a program
 // has one Runner at a time and waits for no child by other means.
 type Runner struct {
-	warn     Warn
-	guardian *guardian
+	warn        Warn
+	guardian    *guardian
+	deathSignal syscall.Signal // for a job whose worker dies; 0 where that cannot be arranged
 	// adopted lists the children of the first thread, to which the kernel gives orphans. It is nil if
 	// orphans cannot be adopted or listed, and then every job's end takes a search of /proc.
 	adopted *os.File
@@ -56,6 +58,10 @@ func NewRunner(limit int, warn Warn) (*Runner, error) {
 	// Adopting orphans also makes every worker behave as it must when it is PID 1. A sandbox may refuse.
 	if unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) == nil {
 		r.adopted, _ = os.Open(fmt.Sprintf("/proc/self/task/%d/children", os.Getpid()))
+	}
+	// Asked to write to address 0, a prctl that the sandbox allows at all fails in this way.
+	if errors.Is(unix.Prctl(unix.PR_GET_PDEATHSIG, 0, 0, 0, 0), unix.EFAULT) {
+		r.deathSignal = syscall.SIGKILL
 	}
 	signal.Notify(r.ended, syscall.SIGCHLD)
 	go r.reap()
