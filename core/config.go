@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/steadq-go/steadq/core/internal/attachments"
+	"github.com/steadq-go/steadq/core/internal/backlog"
 	"github.com/steadq-go/steadq/core/internal/errs"
 	"github.com/steadq-go/steadq/core/internal/receipts"
 	"github.com/steadq-go/steadq/core/internal/settings"
@@ -29,12 +30,16 @@ type Config struct {
 
 	MaxResult int64 // bytes. Default 64 MiB
 	MaxLog    int64 // bytes that are kept of each attempt, up to 1 TiB. Default 1 MiB
+
+	// MaxJobs makes a put fail with [ErrFull] while so many jobs are waiting or leased. Default: no cap.
+	// Setting it raises [Queue.MinRelease] to 2.
+	MaxJobs int64
 }
 
 func configOf(s settings.Settings, output attachments.Limits) Config {
 	return Config{
 		s.MaxAttempts, s.Lease, s.Delay, Backoff{s.Backoff, s.BackoffMax}, s.MaxPayload,
-		s.ReceiptRetention, s.MaxReceipts, s.MaxReceiptBytes, output.MaxResult, output.MaxLog,
+		s.ReceiptRetention, s.MaxReceipts, s.MaxReceiptBytes, output.MaxResult, output.MaxLog, s.MaxJobs,
 	}
 }
 
@@ -54,7 +59,20 @@ func (q *Queue) Config() (Config, error) {
 			MaxReceiptBytes:  cmp.Or(s.MaxReceiptBytes, receipts.DefaultMaxBytes),
 			MaxResult:        output.OrDefaults().MaxResult,
 			MaxLog:           output.OrDefaults().MaxLog,
+			MaxJobs:          s.MaxJobs,
 		}, cmp.Or(err, unread)
+	})
+}
+
+// MinRelease returns the oldest release that can open the queue. It is 1 until a feature is used whose
+// promise release 1 would break, and 2 for good from then on.
+func (q *Queue) MinRelease() (int, error) {
+	return call(q, func() (int, error) {
+		s, err := q.dir.Settings.Get()
+		if s.Guarded {
+			return 2, err
+		}
+		return 1, err
 	})
 }
 
@@ -71,7 +89,8 @@ func (q *Queue) Configure(ctx context.Context, change func(*Config)) error {
 		if err := q.engine.Callback(func() { change(&c) }); err != nil {
 			return err
 		}
-		if min(c.Delay, c.Backoff.Max, c.ReceiptRetention) < 0 || min(c.MaxPayload, c.MaxReceipts, c.MaxReceiptBytes) < 0 {
+		leastLimit := min(c.MaxPayload, c.MaxReceipts, c.MaxReceiptBytes, c.MaxJobs)
+		if min(c.Delay, c.Backoff.Max, c.ReceiptRetention) < 0 || leastLimit < 0 {
 			return errs.New(ErrInvalid, "a delay, a retention or a limit cannot be negative")
 		} else if uint64(c.MaxPayload) > q.dir.Format.MaxPayload {
 			return errs.New(ErrInvalid, "this queue's format allows payloads of at most %d bytes", q.dir.Format.MaxPayload)
@@ -79,6 +98,11 @@ func (q *Queue) Configure(ctx context.Context, change func(*Config)) error {
 		s.MaxAttempts, s.Lease, s.Delay, s.MaxPayload = c.MaxAttempts, c.Lease, c.Delay, c.MaxPayload
 		s.Backoff, s.BackoffMax = c.Backoff.Base, c.Backoff.Max
 		s.ReceiptRetention, s.MaxReceipts, s.MaxReceiptBytes = c.ReceiptRetention, c.MaxReceipts, c.MaxReceiptBytes
+		if s.MaxJobs == 0 && c.MaxJobs != 0 {
+			backlog.Reset(q.dir) // any tally is from an earlier cap
+			s.Guarded = true
+		}
+		s.MaxJobs = c.MaxJobs
 		if _, err := s.LeaseDuration(0); err != nil {
 			return err
 		}

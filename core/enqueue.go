@@ -31,7 +31,10 @@ type JobOptions struct {
 	// with the same time keep the order of their puts. Set this or Delay, not both.
 	NotBefore time.Time
 	// Timeout limits each attempt under [Queue.Work], in place of the worker's own limit.
-	Timeout      time.Duration
+	Timeout time.Duration
+	// Block waits for room, until the context ends, where the put would fail with [ErrFull].
+	Block bool
+
 	Metadata     Metadata
 	ProducerID   string // up to 255 bytes
 	TraceContext []byte // up to 1,024 bytes
@@ -91,7 +94,7 @@ func (o JobOptions) newJob() (engine.NewJob, error) {
 			ProducerID:   o.ProducerID,
 			TraceContext: o.TraceContext,
 		},
-		Priority: o.Priority, MaxAttempts: o.MaxAttempts, Delay: o.Delay, At: o.NotBefore,
+		Priority: o.Priority, MaxAttempts: o.MaxAttempts, Delay: o.Delay, At: o.NotBefore, Block: o.Block,
 	}, err
 }
 

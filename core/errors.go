@@ -19,6 +19,7 @@ var (
 	ErrExists      = errs.ErrExists      // Init found a queue there
 	ErrNotQueue    = errs.ErrNotQueue    // Open found none
 	ErrDraining    = errs.ErrDraining    // the queue takes no new jobs for now
+	ErrFull        = errs.ErrFull        // the queue has as many unfinished jobs as [Config].MaxJobs allows
 	ErrCorrupt     = errs.ErrCorrupt     // a file is damaged or missing
 	ErrUnsupported = errs.ErrUnsupported // the filesystem, or the version of a file
 	ErrNoSpace     = errs.ErrNoSpace     // the disk or the quota is full

@@ -3,6 +3,7 @@ package core
 import (
 	"cmp"
 	"context"
+	"errors"
 	"time"
 
 	"github.com/steadq-go/steadq/core/internal/errs"
@@ -42,6 +43,9 @@ func (q *Queue) Recover(ctx context.Context, options *RecoverOptions) (RecoverRe
 	fired, fireErr := schedule.Of(q.engine).FireDue(ctx, q.dir.Sys.Now(), budget)
 	report, err := reportOf(q.engine.Recover(ctx, budget))
 	report.Fired, report.Exhausted = fired.Fired, report.Exhausted || fired.Exhausted
+	if errors.Is(fireErr, ErrFull) { // as when it is draining, the schedules only wait
+		fireErr = nil
+	}
 	return report, cmp.Or(err, fireErr)
 }
 

@@ -94,8 +94,6 @@ func (s Schedule) check() error {
 		return errs.New(ErrInvalid, "the policy for missed times is once, skip or all, not %q", s.Missed)
 	case len(s.Payload) > MaxSchedulePayload:
 		return errs.New(ErrInvalid, "a schedule's payload may have 1 MiB; store the data elsewhere, and name it there")
-	case s.Job.Key != "" || s.Job.Unique || s.Job.Group != "" || s.Job.After != "":
-		return errs.New(ErrInvalid, "a scheduled job cannot have a key or a group")
 	case !s.Job.NotBefore.IsZero():
 		return errs.New(ErrInvalid, "a scheduled job cannot have a time of its own; give it a delay")
 	}

@@ -35,7 +35,8 @@ Sizes are in bytes, or end in K, M or G.
   max-receipts       how many are remembered (100000)
   max-receipt-bytes  how much room they may take, with results and logs (1G)
   max-result         the largest result (64M)
-  max-log            how much of an attempt's log is kept (1M)`,
+  max-log            how much of an attempt's log is kept (1M)
+  max-jobs           a put exits 4 while so many are unfinished (0: no cap)`,
 		examples: "steadq config jobs\nsteadq config jobs max-attempts 10\nsteadq config jobs max-payload 16M",
 		setup:    func(*pflag.FlagSet) action { return runConfig },
 	})
@@ -63,6 +64,16 @@ func numberSetting[T uint32 | int64](key string, field *T, limit int64) setting 
 		}
 		*field = T(n << shift)
 		return nil
+	}}
+}
+
+// zeroResets is for a setting whose default is shown as 0.
+func zeroResets(s setting) setting {
+	return setting{s.key, s.get, func(text string) error {
+		if text == "0" {
+			text = ""
+		}
+		return s.set(text)
 	}}
 }
 
@@ -104,6 +115,7 @@ func settingsOf(c *core.Config) []setting {
 		numberSetting("max-receipt-bytes", &c.MaxReceiptBytes, math.MaxInt64),
 		numberSetting("max-result", &c.MaxResult, math.MaxInt64),
 		numberSetting("max-log", &c.MaxLog, math.MaxInt64),
+		zeroResets(numberSetting("max-jobs", &c.MaxJobs, math.MaxInt64)),
 	}
 }
 
@@ -117,7 +129,9 @@ func runConfig(c *call, args []string) error {
 			return invalidf("there is no setting %q; `steadq config %s` lists them", args[1], args[0])
 		}
 		if shown = shown[i : i+1]; len(args) > 2 {
+			release, _ := q.MinRelease() // the change reports a failure
 			err = changeSetting(q, i, args[2])
+			remarkOnRelease(c, q, release)
 			c.committed = err == nil
 		}
 	}
@@ -146,4 +160,11 @@ func changeSetting(q *core.Queue, index int, text string) error {
 		return invalidf("%q is no value for %s: %v", text, trial.key, err)
 	}
 	return q.Configure(context.Background(), func(c *core.Config) { _ = settingsOf(c)[index].set(text) })
+}
+
+// remarkOnRelease says so if a command has just shut out a release that could open the queue before.
+func remarkOnRelease(c *call, q *core.Queue, before int) {
+	if now, err := q.MinRelease(); err == nil && now > before {
+		c.remarkf("steadq %s: %s now needs release %d or later; an earlier one exits 64", c.command.name, q.Dir(), now)
+	}
 }

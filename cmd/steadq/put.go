@@ -81,6 +81,7 @@ func setupPut(flags *pflag.FlagSet) action {
 	flags.BoolVar(&p.atomic, "atomic", false, "commit all the jobs or none, even in a crash; up to 100,000")
 	flags.BoolVar(&p.ids, "ids", false, "print only the ids")
 	p.wait = waitVar(flags, "print only the jobs' results, in order, and exit as wait does")
+	flags.BoolVar(&p.job.options.Block, "block", false, "wait for room in a queue that has reached its max-jobs")
 	ticketOutFlag(flags)
 	flags.AddFlagSet(p.job.flags)
 	return p.run

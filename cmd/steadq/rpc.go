@@ -192,6 +192,7 @@ var rpcErrorKinds = []struct {
 	{core.ErrNotFound, "not_found"},
 	{core.ErrInvalid, "invalid"},
 	{core.ErrDraining, "draining"},
+	{core.ErrFull, "full"},
 	{core.ErrNoSpace, "no_space"},
 	{core.ErrPoisoned, "busy"},
 	{errTooLargeForRPC, "too_large"},

@@ -43,6 +43,7 @@ func featureRows() (rows []row) {
 			return contenders
 		}, nil})
 	}
+	rows = append(rows, capRows()...)
 	return append(rows, row{"counters, 8 × 1", "jobs/s", func() []contender {
 		return []contender{{"with", func() float64 { return ours(8, 1, *sample, plain) }}, {"without", func() float64 {
 			q := must(core.Init(scratch(), &core.InitOptions{AllowUnsupportedFS: true, System: uncounted{fslinux.Kernel()}}))
@@ -73,4 +74,26 @@ func moveCycle(q, other *core.Queue) int {
 	must(q.Enqueue(ctx, payload, nil))
 	check(must(q.Lease(ctx, 0)).Move(other))
 	return 1
+}
+
+// capRows give the price of a cap: far below it, and where every put takes the one place that an ack has freed.
+func capRows() []row {
+	under := func(name string, limit func(waiting int64) int64) contender {
+		return contender{name, func() float64 {
+			waiting := scaled(10_000)
+			q := must(core.Open(backlog(waiting, nil), nil))
+			defer q.Close()
+			check(q.Configure(ctx, func(c *core.Config) { c.MaxJobs = limit(int64(waiting)) }))
+			cycle := cycleOf(q, 1, plain)
+			cycle() // the first count
+			return rate(1, *sample, func() func() int { return cycle })
+		}}
+	}
+	return []row{{"max-jobs, 10,000 waiting", "jobs/s", func() []contender {
+		return []contender{
+			under("below the cap", func(waiting int64) int64 { return 10 * waiting }),
+			under("at the cap", func(waiting int64) int64 { return waiting + 1 }),
+			under("no cap", func(int64) int64 { return 0 }),
+		}
+	}, []target{{against: "no cap"}}}}
 }

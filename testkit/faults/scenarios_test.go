@@ -10,7 +10,8 @@ import (
 
 func scenarios() []scenario {
 	return slices.Concat(opening, putting, claiming, settling, batching, recovering, resolving, inheriting, receipts,
-		keys, groups, limits, atomics, moves, takings, removals, requeues, interruptions, settings, repairs, schedules)
+		keys, groups, limits, atomics, moves, takings, removals, requeues, interruptions, settings, repairs,
+		schedules, caps)
 }
 
 // steps runs one after another.

@@ -108,6 +108,7 @@ func removeSchedule(q *core.Queue) error { return q.RemoveSchedule(ctx, "report"
 
 var schedules = []scenario{
 	firing("schedule-fire", core.JobOptions{}),
+	firing("schedule-fire-keyed", core.JobOptions{Key: "scheduled", KeyTTL: -1, Group: "scheduled"}),
 	firing("schedule-fire-delayed", *later),
 	firing("schedule-fire-unfinished", core.JobOptions{},
 		failing("ext/schedules/records", recoverAll), func(w *world) { must(w.q.Reopen()) }),

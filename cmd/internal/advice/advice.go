@@ -23,6 +23,7 @@ var next = map[string]string{
 	"release":      "; `steadq release` takes it back",
 	"remove":       "; `steadq remove` deletes a job that waits",
 	"requeue":      "; remove the record, and `steadq requeue` the files that you want",
+	"block":        "; `steadq put --block` waits for room",
 	"whole-handle": "; pass the whole JSON that `steadq lease` wrote",
 }
 

@@ -108,6 +108,9 @@ func removeLocked(
 		gone[entry.Path] = gone[entry.Path] || outcomes[i] == nil
 	}
 	removal.Finish(gone)
+	if slices.ContainsFunc(entries, func(job catalog.Entry) bool { return job.Name.State == names.Delayed }) {
+		e.Recount()
+	}
 	txn.Close()
 	var left []rule.Departure
 	for _, job := range jobs {

@@ -97,7 +97,9 @@ func replaceByCopy(ctx context.Context, e *engine.Engine, entry catalog.Entry, p
 	if err != nil {
 		return catalog.Entry{}, err
 	}
-	if err = txn.Replace(old, staged); err == nil {
+	err = txn.Replace(old, staged)
+	e.Recount()
+	if err == nil {
 		_ = history.Remove(e.Dir, old.Header.ID) // or else it is swept
 		attachments.Erase(e.Dir, old.Name)
 	}

@@ -27,6 +27,12 @@ func (e *Engine) Stage(ctx context.Context, job NewJob, payload io.Reader) (*sto
 	if err != nil {
 		return nil, err
 	}
+	admitted, err := e.admitOne(ctx, op.staged.To.ID) // so that a full queue refuses it before anything is promised
+	if err != nil {
+		op.fail(err)
+		return nil, err
+	}
+	admitted.Close()
 	return op.staged, nil
 }
 
@@ -38,10 +44,40 @@ func (e *Engine) Adopt(ctx context.Context, file catalog.Entry) Result {
 		return Result{Err: err}
 	}
 	defer o.Close()
+	if len(e.Rules.Subjects(o)) > 0 {
+		return e.adoptCopy(ctx, o)
+	}
+	admitted, err := e.admitOne(ctx, file.Name.ID)
+	if err != nil {
+		return Result{Err: err}
+	}
+	defer admitted.Close()
 	t := ticket.Transition{
 		Operation: ticket.Enqueue, To: file.Name, Envelope: o.Header.EnvelopeDigest, PayloadLength: o.Header.PayloadLength,
 	}
 	return Result{Job: e.Catalog.EntryOf(file.Name), Err: e.Store.Apply(ctx, file.Path, t)}
+}
+
+// adoptCopy is for a job in which a rule has a say. An intent may drop its job files before its commit,
+// so it is given a copy, and unlinks the original after its commit. A duplicate leaves the original.
+func (e *Engine) adoptCopy(ctx context.Context, o *store.Object) Result {
+	staged, err := e.Store.Stage(ctx, store.Draft{
+		ID: o.Header.ID, Extension: o.Extension, MaxAttempts: o.Header.MaxAttempts,
+		Floor: o.Header.Created, MaxPayload: o.Header.PayloadLength,
+	}, o.Payload())
+	if err != nil {
+		return Result{Err: err}
+	}
+	op := &operation{ctx: ctx, staged: staged, source: o.Path}
+	e.commit(op)
+	return op.Result
+}
+
+func (e *Engine) admitOne(ctx context.Context, id names.JobID) (admission, error) {
+	if !e.capped() {
+		return admission{}, nil
+	}
+	return e.admitJobs(ctx, []names.JobID{id}, true)
 }
 
 // dropStagedName makes the end of an adopted job's old name durable before the job first runs. Without a

@@ -25,7 +25,9 @@ type operation struct {
 	// A put that has not appeared.
 	ctx    context.Context // it can be cancelled until then
 	staged *store.Staged
-	synced bool // whether the contents of staged are durable, unless Err is set
+	synced bool       // whether the contents of staged are durable, unless Err is set
+	block  bool       // it waits for room under the cap
+	source names.Path // of an adopted job: the file that staged is a copy of
 
 	// A rename that waits for its barriers.
 	change *store.Change
@@ -35,6 +37,11 @@ type operation struct {
 // commit publishes the puts among ops, runs the barriers that all of them need, and gives each its result.
 func (e *Engine) commit(ops ...*operation) {
 	e.publish(ops, false)
+	e.finish(ops)
+}
+
+// finish gives the changes among ops their results.
+func (e *Engine) finish(ops []*operation) {
 	changes := make([]*store.Change, 0, len(ops))
 	for _, op := range ops {
 		if op.change != nil {
@@ -69,6 +76,7 @@ func (e *Engine) tellRules(ops []*operation) {
 		if op.left != nil && op.Err == nil && len(op.left.Extension.Metadata) > 0 {
 			left = append(left, rule.Departure{Job: op.left, To: op.Job.Name})
 		}
+		op.left = nil
 	}
 	e.Rules.Left(context.Background(), left)
 }

@@ -90,6 +90,10 @@ func (e *Engine) transfer(ctx context.Context, o *store.Object, to *Engine) erro
 		return store.TooLarge(limit)
 	}
 	err = transfer.Commit(ctx)
+	to.Recount()
+	if o.Name.State == names.Delayed {
+		e.Recount()
+	}
 	if err != nil {
 		return err
 	}

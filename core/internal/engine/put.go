@@ -25,6 +25,7 @@ type NewJob struct {
 	MaxAttempts uint32
 	Delay       time.Duration // a negative one means none
 	At          time.Time
+	Block       bool // wait for room under the cap
 }
 
 // Put adds one job.
@@ -59,7 +60,7 @@ func (e *Engine) stage(ctx context.Context, job NewJob, payload io.Reader) (*ope
 		e.relieveAfter(err)
 		return nil, err
 	}
-	return &operation{ctx: ctx, staged: staged}, nil
+	return &operation{ctx: ctx, staged: staged, block: job.Block}, nil
 }
 
 // Draft completes a job from the settings and the clock, unless the queue takes none now. The caller
@@ -122,6 +123,14 @@ func (e *Engine) relieveAfter(failure error) {
 // the caller. Those in which a rule has a say, and those of an atomic batch, have their result at once.
 func (e *Engine) publish(ops []*operation, atomic bool) {
 	e.syncStaged(ops)
+	if e.capped() {
+		e.publishWithinCap(ops, atomic)
+	} else {
+		e.publishNow(ops, atomic)
+	}
+}
+
+func (e *Engine) publishNow(ops []*operation, atomic bool) {
 	var ruled []*operation
 	for _, op := range ops {
 		if op.staged == nil {
@@ -171,7 +180,7 @@ func (e *Engine) ruled(job *store.Staged) bool {
 func (e *Engine) publishUnderRules(ops []*operation, atomic bool) {
 	puts := make([]*intent.Put, len(ops))
 	for i, op := range ops {
-		puts[i] = &intent.Put{Ctx: op.ctx, Staged: op.staged}
+		puts[i] = &intent.Put{Ctx: op.ctx, Staged: op.staged, Source: op.source}
 	}
 	e.Intents.Publish(puts, atomic)
 	for i, op := range ops {

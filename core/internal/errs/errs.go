@@ -20,6 +20,7 @@ var (
 	ErrNoSpace     = errors.New("no space left")
 	ErrPoisoned    = errors.New("handle poisoned")
 	ErrClosed      = errors.New("closed")
+	ErrFull        = errors.New("queue full")
 	ErrDraining    = errors.New("queue draining")
 	ErrStopped     = errors.New("stopped before the queue was empty; run it again to go on")
 	ErrInvalid     = format.ErrInvalid
@@ -86,7 +87,7 @@ func IgnoreAbsent(err error) error {
 
 // Exhausted reports whether err is a shortage that trying another file would not get round.
 func Exhausted(err error) bool {
-	return IsAny(err, ErrNoSpace, syscall.EMFILE, syscall.ENFILE, syscall.ENOMEM, syscall.ENOLCK)
+	return IsAny(err, ErrNoSpace, ErrFull, syscall.EMFILE, syscall.ENFILE, syscall.ENOMEM, syscall.ENOLCK)
 }
 
 // IsAny is [errors.Is] for several kinds.

@@ -26,6 +26,7 @@ const (
 	Release     Remedy = "release"
 	Remove      Remedy = "remove"
 	Requeue     Remedy = "requeue"
+	Block       Remedy = "block"
 	WholeHandle Remedy = "whole-handle"
 )
 

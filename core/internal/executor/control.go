@@ -184,6 +184,14 @@ func (f *Followed[T]) Get() (value T, err error) {
 	return value, nil
 }
 
+// Last returns what the latest Get that succeeded did, with no system call.
+func (f *Followed[T]) Last() (value T) {
+	if last := f.current.Load(); last != nil {
+		return last.value
+	}
+	return value
+}
+
 // Close frees the descriptor of a file that is no longer followed.
 func (f *Followed[T]) Close() {
 	if last := f.current.Swap(nil); last != nil {

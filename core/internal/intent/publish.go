@@ -19,6 +19,8 @@ import (
 type Put struct {
 	Ctx    context.Context
 	Staged *store.Staged // synced and closed
+	// Source, if set, is a file that goes if and only if the job comes. ENOENT means that it has gone.
+	Source names.Path
 
 	Job       catalog.Entry // its name, or that of the job that it duplicates
 	Duplicate bool
@@ -120,16 +122,23 @@ func (t *Txn) publish(puts []*Put, atomic bool) (parkedFor []rule.Subject, err e
 	judged := make([]*rule.Put, len(puts))
 	for i, put := range puts {
 		judged[i] = &rule.Put{Job: put.Staged.Object()}
+		if put.Source != (names.Path{}) {
+			_, judged[i].Err = t.Disk.Stat(put.Source)
+		}
 	}
 	if err := t.rules.Admit(t.ctx, t.held, judged); err != nil {
 		return nil, err
 	}
 	var in intent
-	for _, put := range judged {
+	for i, put := range judged {
 		if put.Err != nil && atomic {
 			return nil, put.Err
-		} else if put.Open() {
-			in.jobs = append(in.jobs, put.Job)
+		} else if !put.Open() {
+			continue
+		}
+		in.jobs = append(in.jobs, put.Job)
+		if source := puts[i].Source; source != (names.Path{}) {
+			in.Leaving = append(in.Leaving, leaving{rule.Marks{ID: put.Name.ID}, source.String(), true})
 		}
 	}
 	if len(in.jobs) > 0 {

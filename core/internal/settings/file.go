@@ -43,6 +43,9 @@ func (f *File) Get() (Settings, error) {
 	return settings, errs.IgnoreAbsent(err)
 }
 
+// LastRead returns what Get last did, with no system call.
+func (f *File) LastRead() Settings { return f.current.Last() }
+
 // Write replaces the settings, whatever they are. The caller excludes other writers.
 func (f *File) Write(settings Settings) error { return f.disk.WriteFile(Path, settings.encode(), 0) }
 

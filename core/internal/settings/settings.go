@@ -51,6 +51,7 @@ type Settings struct {
 	ReceiptRetention time.Duration `json:"receipt_retention_ns,omitzero"`
 	MaxReceipts      int64         `json:"max_receipts,omitzero"`
 	MaxReceiptBytes  int64         `json:"max_receipt_bytes,omitzero"`
+	MaxJobs          int64         `json:"max_jobs,omitzero"` // only with Guarded
 
 	// Guarded is set for good by the first use of a feature whose promise release 1 would break. The
 	// record then has version 2, which that release refuses.

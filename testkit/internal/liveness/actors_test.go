@@ -43,6 +43,7 @@ var actors = []actor{
 	{name: "unique put", act: put(shared, unique)},
 	{name: "member put", act: put("new", member)},
 	{name: "follower put", prepare: put(subject, member), act: put("new", follower)},
+	{name: "capped put", prepare: setCap, act: put("new", ordinary)},
 	{name: "atomic put", act: putAtomic},
 
 	{name: "plain ack", prepare: put(subject, ordinary), act: claimAndAck},
@@ -153,6 +154,13 @@ func resolve(u *user) {
 	u.do("resolve", func(ctx context.Context) error {
 		_, err := u.q.Resolve(ctx, u.ticket, &core.ResolveOptions{Stabilize: true})
 		return err
+	})
+}
+
+// setCap is low enough for producers to take turns.
+func setCap(u *user) {
+	u.do("config", func(ctx context.Context) error {
+		return u.q.Configure(ctx, func(c *core.Config) { c.MaxJobs = 500 })
 	})
 }
 

@@ -20,7 +20,7 @@ import (
 )
 
 // scheduledKinds are the options of a schedule's jobs.
-var scheduledKinds = map[string]core.JobOptions{"plain": {}}
+var scheduledKinds = map[string]core.JobOptions{"plain": {}, "with every rule": allRules}
 
 func (u *user) schedule(name string, job core.JobOptions) {
 	u.do("add a schedule", func(ctx context.Context) error {

@@ -88,7 +88,7 @@ func (c *calendar) add(name string) {
 		Every:       rapid.SampledFrom([]time.Duration{50 * time.Second, 3 * time.Minute}).Draw(c.T, "every"),
 		Missed:      rapid.SampledFrom([]core.MissedPolicy{"once", "skip", "all"}).Draw(c.T, "missed"),
 		SkipOverlap: rapid.Bool().Draw(c.T, "skip overlap"),
-		Job:         rapid.SampledFrom([]core.JobOptions{{}, {LimitKey: name}}).Draw(c.T, "job"),
+		Job:         rapid.SampledFrom([]core.JobOptions{{}, {LimitKey: name}, {Group: name}}).Draw(c.T, "job"),
 	}}
 	m.restart(m.start)
 	c.models = append(c.models, m)

@@ -24,17 +24,19 @@ const (
 )
 
 type request struct {
-	JobID       core.JobID        `json:"job_id"`
-	Attempt     uint32            `json:"attempt"`
-	MaxAttempts uint32            `json:"max_attempts"`
-	Queue       string            `json:"queue"`
-	ContentType string            `json:"content_type"`
-	Meta        map[string]string `json:"meta"`
-	TraceParent string            `json:"traceparent,omitempty"`
-	TraceState  string            `json:"tracestate,omitempty"`
-	Payload     *string           `json:"payload,omitempty"`
-	Base64      []byte            `json:"payload_base64,omitempty"`
-	File        string            `json:"payload_file,omitempty"`
+	JobID        core.JobID        `json:"job_id"`
+	Attempt      uint32            `json:"attempt"`
+	MaxAttempts  uint32            `json:"max_attempts"`
+	Queue        string            `json:"queue"`
+	ContentType  string            `json:"content_type"`
+	Meta         map[string]string `json:"meta"`
+	TraceParent  string            `json:"traceparent,omitempty"`
+	TraceState   string            `json:"tracestate,omitempty"`
+	Schedule     string            `json:"schedule,omitempty"`
+	ScheduledFor time.Time         `json:"scheduled_for,omitzero"`
+	Payload      *string           `json:"payload,omitempty"`
+	Base64       []byte            `json:"payload_base64,omitempty"`
+	File         string            `json:"payload_file,omitempty"`
 }
 
 // encoded is a job as it is sent.
@@ -51,6 +53,7 @@ func (p *Pool) encode(ctx context.Context, a *attempt.Attempt) (e encoded, err e
 		r.Meta[key] = value.String()
 	}
 	r.TraceParent, r.TraceState = tracecontext.Parse(job.TraceContext)
+	r.Schedule, r.ScheduledFor = job.Schedule, job.ScheduledFor
 	if job.Size > maxInline {
 		err = p.Command.Patiently(ctx, func() (err error) {
 			e.file, err = relay.TempFile()
