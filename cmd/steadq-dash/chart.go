@@ -95,7 +95,7 @@ func (t timeline) chart(title string, a axis, measures ...measure) chart {
 
 // span is a time that holds all the samples, and whose thirds are round.
 func (t timeline) span() time.Duration {
-	for _, span := range []time.Duration{time.Minute, 3 * time.Minute, 6 * time.Minute} {
+	for _, span := range []time.Duration{time.Minute, 90 * time.Second, 3 * time.Minute, 6 * time.Minute} {
 		if t[len(t)-1].at.Sub(t[0].at) <= span {
 			return span
 		}
