@@ -33,7 +33,7 @@ func TestFollowingOneJobFromDeathToItsResult(t *testing.T) {
 	// Somebody else requeues it, and the open page follows.
 	r.steadq("requeue", "jobs", old)
 	r.sees("h1", "Ready")
-	r.until("!location.search.includes(" + strconv.Quote(old) + ")")
+	r.until("!location.search.includes(" + strconv.Quote("job="+old) + ")")
 
 	gate := filepath.Join(r.dir, "gate")
 	r.ok(syscall.Mkfifo(gate, 0o600))

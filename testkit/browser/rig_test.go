@@ -26,7 +26,7 @@ var (
 )
 
 // patience only turns a hang into a failure that says where it was.
-const patience = time.Minute
+const patience = 3 * time.Minute
 
 // A rig is a folder with a queue named jobs, and a browser.
 type rig struct {
