@@ -69,7 +69,9 @@ func combine(worker, job []string) []string {
 }
 
 // jobNames are the variables that describe a job, besides those of its metadata.
-var jobNames = []string{"QUEUE", "JOB_ID", "ATTEMPT", "MAX_ATTEMPTS", "CONTENT_TYPE", "AFTER", "SCHEDULE", "SCHEDULED_FOR"}
+var jobNames = []string{
+	"QUEUE", "JOB_ID", "ATTEMPT", "MAX_ATTEMPTS", "CONTENT_TYPE", "AFTER", "SCHEDULE", "SCHEDULED_FOR",
+}
 
 // workerEnvironment leaves out the variables of a job that has started this worker.
 func workerEnvironment() []string {
