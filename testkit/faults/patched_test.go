@@ -109,8 +109,8 @@ var patches = []patch{
 	},
 	{
 		name: "no merge after a boot", file: "core/internal/store/merge.go",
-		old:   "s.Merge(ctx); err",
-		new:   "ctx.Err(); err",
+		old:   "err = s.dropTwins(ctx, twins)",
+		new:   "_ = twins",
 		tests: "TestCrashes/merge", want: "second name|delivered again|went back",
 	},
 }

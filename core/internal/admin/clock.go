@@ -13,7 +13,6 @@ import (
 	"github.com/steadq-go/steadq/core/internal/store"
 	"github.com/steadq-go/steadq/core/internal/ticket"
 	"github.com/steadq-go/steadq/core/internal/wall"
-	"github.com/steadq-go/steadq/fslinux"
 	"github.com/steadq-go/steadq/names"
 )
 
@@ -56,11 +55,6 @@ func ResetClock(ctx context.Context, e *engine.Engine) (ahead time.Duration, res
 // resetWatermark returns the floor that it, or an unfinished repair, has undone. It comes before the
 // jobs, which would otherwise be due at once.
 func resetWatermark(ctx context.Context, e *engine.Engine) (stuck uint64, err error) {
-	lock, err := e.Disk.Lock(ctx, wall.LockPath, fslinux.Exclusive)
-	if err != nil {
-		return 0, err
-	}
-	defer lock.Close()
 	mark, err := e.Wall.Mark()
 	if err != nil {
 		return 0, err
@@ -74,7 +68,7 @@ func resetWatermark(ctx context.Context, e *engine.Engine) (stuck uint64, err er
 	if err != nil {
 		return 0, err
 	}
-	return stuck, e.Wall.Reset(mark.Sequence + 1)
+	return stuck, e.Wall.Reset(ctx)
 }
 
 func reschedule(ctx context.Context, e *engine.Engine, dir string, stuck uint64) (rescheduled int, err error) {

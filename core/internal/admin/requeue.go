@@ -72,6 +72,13 @@ func requeue(ctx context.Context, e *engine.Engine, path string, o RequeueOption
 }
 
 func replaceByCopy(ctx context.Context, e *engine.Engine, entry catalog.Entry, priority *int16) (catalog.Entry, error) {
+	if entry.Name.State == names.Receipt {
+		held, err := e.Store.HoldReceipt(ctx, entry.Path)
+		if err != nil {
+			return catalog.Entry{}, err
+		}
+		defer held.Close()
+	}
 	old, err := e.Store.OpenVerified(ctx, entry)
 	if err != nil {
 		return catalog.Entry{}, err

@@ -75,7 +75,7 @@ func Cancel(ctx context.Context, e *engine.Engine, id names.JobID, started time.
 // stabilizeSettled makes durable the name that a worker gave a job it held. The worker may have died
 // before its barrier, or given up after that failed.
 func stabilizeSettled(ctx context.Context, e *engine.Engine, job catalog.Entry) error {
-	lock, err := e.Store.LockRecovery(ctx)
+	lock, err := e.Store.AvoidRecovery(ctx)
 	if err != nil {
 		return err
 	}

@@ -119,15 +119,11 @@ func (r *Recorder) Flush() {
 	}
 }
 
+// flush with a wait outlasts a holder of the lock that is suspended, by replacing the file that it has
+// locked. Only the figures that the holder had in hand are lost.
 func (r *Recorder) flush(wait time.Duration) {
-	_ = poll(wait, func() (bool, error) {
-		file, err := r.disk.Open(Path, fslinux.ReadWrite)
-		if errs.Absent(err) {
-			if err = r.disk.WriteFile(Path, new(Figures).encode(), executor.Advisory|executor.Exclusive); err == nil ||
-				errors.Is(err, syscall.EEXIST) {
-				file, err = r.disk.Open(Path, fslinux.ReadWrite)
-			}
-		}
+	err := poll(wait, func() (bool, error) {
+		file, err := r.open()
 		if err != nil {
 			return false, err
 		}
@@ -135,8 +131,28 @@ func (r *Recorder) flush(wait time.Duration) {
 		if locked, err := file.TryLock(fslinux.Exclusive, fslinux.Span{}); !locked {
 			return false, err
 		}
-		return r.addTo(file)
+		return r.addTo(file, true)
 	})
+	if !errors.Is(err, context.DeadlineExceeded) {
+		return
+	}
+	if file, err := r.open(); err == nil {
+		defer file.Close()
+		_, _ = r.addTo(file, false)
+	}
+}
+
+// open makes the file if it is missing.
+func (r *Recorder) open() (*executor.File, error) {
+	file, err := r.disk.Open(Path, fslinux.ReadWrite)
+	if !errs.Absent(err) {
+		return file, err
+	}
+	err = r.disk.WriteFile(Path, new(Figures).encode(), executor.Advisory|executor.Exclusive)
+	if err != nil && !errors.Is(err, syscall.EEXIST) {
+		return nil, err
+	}
+	return r.disk.Open(Path, fslinux.ReadWrite)
 }
 
 func poll(wait time.Duration, try func() (done bool, err error)) error {
@@ -148,8 +164,8 @@ func poll(wait time.Duration, try func() (done bool, err error)) error {
 	return gate.Poll(ctx, try)
 }
 
-// addTo needs the lock, which guards the trend too.
-func (r *Recorder) addTo(file *executor.File) (done bool, err error) {
+// addTo replaces the file unless the caller has its lock, which guards the trend too.
+func (r *Recorder) addTo(file *executor.File, locked bool) (done bool, err error) {
 	data, info, err := file.ReadAll()
 	if err != nil && !errors.Is(err, errs.ErrCorrupt) || info.Links == 0 {
 		return false, err
@@ -163,7 +179,7 @@ func (r *Recorder) addTo(file *executor.File) (done bool, err error) {
 	figures.join(&r.pending)
 	r.pending, r.events = Figures{}, 0
 	r.mu.Unlock()
-	return true, r.overwrite(file, valid && info.Links == 1, figures.encode())
+	return true, r.overwrite(file, locked && valid && info.Links == 1, figures.encode())
 }
 
 // overwrite writes in place only over a valid record that has this one name. A file that a backup links

@@ -12,10 +12,8 @@ func (e *Engine) Forget(ctx context.Context) error {
 	if err := e.Disk.Healthy(); err != nil {
 		return err
 	}
-	lock, err := e.Store.LockRecovery(ctx)
-	if err != nil {
+	if err := e.Store.MergeOncePerBoot(ctx); err != nil {
 		return err
 	}
-	defer lock.Close()
-	return e.WithRoom(func() error { return e.Records.Forget(wall.Nanos(e.Sys.Now())) })
+	return e.Records.Forget(ctx, wall.Nanos(e.Sys.Now()), e.room.Make)
 }

@@ -205,7 +205,7 @@ func (l *Lease) failed(how Settlement, err error) (*operation, error) {
 // failed, so it is made durable first.
 func (l *Lease) repeatAck(lost error) (*operation, error) {
 	e, held := l.e, l.Snapshot()
-	lock, err := e.Store.LockRecovery(context.Background())
+	lock, err := e.Store.AvoidRecovery(context.Background())
 	if err != nil {
 		return nil, err
 	}

@@ -46,25 +46,35 @@ func IsUnsynced(err error) bool {
 func (u unsynced) Unwrap() error { return u.error }
 
 func (x *Executor) writeFile(path names.Path, data []byte, mode WriteMode) error {
+	temp, err := x.writeTemp(data, mode)
+	if err != nil {
+		return err
+	}
+	if err = x.Install(temp.Path, path, mode); err != nil {
+		temp.Discard()
+	}
+	return err
+}
+
+// writeTemp returns a finished temporary file, closed.
+func (x *Executor) writeTemp(data []byte, mode WriteMode) (*File, error) {
 	perm := fslinux.Perm(0o600)
 	if mode&ReadOnly != 0 {
 		perm = 0o400
 	}
 	temp, err := x.createTemp(perm)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	if _, err = temp.WriteAt(data, 0); err == nil && mode&Advisory == 0 {
 		err = temp.Sync()
 	}
 	temp.Close()
-	if err == nil {
-		err = x.Install(temp.Path, path, mode)
-	}
 	if err != nil {
 		temp.Discard()
+		return nil, err
 	}
-	return err
+	return temp, nil
 }
 
 // Install renames a finished file that is not a job into place, as WriteFile does. Repeating that is

@@ -118,11 +118,11 @@ func TestCloseWaitsForACallInProgress(t *testing.T) {
 func TestLocks(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		x, s := setup(t)
-		_, err := x.Lock(t.Context(), at("control/lock"), fslinux.Exclusive)
+		_, err := x.Lock(t.Context(), Lock{Path: at("control/lock"), Mode: fslinux.Exclusive})
 		s.is(err, errs.ErrCorrupt)
 		witness, err := x.OpenOrCreate(at("control/lock"))
 		s.ok(err)
-		held, err := x.Lock(t.Context(), at("control/lock"), fslinux.Exclusive)
+		held, err := x.Lock(t.Context(), Lock{Path: at("control/lock"), Mode: fslinux.Exclusive})
 		s.ok(err)
 		locked, err := witness.Locked(fslinux.Span{})
 		s.ok(err)
@@ -130,13 +130,13 @@ func TestLocks(t *testing.T) {
 
 		brief, cancel := context.WithTimeout(t.Context(), time.Second)
 		defer cancel()
-		_, err = x.Lock(brief, at("control/lock"), fslinux.Shared)
+		_, err = x.Lock(brief, Lock{Path: at("control/lock"), Mode: fslinux.Shared})
 		s.is(err, context.DeadlineExceeded)
 		s.saw()
 		held.Close()
 		equal(t, s.saw("unlock", "close"), "unlock control/lock; close control/lock")
 		equal(t, len(x.files), 1)
-		s.ok(witness.Lock(t.Context(), fslinux.Exclusive, fslinux.Span{}))
+		s.ok(witness.Lock(t.Context(), fslinux.Exclusive, fslinux.Span{}, ""))
 	})
 }
 
@@ -196,7 +196,7 @@ func TestNoFailureIsSwallowed(t *testing.T) {
 		"Erase":        func(x *Executor) error { return x.Erase("dead/b", "a") },
 		"MakeDirs":     func(x *Executor) error { return x.MakeDirs("dead/c", "0", "1") },
 		"MakeRoot":     func(x *Executor) error { return MakeRoot(x.Sys, x.Abs("dead/q"), true) },
-		"Lock":         func(x *Executor) error { return errorOf(x.Lock(t.Context(), at("dead/b/a"), fslinux.Shared)) },
+		"Lock":         func(x *Executor) error { return errorOf(x.Lock(t.Context(), Lock{Path: at("dead/b/a"), Mode: fslinux.Shared})) },
 		"OpenOrCreate": func(x *Executor) error { return errorOf(x.OpenOrCreate(at("control/a"))) },
 		"Follow": func(x *Executor) error {
 			followed := Follow(x, at("dead/b/a"), func([]byte) (bool, error) { return true, nil })

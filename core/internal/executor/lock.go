@@ -22,9 +22,11 @@ func (f *File) TryLock(mode fslinux.LockMode, span fslinux.Span) (bool, error) {
 	return err == nil, err
 }
 
-// Lock waits for the lock. It polls, because a blocking fcntl could not be cancelled.
-func (f *File) Lock(ctx context.Context, mode fslinux.LockMode, span fslinux.Span) error {
-	return gate.Poll(ctx, func() (bool, error) { return f.TryLock(mode, span) })
+// Lock waits for the lock, and its error names the holder if ctx ends. It polls, because a blocking
+// fcntl could not be cancelled.
+func (f *File) Lock(ctx context.Context, mode fslinux.LockMode, span fslinux.Span, holder string) error {
+	what := holder + ", which has locked " + f.x.Abs(f.Path.String()) + " and may be suspended"
+	return gate.Await(ctx, what, func() (bool, error) { return f.TryLock(mode, span) })
 }
 
 // Locked reports whether anyone else holds a lock on span.
@@ -45,13 +47,22 @@ func (x *Executor) OpenLock(path names.Path) (*File, error) {
 	return f, err
 }
 
-// Lock opens one of the lock files that init made, and waits for all of it. Close unlocks.
-func (x *Executor) Lock(ctx context.Context, path names.Path, mode fslinux.LockMode) (*File, error) {
-	f, err := x.OpenLock(path)
+// Lock is a range in one of the lock files that init made. Release 1 and the original lock the whole
+// file, so any range excludes them.
+type Lock struct {
+	Path   names.Path
+	Mode   fslinux.LockMode
+	Span   fslinux.Span
+	Holder string // who can stand in the way
+}
+
+// Lock waits for a lock. Close unlocks.
+func (x *Executor) Lock(ctx context.Context, lock Lock) (*File, error) {
+	f, err := x.OpenLock(lock.Path)
 	if err != nil {
 		return nil, err
 	}
-	if err := f.Lock(ctx, mode, fslinux.Span{}); err != nil {
+	if err := f.Lock(ctx, lock.Mode, lock.Span, lock.Holder); err != nil {
 		f.Close()
 		return nil, err
 	}

@@ -99,15 +99,16 @@ func (c *checker) checkLocks() {
 			return nil
 		})
 	}
-	if c.reported[queuedir.MaintenanceLock.Dir] || c.reported[queuedir.MaintenanceLock.String()] {
+	maintenance := queuedir.MaintenanceLock
+	if c.reported[maintenance.Path.Dir] || c.reported[maintenance.Path.String()] {
 		return
 	}
-	lock, err := disk.Open(queuedir.MaintenanceLock, fslinux.ReadOnly) // a backup may be mounted read-only
+	lock, err := disk.Open(maintenance.Path, fslinux.ReadOnly) // a backup may be mounted read-only
 	if err == nil {
-		err = lock.Lock(c.ctx, fslinux.Shared, fslinux.Span{}) // until the store is closed
+		err = lock.Lock(c.ctx, maintenance.Mode, maintenance.Span, maintenance.Holder) // until the store is closed
 	}
 	if errs.IgnoreAbsent(err) != nil {
-		c.unreadable(queuedir.MaintenanceLock.String(), err)
+		c.unreadable(maintenance.Path.String(), err)
 	}
 }
 
@@ -135,17 +136,7 @@ func (c *checker) checkWatermark() {
 	case !errs.Absent(err):
 		f.Kind, f.Detail = kindDamagedControl, c.relative(err)
 	}
-	c.mend(f, "rebuilt from the clock", func() error {
-		lock, err := c.Disk.Lock(c.ctx, wall.LockPath, fslinux.Exclusive)
-		if err != nil {
-			return err
-		}
-		defer lock.Close()
-		if err := c.readWatermark(); !needsRebuilding(err) {
-			return err // another repair came first
-		}
-		return c.Wall.Reset(0)
-	})
+	c.mend(f, "rebuilt from the clock", func() error { return c.Wall.Rebuild(c.ctx) })
 }
 
 // checkSettings accepts a queue that has none, as the original's have not.

@@ -13,7 +13,6 @@ import (
 	"github.com/steadq-go/steadq/core/internal/errs"
 	"github.com/steadq-go/steadq/core/internal/store"
 	"github.com/steadq-go/steadq/format"
-	"github.com/steadq-go/steadq/fslinux"
 	"github.com/steadq-go/steadq/names"
 )
 
@@ -105,7 +104,7 @@ func (c *checker) checkTwins() error {
 }
 
 func (c *checker) merge() error {
-	lock, err := c.Disk.Lock(c.ctx, store.RecoveryLock, fslinux.Exclusive)
+	lock, err := c.Disk.Lock(c.ctx, store.RecoveryLock)
 	if err != nil {
 		return err
 	}

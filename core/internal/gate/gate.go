@@ -4,6 +4,8 @@ package gate
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"time"
 )
 
@@ -52,6 +54,15 @@ func Sleep(ctx context.Context, d time.Duration) error {
 	case <-ctx.Done():
 		return ctx.Err()
 	}
+}
+
+// Await is Poll for a wait on another process. When ctx ends, the error says what it was waiting for.
+func Await(ctx context.Context, what string, try func() (done bool, err error)) error {
+	err := Poll(ctx, try)
+	if err != nil && errors.Is(err, ctx.Err()) {
+		return fmt.Errorf("%w while waiting for %s", err, what)
+	}
+	return err
 }
 
 // Poll calls try, at growing intervals, until it is done or fails.

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/steadq-go/steadq/core/internal/errs"
 	"github.com/steadq-go/steadq/core/internal/executor"
@@ -20,6 +21,9 @@ import (
 	"github.com/steadq-go/steadq/fslinux"
 	"github.com/steadq-go/steadq/names"
 )
+
+// rivalWait bounds the wait for another init of the same directory, since Init takes no context.
+const rivalWait = 2 * time.Minute
 
 // Plan is what Init is asked to make. The record's id and creation time are filled in.
 type Plan struct {
@@ -172,13 +176,15 @@ func (d *Dir) claimRoot(shared bool) error {
 			return err
 		}
 	}
-	lock, err := d.Disk.OpenLock(MaintenanceLock)
+	lock, err := d.Disk.OpenLock(MaintenanceLock.Path)
 	if err != nil {
 		return err
 	}
-	// The users of a rival's finished queue hold the lock for as long as they like.
-	return gate.Poll(context.Background(), func() (bool, error) {
-		locked, err := lock.TryLock(fslinux.Exclusive, fslinux.Span{})
+	ctx, cancel := context.WithTimeout(context.Background(), rivalWait)
+	defer cancel()
+	// Older programs that use a rival's finished queue hold the lock for as long as they like.
+	return gate.Await(ctx, "another process that is making "+d.Root+", and may be suspended", func() (bool, error) {
+		locked, err := lock.TryLock(fslinux.Exclusive, fslinux.Span{Length: 1})
 		if err == nil {
 			err = d.refuseIfQueue()
 		}
@@ -203,7 +209,7 @@ func (d *Dir) populate(initial settings.Settings) error {
 	if err := d.Disk.MakeDirs("ready", d.Catalog.ShardNames()...); err != nil {
 		return err
 	}
-	if err := d.Wall.Reset(0); err != nil {
+	if err := d.Wall.Create(); err != nil {
 		return err
 	}
 	if err := d.Settings.Write(initial); err != nil {

@@ -19,11 +19,15 @@ import (
 	"github.com/steadq-go/steadq/names"
 )
 
-// MaintenanceLock is read-locked by every open handle.
-var MaintenanceLock = names.Path{Dir: "control", File: "maintenance.lock"}
+// MaintenanceLock is held by every open handle. It leaves out the byte that init locks, so that an init
+// which is suspended holds up nobody once the queue exists.
+var MaintenanceLock = executor.Lock{
+	Path: names.Path{Dir: "control", File: "maintenance.lock"}, Mode: fslinux.Shared, Span: fslinux.Span{Start: 1},
+	Holder: "a program that needs the queue to itself",
+}
 
 // LockFiles are those that init makes in control/.
-var LockFiles = []names.Path{MaintenanceLock, store.RecoveryLock, wall.LockPath}
+var LockFiles = []names.Path{MaintenanceLock.Path, records.RecoveryLockPath, wall.Lock.Path}
 
 var initMarker = names.Path{File: ".initializing"}
 
@@ -95,7 +99,7 @@ func (d *Dir) start(allowUnsupportedFS bool) error {
 	if err := checkFilesystem(d.Disk, allowUnsupportedFS || current.AllowUnsupportedFS, current.Volatile); err != nil {
 		return err
 	}
-	if _, err := d.Disk.Lock(context.Background(), MaintenanceLock, fslinux.Shared); err != nil { // until Close
+	if _, err := d.Disk.Lock(context.Background(), MaintenanceLock); err != nil { // until Close
 		return err
 	}
 	if err := d.Store.RefuseUnchecked(); err != nil {

@@ -57,7 +57,6 @@ type snapshot struct {
 	ctx        context.Context
 	rules      *rule.Set
 	now, floor uint64
-	locked     bool   // whether the recovery lock is held
 	forgotten  uint64 // a time that is known to be durably recorded
 }
 
@@ -130,14 +129,14 @@ func (s *snapshot) releasable(receipts []receipt) ([]catalog.Entry, error) {
 
 // forget records that jobs put up to a time may be gone. On a full disk it draws on the reserve.
 func (s *snapshot) forget(upTo uint64) error {
-	for s.forgotten < upTo {
-		if err := s.Records.Forget(upTo); err == nil {
-			s.forgotten = upTo
-		} else if !errors.Is(err, errs.ErrNoSpace) || !reserve.Spend(s.Disk) {
-			return err
-		}
+	if s.forgotten >= upTo {
+		return nil
 	}
-	return nil
+	err := s.Records.Forget(s.ctx, upTo, func() bool { return reserve.Spend(s.Disk) })
+	if err == nil {
+		s.forgotten = upTo
+	}
+	return err
 }
 
 // covering returns a time to forget. Only a delayed job's id can be far ahead of the floor, and any

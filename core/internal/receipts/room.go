@@ -2,11 +2,10 @@ package receipts
 
 import (
 	"context"
-	"math"
 	"slices"
+	"time"
 
 	"github.com/steadq-go/steadq/core/internal/queuedir"
-	"github.com/steadq-go/steadq/core/internal/records"
 	"github.com/steadq-go/steadq/core/internal/reserve"
 	"github.com/steadq-go/steadq/core/internal/rule"
 	"github.com/steadq-go/steadq/core/internal/wall"
@@ -16,7 +15,10 @@ import (
 // On a full disk, the oldest shedAtOnce of about shedSample receipts from the oldest buckets go.
 const shedSample, shedAtOnce = 1024, 256
 
-// Room finds space on a full disk. It never waits for a lock.
+// olderPassWait bounds the wait for a pass of release 1, during which nothing can be forgotten.
+const olderPassWait = 5 * time.Second
+
+// Room finds space on a full disk.
 type Room struct {
 	*queuedir.Dir
 	rules *rule.Set
@@ -40,12 +42,9 @@ func (r *Room) shed() bool {
 	if err != nil {
 		return false
 	}
-	lock, locked := r.Store.TryLockRecovery()
-	defer lock.Close()
-	s := snapshot{
-		ctx: context.Background(), Dir: r.Dir, rules: r.rules,
-		now: wall.Nanos(r.Sys.Now()), floor: floor, locked: locked,
-	}
+	ctx, cancel := context.WithTimeout(context.Background(), olderPassWait)
+	defer cancel()
+	s := snapshot{ctx: ctx, Dir: r.Dir, rules: r.rules, now: wall.Nanos(r.Sys.Now()), floor: floor}
 	n, _ := s.shed(shedAtOnce) // the caller reports the full disk
 	return n > 0
 }
@@ -64,24 +63,13 @@ func (s *snapshot) shed(most int) (deleted int, err error) {
 	if err != nil || len(found) == 0 {
 		return 0, err
 	}
-	// Forgetting up to now covers the whole backlog, so the rest of the drain needs no lock or space.
-	upTo := s.floor
-	if !s.locked {
-		if upTo, err = s.Records.Forgotten(); err != nil || upTo == math.MaxUint64 {
-			return 0, err
-		}
-		if err := s.Disk.SyncDir(records.Dir); err != nil {
-			return 0, err
-		}
-		s.forgotten = upTo
-		found = slices.DeleteFunc(found, func(r receipt) bool { return s.covering(r) > upTo })
-	}
 	slices.SortFunc(found, oldestFirst)
 	for found = found[:min(len(found), most)]; len(found) > 0; {
 		dir := found[0].Path.Dir
 		here := slices.DeleteFunc(slices.Clone(found), func(r receipt) bool { return r.Path.Dir != dir })
 		found = slices.DeleteFunc(found, func(r receipt) bool { return r.Path.Dir == dir })
-		n, err := s.remove(here, upTo)
+		// Forgetting up to now covers the whole backlog, so the rest of the drain need not write it again.
+		n, err := s.remove(here, s.floor)
 		deleted += n
 		if err == nil {
 			err = s.prune(dir, bucketDirOf(dir))

@@ -25,7 +25,7 @@ type sweep struct {
 func newSweep(p *recovery.Pass, rules *rule.Set) (*sweep, error) {
 	current, err := p.Settings.Get()
 	now := wall.Nanos(p.Sys.Now())
-	s := snapshot{Dir: p.Dir, ctx: p.Ctx, rules: rules, now: now, floor: p.Floor, locked: true}
+	s := snapshot{Dir: p.Dir, ctx: p.Ctx, rules: rules, now: now, floor: p.Floor}
 	return &sweep{s, p, current}, err
 }
 

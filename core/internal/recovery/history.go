@@ -32,8 +32,8 @@ func orphansIn(p *Pass, dir string) (orphans []names.JobID, err error) {
 		if err != nil {
 			return nil, err
 		}
-		if id, err := names.ParseJobID(entry.Name); err == nil &&
-			history.Path(p.Dir, id) == (names.Path{Dir: dir, File: entry.Name}) {
+		id, err := names.ParseJobID(entry.Name)
+		if err == nil && history.Path(p.Dir, id) == (names.Path{Dir: dir, File: entry.Name}) {
 			ids = append(ids, id)
 		}
 	}

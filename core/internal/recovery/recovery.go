@@ -33,6 +33,8 @@ type cursor struct {
 type Budget struct {
 	Ops  int
 	Time time.Duration
+	// SkipIfBusy leaves the work to whoever has the recovery lock, instead of waiting for it.
+	SkipIfBusy bool
 }
 
 // DefaultBudget is that of a worker's passes too.
@@ -102,9 +104,14 @@ func locked(ctx context.Context, d *queuedir.Dir, budget Budget, do func(*Pass))
 	if err != nil {
 		return Report{}, err
 	}
-	lock, err := d.Store.LockRecovery(ctx)
-	if err != nil {
-		return Report{}, err
+	lock, locked := d.Store.TryLockRecovery()
+	if !locked && budget.SkipIfBusy {
+		return Report{}, nil
+	}
+	if !locked {
+		if lock, err = d.Store.LockRecovery(ctx); err != nil {
+			return Report{}, err
+		}
 	}
 	defer lock.Close()
 	return run(ctx, d, floor, budget, do)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/steadq-go/steadq/core/internal/errs"
 	"github.com/steadq-go/steadq/core/internal/executor"
+	"github.com/steadq-go/steadq/core/internal/records"
 	"github.com/steadq-go/steadq/names"
 )
 
@@ -21,6 +22,9 @@ func piece(i int) names.Path { return names.Path{Dir: "ext", File: "reserve." + 
 // Fill makes the pieces that are missing. While none is, it costs one stat.
 func Fill(disk *executor.Executor) error {
 	if whole, err := disk.Exists(piece(0)); whole || err != nil {
+		return err
+	}
+	if err := records.New(disk).KeepStandIn(); err != nil {
 		return err
 	}
 	filler := make([]byte, pieceSize)

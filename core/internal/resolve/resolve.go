@@ -47,10 +47,10 @@ type queue struct{ *queuedir.Dir }
 func Ticket(ctx context.Context, from, to *queuedir.Dir, t ticket.Ticket, stabilize bool) (Resolution, error) {
 	q, into := queue{from}, queue{to}
 	if t.Queue != q.Format.Queue {
-		return Resolution{}, errs.New(errs.ErrInvalid, "the ticket is for queue %s, but %s is queue %s", t.Queue, q.Root,
-			q.Format.Queue)
+		const foreign = "the ticket is for queue %s, but %s is queue %s"
+		return Resolution{}, errs.New(errs.ErrInvalid, foreign, t.Queue, q.Root, q.Format.Queue)
 	}
-	lock, err := q.Store.LockRecovery(ctx)
+	lock, err := q.Store.AvoidRecovery(ctx)
 	if err != nil {
 		return Resolution{}, err
 	}
@@ -112,8 +112,8 @@ func (q queue) sight(ctx context.Context, t ticket.Ticket, name names.Name) (sig
 	}
 	o.Close()
 	// A transition that never read the header has no digest to compare.
-	if t.Envelope != (format.Digest{}) &&
-		(o.Header.EnvelopeDigest != t.Envelope || o.Header.PayloadLength != t.PayloadLength) {
+	same := o.Header.EnvelopeDigest == t.Envelope && o.Header.PayloadLength == t.PayloadLength
+	if !same && t.Envelope != (format.Digest{}) {
 		return different, nil
 	}
 	return matching, nil

@@ -53,6 +53,13 @@ func (s *Store) begin(ctx context.Context, from names.Path, t ticket.Transition,
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
+	if t.From.State == names.Receipt {
+		held, err := s.HoldReceipt(ctx, from)
+		if err != nil {
+			return nil, err
+		}
+		defer held.Close()
+	}
 	committed := strings.HasPrefix(from.Dir, IntentDir)
 	move := executor.Move{From: from, To: c.Path, Into: into.disk, Fresh: c.fresh, Remedy: committed}
 	step, err := s.disk.Begin(move)

@@ -8,18 +8,19 @@ import (
 	"github.com/steadq-go/steadq/core/internal/catalog"
 	"github.com/steadq-go/steadq/core/internal/errs"
 	"github.com/steadq-go/steadq/core/internal/executor"
-	"github.com/steadq-go/steadq/fslinux"
 	"github.com/steadq-go/steadq/names"
 )
 
 // MergeOncePerBoot leaves each job one name. A power cut can leave both ends of a rename, and the
 // stale one must go before any transition, or it could overtake the other. A filesystem that is mounted
 // again counts as a new boot.
+//
+// The lock only spares a crowd the work. A stale name never comes back, so it may be dropped twice, or late.
 func (s *Store) MergeOncePerBoot(ctx context.Context) error {
 	if done, err := s.isMerged(); done || err != nil {
 		return err
 	}
-	lock, err := s.disk.Lock(ctx, RecoveryLock, fslinux.Exclusive)
+	lock, err := s.lockIfSoon(ctx)
 	if err != nil {
 		return err
 	}
@@ -27,7 +28,14 @@ func (s *Store) MergeOncePerBoot(ctx context.Context) error {
 	if done, err := s.isMerged(); done || err != nil {
 		return err
 	}
-	if err := s.Merge(ctx); err != nil {
+	twins, err := s.Twins(ctx)
+	if s.Merged() {
+		return nil // by another, so jobs have been moving under this walk
+	}
+	if err == nil {
+		err = s.dropTwins(ctx, twins)
+	}
+	if err != nil {
 		return err
 	}
 	_ = s.RecordMerged() // without the record, the next handle merely looks again
@@ -54,12 +62,17 @@ func (s *Store) RefuseUnchecked() error {
 }
 
 // Merge finds every job with several names and keeps the one that has Precedence. It changes
-// nothing if the filesystem's link counts are wrong. The caller holds the recovery lock.
+// nothing if the filesystem's link counts are wrong.
 func (s *Store) Merge(ctx context.Context) error {
 	twins, err := s.Twins(ctx)
 	if err != nil {
 		return err
 	}
+	return s.dropTwins(ctx, twins)
+}
+
+// dropTwins also drops the stale names that jobs have left in other queues.
+func (s *Store) dropTwins(ctx context.Context, twins [][2]catalog.Entry) error {
 	for _, pair := range twins {
 		if err := s.dropTwin(ctx, pair[0], pair[1]); err != nil {
 			return err

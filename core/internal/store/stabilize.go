@@ -2,11 +2,17 @@ package store
 
 import (
 	"cmp"
+	"context"
+	"time"
 
 	"github.com/steadq-go/steadq/core/internal/catalog"
 	"github.com/steadq-go/steadq/core/internal/errs"
 	"github.com/steadq-go/steadq/core/internal/executor"
+	"github.com/steadq-go/steadq/names"
 )
+
+// compactionWait bounds the wait for a compaction of the same receipt, since an ack takes no context.
+const compactionWait = 5 * time.Second
 
 // rewrite writes a job's directory entry again, by renaming it to its next generation and back. A
 // failed fsync leaves the entry's block marked clean, so no later fsync would write it otherwise. If
@@ -16,9 +22,8 @@ func (s *Store) rewrite(entry catalog.Entry) ([]*executor.Step, error) {
 	alias.Generation++
 	away := s.layout.Path(alias)
 	var steps []*executor.Step
-	for _, move := range []executor.Move{{From: entry.Path, To: away, Remedy: true},
-		{From: away, To: entry.Path, Remedy: true}} {
-		step, err := s.disk.Begin(move)
+	for _, ends := range [][2]names.Path{{entry.Path, away}, {away, entry.Path}} {
+		step, err := s.disk.Begin(executor.Move{From: ends[0], To: ends[1], Remedy: true})
 		if err != nil {
 			return steps, err
 		}
@@ -44,6 +49,15 @@ func (s *Store) StabilizeAll(entries []catalog.Entry) (err error) {
 // Stabilize makes a visible name durable, even if an earlier barrier for it failed, and then the
 // absence of the names that the job had in the directories left. ENOENT means that it has moved on.
 func (s *Store) Stabilize(entry catalog.Entry, left ...string) error {
+	if entry.Name.State == names.Receipt {
+		waiting, cancel := context.WithTimeout(context.Background(), compactionWait)
+		defer cancel()
+		held, err := s.HoldReceipt(waiting, entry.Path)
+		if err != nil {
+			return err
+		}
+		defer held.Close()
+	}
 	steps, err := s.rewrite(entry)
 	s.disk.Commit(steps...)
 	for _, step := range steps {

@@ -3,7 +3,10 @@
 package wall
 
 import (
+	"cmp"
 	"context"
+	"errors"
+	"fmt"
 	"math"
 	"sync/atomic"
 	"time"
@@ -16,11 +19,15 @@ import (
 	"github.com/steadq-go/steadq/names"
 )
 
-// The watermark and the lock that guards advancing it.
-var (
-	MarkPath = names.Path{Dir: "control", File: "wall-watermark"}
-	LockPath = names.Path{Dir: "control", File: "wall-watermark.lock"}
-)
+// MarkPath is the watermark.
+var MarkPath = names.Path{Dir: "control", File: "wall-watermark"}
+
+// Lock keeps out the programs that rely on it alone to write the watermark. Those who use
+// [executor.Executor.Swap] share it, so none of them waits for another.
+var Lock = executor.Lock{
+	Path: names.Path{Dir: "control", File: "wall-watermark.lock"}, Mode: fslinux.Shared,
+	Holder: "an older program that is advancing the watermark",
+}
 
 // Clock reads and advances one queue's watermark.
 type Clock struct {
@@ -34,14 +41,17 @@ type Clock struct {
 
 // New takes the queue's delayed bucket width.
 func New(disk *executor.Executor, width uint64) *Clock {
-	return &Clock{disk: disk, width: width, recording: gate.New(),
-		mark: executor.Follow(disk, MarkPath, func(data []byte) (format.Watermark, error) {
-			mark, err := format.DecodeWatermark(data)
-			if err != nil {
-				err = errs.Repair.Errorf(errs.ErrCorrupt, "%s is damaged (%v)", disk.Abs(MarkPath.String()), err)
-			}
-			return mark, err
-		})}
+	c := &Clock{disk: disk, width: width, recording: gate.New()}
+	c.mark = executor.Follow(disk, MarkPath, c.decode)
+	return c
+}
+
+func (c *Clock) decode(data []byte) (format.Watermark, error) {
+	mark, err := format.DecodeWatermark(data)
+	if err != nil {
+		err = errs.Repair.Errorf(errs.ErrCorrupt, "%s is damaged (%v)", c.disk.Abs(MarkPath.String()), err)
+	}
+	return mark, err
 }
 
 // Nanos returns t in Unix nanoseconds, saturating at both ends.
@@ -100,10 +110,10 @@ func (c *Clock) Floor(ctx context.Context) (uint64, error) {
 	if err != nil || c.recorded(floor, mark) {
 		return floor, err
 	}
-	// One goroutine records the bucket for all. Otherwise each would poll for the lock, and sync.
+	// One goroutine records the bucket for all. Otherwise each would write a draft, and sync.
 	if !c.recording.TryEnter() {
 		if err := c.recording.Enter(ctx); err != nil {
-			return floor, err
+			return floor, fmt.Errorf("%w while waiting for the watermark to be advanced", err)
 		}
 		floor, mark, err = c.read()
 	}
@@ -129,24 +139,48 @@ func (c *Clock) recorded(floor uint64, mark format.Watermark) bool {
 	return bucket == c.durable.Load() && names.Bucket(bucket) <= mark.Bucket
 }
 
-// advance looks again once it has the lock, so a crowd makes one write.
 func (c *Clock) advance(ctx context.Context, bucket names.Bucket) error {
-	lock, err := c.disk.Lock(ctx, LockPath, fslinux.Exclusive)
+	return c.swap(ctx, func() ([]byte, error) {
+		mark, err := c.Mark()
+		if err == nil && mark.Bucket >= bucket {
+			err = executor.ErrKeep
+		}
+		return format.Watermark{Bucket: bucket, Sequence: mark.Sequence + 1}.Encode(), err
+	})
+}
+
+func (c *Clock) swap(ctx context.Context, next func() ([]byte, error)) error {
+	lock, err := c.disk.Lock(ctx, Lock)
 	if err != nil {
 		return err
 	}
 	defer lock.Close()
-	mark, err := c.Mark()
-	if err != nil {
-		return err
-	} else if mark.Bucket >= bucket {
-		return c.disk.SyncDir(MarkPath.Dir)
-	}
-	return c.disk.WriteFile(MarkPath, format.Watermark{Bucket: bucket, Sequence: mark.Sequence + 1}.Encode(), 0)
+	return c.disk.Swap(ctx, MarkPath, next)
 }
 
-// Reset sets the watermark to the machine's clock, whatever it held. The caller excludes other writers.
-func (c *Clock) Reset(sequence uint64) error {
-	mark := format.Watermark{Bucket: names.Bucket(Nanos(c.disk.Sys.Now()) / c.width), Sequence: sequence}
-	return c.disk.WriteFile(MarkPath, mark.Encode(), 0)
+// fromClock returns a watermark for the machine's clock.
+func (c *Clock) fromClock(sequence uint64) []byte {
+	return format.Watermark{Bucket: names.Bucket(Nanos(c.disk.Sys.Now()) / c.width), Sequence: sequence}.Encode()
+}
+
+// Create writes the first watermark of a queue that nobody uses yet.
+func (c *Clock) Create() error { return c.disk.WriteFile(MarkPath, c.fromClock(0), 0) }
+
+// Reset sets the watermark to the machine's clock, even if that is earlier.
+func (c *Clock) Reset(ctx context.Context) error {
+	return c.swap(ctx, func() ([]byte, error) {
+		mark, err := c.Mark()
+		return c.fromClock(mark.Sequence + 1), err
+	})
+}
+
+// Rebuild is Reset for a watermark that is missing or damaged. It leaves a sound one alone.
+func (c *Clock) Rebuild(ctx context.Context) error {
+	return c.swap(ctx, func() ([]byte, error) {
+		_, err := c.Mark()
+		if errors.Is(err, errs.ErrCorrupt) {
+			return c.fromClock(0), nil
+		}
+		return nil, cmp.Or(err, executor.ErrKeep)
+	})
 }

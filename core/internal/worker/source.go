@@ -186,15 +186,16 @@ func (s *source) recoverClaim(unknown *store.Unknown) *engine.Lease {
 
 // keepHouse runs recovery for as long as jobs are being taken.
 func (s *source) keepHouse() {
-	sys := s.w.Sys
+	sys, budget := s.w.Sys, recovery.DefaultBudget
+	budget.SkipIfBusy = true
 	var nextPruning time.Duration
 	for pause := time.Duration(0); gate.Sleep(s.w.claiming, pause) == nil; {
 		begun := sys.Boottime()
-		report, err := s.Queue.Recover(s.w.claiming, recovery.DefaultBudget)
+		report, err := s.Queue.Recover(s.w.claiming, budget)
 		if err != nil && s.w.claiming.Err() == nil {
 			s.trouble("tidy the queue", err)
 		}
-		// Most of a longer pass was spent waiting for the lock.
+		// Most of a longer pass was spent waiting, or merging after a boot.
 		cost := min(sys.Boottime()-begun, 200*time.Millisecond)
 		pause = max(passEvery, passShare*cost)
 		if report.Exhausted && report.Ops > 0 {

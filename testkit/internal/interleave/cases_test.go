@@ -146,7 +146,7 @@ var scenarios = []scenario{
 	{name: "watermark advance", size: medium, setup: func(s stage) {
 		s.open(skewed(time.Minute)).goPut("earlier")
 		s.open(skewed(time.Hour)).goPut("later")
-	}, check: watermarkCoversJobs, outcomes: []string{"done, done"}},
+	}, isStep: touchesWatermark, check: watermarkCoversJobs, outcomes: []string{"done, done"}},
 
 	{name: "shared barrier of two puts", setup: func(s stage) {
 		u := s.open()
@@ -193,6 +193,12 @@ func renameOrBarrier(c *hook.Call) bool { return c.Op == hook.Rename || c.Op == 
 func changesOrLooksInReady(c *hook.Call) bool {
 	return interleave.Interferes(c) &&
 		(c.Mutates() && c.Op != hook.Create || c.Op == hook.Lock || strings.HasPrefix(c.Path, "ready/"))
+}
+
+// touchesWatermark picks the calls on the watermark and its drafts, and the listing that finds those.
+func touchesWatermark(c *hook.Call) bool {
+	named := strings.Contains(c.Path+c.To, "wall-watermark") && !strings.HasSuffix(c.Path, ".lock")
+	return interleave.Interferes(c) && (named || c.Op == hook.ReadDir && c.Path == "ext")
 }
 
 // watermarkCoversJobs demands that no job is from a later bucket than the watermark.

@@ -46,9 +46,10 @@ func ignoreLostRace() hook.Interceptor {
 	}
 }
 
-func skipLocks() hook.Interceptor {
+// spareDrafts leaves a rival's draft of the watermark in place.
+func spareDrafts() hook.Interceptor {
 	return func(c *hook.Call) error {
-		if c.Op == hook.Lock {
+		if c.Op == hook.Unlink && strings.HasPrefix(c.Path, "ext/.wall-watermark-") {
 			return nil
 		}
 		return c.Run()
@@ -65,7 +66,7 @@ func TestPlantedRacesAreFound(t *testing.T) {
 		{"shared barrier of two puts", joinRunningSync, "is lost"},
 		{"claim against claim", ignoreLostRace, "went back to generation"},
 		{"ack against reap", ignoreLostRace, "has come back"},
-		{"watermark advance", skipLocks, "the watermark fell back"},
+		{"watermark advance", spareDrafts, "the watermark fell back"},
 	} {
 		t.Run(c.scenario, func(t *testing.T) {
 			s := scenarios[slices.IndexFunc(scenarios, func(s scenario) bool { return s.name == c.scenario })]
