@@ -101,8 +101,8 @@ func (d *dashboard) act(r *http.Request) (reply, int) {
 	answer, err := watched.carryOut(context.WithoutCancel(r.Context()), do)
 	switch {
 	case errors.Is(err, context.DeadlineExceeded):
-		const late = "There is no answer yet, and it may still happen. Watch the page before you try again."
-		return reply{Message: late}, http.StatusGatewayTimeout
+		const late = "There is no answer yet, and it may still happen. Watch the page before you try again. (%s)"
+		return reply{Message: fmt.Sprintf(late, explain(err))}, http.StatusGatewayTimeout
 	case err != nil:
 		return reply{Message: explain(err)}, http.StatusConflict
 	case answer.Question != nil:

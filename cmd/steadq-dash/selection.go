@@ -207,6 +207,7 @@ func (s *selection) carryOut(ctx context.Context, q *core.Queue) (reply, error) 
 			done, last = done+1, result.ID
 		case errors.Is(err, core.ErrNotFound):
 			movedOn++
+		case errors.Is(err, context.DeadlineExceeded) && len(s.jobs) > 1: // it is among the rest
 		default:
 			failure = cmp.Or(failure, err)
 		}
