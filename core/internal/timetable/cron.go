@@ -75,7 +75,7 @@ func parseFields(expression string) (*Cron, error) {
 			return nil, fmt.Errorf("the list %.80q has an empty item", field)
 		}
 	}
-	parser := cron.NewParser(cron.Minute | cron.Hour | cron.Dom | cron.Month | cron.Dow | cron.LenientSteps)
+	parser := cron.MustNewParser(cron.Minute | cron.Hour | cron.Dom | cron.Month | cron.Dow | cron.LenientSteps)
 	parsed, err := parser.Parse(strings.Join(fields, " "))
 	if err != nil {
 		return nil, err
