@@ -1,16 +1,14 @@
 package core
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 
+	"github.com/steadq-go/steadq/core/internal/admin"
 	"github.com/steadq-go/steadq/core/internal/attachments"
 	"github.com/steadq-go/steadq/core/internal/catalog"
-	"github.com/steadq-go/steadq/core/internal/errs"
 )
 
 // ResultWriter returns the writer of the job's result, which is empty until it is written to. Ack makes the result
@@ -99,23 +97,10 @@ func (q *Queue) openResult(ctx context.Context, job catalog.Entry) (PayloadReade
 // Members returns the ids of a group's members, in the order of delivery. One that is acked is among them for as
 // long as its receipt is kept, so a job that waited for the group can read their results.
 func (q *Queue) Members(ctx context.Context, group string) ([]JobID, error) {
-	if group == "" {
-		return nil, errs.New(ErrInvalid, "a group's name cannot be empty")
-	}
-	var members []JobID
-	for job, err := range q.Jobs(ctx, &Filter{States: []State{Delayed, Ready, Leased, Dead}}) {
-		if err != nil {
+	return call(q, func() ([]JobID, error) {
+		if err := ctx.Err(); err != nil {
 			return nil, err
-		} else if job.Group == group {
-			members = append(members, job.ID)
 		}
-	}
-	// These come second, since a member is noted before it is acked.
-	acked, err := call(q, func() ([]JobID, error) { return attachments.NotedMembers(q.dir, group) })
-	if err != nil {
-		return nil, err
-	}
-	members = append(members, acked...)
-	slices.SortFunc(members, func(a, b JobID) int { return bytes.Compare(a[:], b[:]) })
-	return slices.Compact(members), nil
+		return admin.Members(q.engine, group)
+	})
 }

@@ -51,7 +51,7 @@ func newWorker(c *call, f *workFlags) *worker {
 		}
 	}
 	w.output, w.observers = o, []func(core.TaskResult){w.report.result}
-	f.keep.Merged = o.Stdout == o.Stderr || f.logDir != ""
+	f.keep.Merged, f.keep.Answers = o.Stdout == o.Stderr || f.logDir != "", f.persistent
 	w.capture = append(w.capture, f.keep.Capture)
 	if f.arg {
 		w.prepare = append(w.prepare, attempt.PayloadArgument)

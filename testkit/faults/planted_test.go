@@ -74,7 +74,7 @@ var shardNumber = regexp.MustCompile(`/000[01]\b`)
 // unless the table says why it cannot. An ordinary run takes the common operations; -planted takes all.
 func TestDroppedBarriers(t *testing.T) {
 	common := []string{"put", "put-delayed", "put-advancing-watermark", "claim", "ack", "renew", "retry", "retry-later",
-		"release", "bury", "batch-put"}
+		"release", "bury", "batch-put", "result"}
 	var idle, alone, withRepeats, excused int
 	for _, s := range scenarios() {
 		if !*planted && !slices.Contains(common, s.name) {

@@ -2,8 +2,8 @@
 //
 // A trial reads every byte as the crash left it, recovers, runs the deep check, puts each key again, and
 // leases and acks all that is left. It enters its own calls in a copy of the ledger, and applies every
-// rule again after each of those stages. The rules are in three files: calls.go for what callers were
-// told, files.go for what is on disk, and coordination.go for keys, limits, groups and atomic batches.
+// rule again after each of those stages. The rules are in four files: calls.go for what callers were
+// told, files.go for what is on disk, results.go, and coordination.go for keys, limits, groups and atomic batches.
 package judge
 
 import (
@@ -168,6 +168,7 @@ func (t *trial) check(found snapshot) {
 	t.checkFiles()
 	t.checkProgress(before)
 	t.checkCoordination()
+	t.checkResults()
 }
 
 // checkSettled applies the rules that hold once the queue has been used.

@@ -173,6 +173,8 @@ type Entry struct {
 	Holder uint64 `json:",omitzero"`
 	// Until is a time before which the lease that this call makes or renews cannot have expired.
 	Until time.Duration `json:",omitzero"`
+	// Result is the token of a lease whose ack has a result, which is [ResultFor] that.
+	Result names.Token `json:",omitzero"`
 
 	Rules
 	// Answer is the id that a put with a key returned. If it is known to be another job's, the put is

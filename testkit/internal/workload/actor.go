@@ -141,9 +141,9 @@ func (a *actor) take() (held, bool) {
 }
 
 // beginOn enters a call that uses a lease.
-func (a *actor) beginOn(h held, op ledger.Op) ledger.Entry {
+func (a *actor) beginOn(h held, op ledger.Op) ledger.Entry { return a.begin(a.entryOn(h, op)) }
+
+func (a *actor) entryOn(h held, op ledger.Op) ledger.Entry {
 	job := h.Job()
-	return a.begin(ledger.Entry{
-		Op: op, Job: h.job, ID: job.ID, Generation: job.Generation + 1, Exact: true, Holder: h.holder,
-	})
+	return ledger.Entry{Op: op, Job: h.job, ID: job.ID, Generation: job.Generation + 1, Exact: true, Holder: h.holder}
 }

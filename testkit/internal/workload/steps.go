@@ -27,6 +27,7 @@ var steps = []step{
 	{2, (*actor).reuseKey},
 	{6, (*actor).claim},
 	{7, (*actor).settle},
+	{3, (*actor).answer},
 	{2, (*actor).renew},
 	{1, (*actor).abandon},
 	{2, func(a *actor, ctx context.Context) { a.together(ctx, a.q.Batch()) }},

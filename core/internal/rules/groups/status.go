@@ -42,6 +42,15 @@ func StatusOf(ctx context.Context, d *queuedir.Dir, group rule.Subject) (Status,
 	return s.status(group)
 }
 
+// Unfinished returns the members that still hold a group back, or are not yet known not to.
+func Unfinished(d *queuedir.Dir, group rule.Subject) (ids []names.JobID, err error) {
+	members, err := New(rule.NewParking(d)).members(group)
+	for _, m := range members {
+		ids = append(ids, m.id)
+	}
+	return ids, err
+}
+
 func (s survey) status(group rule.Subject) (status Status, err error) {
 	members, err := s.members(group)
 	for i := 0; i < len(members) && err == nil; i++ {
