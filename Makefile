@@ -17,7 +17,7 @@ $(BIN)/%: FORCE
 	CGO_ENABLED=0 $(GO) build -trimpath -buildvcs=false \
 		-ldflags '-s -X main.version=$(VERSION) -X main.commit=$(COMMIT)' -o $@ ./cmd/$*
 
-demo: $(BIN)/steadq ## checksum a few hundred files, and kill the worker half way
+demo: $(BIN)/steadq ## checksum a few hundred files, with a kill part-way
 	@docs/demo.sh $<
 
 test: ## the short tests, which need only Go and a C compiler

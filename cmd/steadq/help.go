@@ -54,9 +54,11 @@ Results go to stdout and remarks to stderr. Exit codes:
   6   an I/O failure, or a path that does not exist
   64  a usage error, or an unsupported filesystem or format`,
 	examples: `# Compress every log, four at a time, and carry on after a crash
+find . -name '*.log' | steadq run .packed -j 4 -- gzip -kf --
+# A queue that lasts, a worker, and a job whose answer is printed
 steadq init jobs
-find . -name '*.log' | steadq put jobs --lines
-steadq work jobs --concurrency 4 --until-empty --fail-on-dead --arg -- gzip -kf --`,
+steadq work jobs -- tr a-z A-Z >/dev/null &
+echo hello | steadq put jobs --wait`,
 }
 
 func writeHelp(w io.Writer, cmd *command) error {

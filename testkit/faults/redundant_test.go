@@ -19,5 +19,8 @@ var redundant = []redundancy{
 	{`^remove-tied: sync ext/keys/`, "a key's record that comes back names a job that is gone"},
 	{`^key-duplicate.*TEMP`, "the file is synced before the key is looked up, and then discarded"},
 	{`^receipt-compact.*: sync receipts/`, "a receipt that comes back whole is as good as a compact one"},
+	{`^result-after-kill: sync ext/output/results/`, "it writes again what a killed holder left; result-after-failed-barrier shows the need"},
+	{`^result-(expire|swept): sync (tmp|ext)`,
+		"a result that comes back is swept again, and receipt-expire checks the record of what is forgotten"},
 	{`^ack-on-a-full-disk: sync ext #`, "a piece of the reserve that comes back only takes up space"},
 }
