@@ -213,7 +213,7 @@ func move(w *world) { w.mutate(func(id core.JobID) error { return w.q.Move(ctx, 
 
 var moves = []scenario{
 	{name: "move", prepare: steps(makeOther, putOutsider), act: move, verify: inOneQueue},
-	{name: "move-dead-and-tied", prepare: steps(makeOther, putDeadMember), act: move, tidy: dismiss,
+	{name: "move-dead-member", prepare: steps(makeOther, putDeadMember), act: move, tidy: dismiss,
 		verify: func(w *world) {
 			inOneQueue(w)
 			w.checkKey(w.useQueue())

@@ -84,6 +84,7 @@ func (s *sweep) allFaults() (changing, looking []fault) {
 // strike runs the operation with one fault.
 func (s *sweep) strike(f fault) *world {
 	w, struck := s.start(), false
+	w.littered = true
 	w.excuses = append([]error{f.errno, core.ErrPoisoned}, s.excuses...)
 	w.receiptsExpire = w.receiptsExpire || f.errno == syscall.ENOSPC // a full disk is given their space
 	w.during(f.interceptor(w, &struck), s.act)

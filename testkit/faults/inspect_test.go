@@ -36,7 +36,7 @@ func (w *world) inspect(s scenario, options judge.Options) {
 		}
 	}
 	w.removeOutsiders()
-	options.ReceiptsExpire = w.receiptsExpire
+	options.ReceiptsExpire, options.AllowWarnings = w.receiptsExpire, w.littered
 	must(judge.Queue(w.ledger, w.process, root, options))
 }
 

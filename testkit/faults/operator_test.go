@@ -91,6 +91,26 @@ func removedFromKeyAndGroup(w *world) {
 	w.checkFollower(len(jobs) > 0)
 }
 
+// ackUnrecorded leaves a durable ack, whose process died before it had told the key.
+func ackUnrecorded(w *world) {
+	killedAt("ready/", ackOutsider)(w)
+	w.machine.SyncAll()
+}
+
+func removedButKeepsItsKey(w *world) {
+	if !w.receiptsExpire { // a full disk may take the receipt first
+		removed(w)
+	}
+	keepsItsKey(w)
+}
+
+func keepsItsKey(w *world) {
+	w.open()
+	if value(w.q.Enqueue(ctx, nil, &core.JobOptions{Key: "key"})) != w.ids["job"] {
+		failf("the key went with the receipt, before its time was over")
+	}
+}
+
 // removeUnticketed is for a quarantined file or a mere record, which has no job's name for a ticket to hold.
 func removeUnticketed(w *world) {
 	w.tell("remove", func() error { return w.q.Remove(ctx, w.ids["job"]) })
@@ -121,18 +141,12 @@ func purge(w *world) {
 var removals = []scenario{
 	{name: "remove", prepare: steps(put(nil), putOutsider), act: remove, verify: removed},
 	{name: "remove-unjournaled", prepare: steps(unjournaled, putOutsider), act: remove, verify: removed},
-	{name: "remove-tied", housekeeping: true, prepare: putDeadMember, act: remove, verify: removedFromKeyAndGroup,
+	{name: "remove-member", housekeeping: true, prepare: putDeadMember, act: remove, verify: removedFromKeyAndGroup,
 		tidy: dismiss},
 	{name: "remove-receipt", prepare: steps(putKeyedOutsider, leaseOutsider, ackOutsider), act: remove,
-		excuses: []error{core.ErrNotFound}, verify: func(w *world) {
-			if !w.receiptsExpire { // a full disk may take the receipt first
-				removed(w)
-			}
-			w.open()
-			if value(w.q.Enqueue(ctx, nil, &core.JobOptions{Key: "key"})) != w.ids["job"] {
-				failf("the key went with the receipt, before its time was over")
-			}
-		}},
+		excuses: []error{core.ErrNotFound}, verify: removedButKeepsItsKey},
+	{name: "remove-receipt-unrecorded", prepare: steps(putKeyedOutsider, leaseOutsider, ackUnrecorded),
+		act: remove, excuses: []error{core.ErrNotFound}, verify: keepsItsKey},
 	{name: "remove-quarantined", prepare: steps(putOutsider, quarantineOutsider), act: removeUnticketed,
 		excuses: []error{core.ErrNotFound}, tidy: dismiss, verify: func(w *world) {
 			agree("the removal", w.told["remove"], len(w.survey().Quarantined) == 0)
@@ -214,7 +228,7 @@ func outsiderIs(what string, state names.State) func(*world) {
 
 var requeues = []scenario{
 	{name: "requeue-dead", prepare: steps(putOutsider, buryOutsider), act: requeue, verify: replacedOnce},
-	{name: "requeue-tied", prepare: putDeadMember, act: requeue, tidy: dismiss, verify: func(w *world) {
+	{name: "requeue-member", prepare: putDeadMember, act: requeue, tidy: dismiss, verify: func(w *world) {
 		replacedOnce(w)
 		w.checkKey(w.jobs(outsider))
 		w.checkFollower(true)

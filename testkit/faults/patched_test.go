@@ -101,9 +101,9 @@ var patches = []patch{
 		tests: "TestFaults/^remove$", want: "was made stable|the removal was committed",
 	},
 	{
-		name: "a key that outlives its time", file: "core/internal/coord/keys.go",
-		old:   ">= wall.Add(acked, r.TTL)",
-		new:   "> wall.Add(acked, r.TTL)",
+		name: "a key that outlives its time", file: "core/internal/rules/keys/keys.go",
+		old:   ">= wall.Add(acked, ttl)",
+		new:   "> wall.Add(acked, ttl)",
 		dir:   "../internal/oracle",
 		tests: "TestCoreFollowsTheRoster", want: "the model allows only",
 	},

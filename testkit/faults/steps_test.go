@@ -239,7 +239,7 @@ func (w *world) failing(prefix string, do func(*world)) {
 		if struck || c.Op != hook.Sync || !strings.HasPrefix(c.Path, prefix) {
 			return c.Run()
 		}
-		struck, w.lostPages = true, true
+		struck, w.lostPages, w.littered = true, true, true
 		return w.process.FailSync(c.FD)
 	}, do)
 	w.excuses = nil

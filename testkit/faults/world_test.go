@@ -88,6 +88,8 @@ type promises struct {
 	outsiders      bool
 	receiptsExpire bool
 	unjournaled    bool
+	// littered says that a call has failed, and may have left something harmless behind.
+	littered bool
 }
 
 func (p *promises) clone() *promises {

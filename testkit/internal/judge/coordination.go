@@ -83,14 +83,15 @@ func (t *trial) checkKeyExpiry() {
 		}
 		for _, tag := range t.tags {
 			put := t.jobs[tag].Put()
-			acked := func(e ledger.Entry) bool {
-				return e.Op == ledger.Ack && e.Outcome == ledger.Committed && e.At < put.Began
+			expired := func(e ledger.Entry) bool {
+				return e.Op == ledger.Ack && e.Outcome == ledger.Committed && e.At < put.Began &&
+					e.Time+max(first.KeyTTL, 0) < put.BeganTime
 			}
 			switch {
 			case !put.Timed || !put.SameKey(first.Rules) || put.Began <= first.At:
 			case put.Outcome == ledger.Committed && put.Time < put.KeyTTL:
 				t.report(WrongKey, put.Job, "took %q from %s before it had expired", put.Key, first.Job)
-			case put.Answer == first.ID && put.BeganTime > put.KeyTTL && history.Has(acked):
+			case put.Answer == first.ID && history.Has(expired):
 				t.report(WrongKey, put.Job, "was called a duplicate of %s, whose key had expired", first.Job)
 			}
 		}

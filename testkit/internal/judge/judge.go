@@ -34,6 +34,8 @@ type Options struct {
 	// Unchecked is for a filesystem without a journal on which e2fsck has not run. Recovery and
 	// leasing may then fail and leave two names, but must make nothing worse.
 	Unchecked bool
+	// AllowWarnings lets the deep check warn, as it may of what a failed call could not clear away.
+	AllowWarnings bool
 	// Repair starts with a repair, and allows files in quarantine. A job that is nowhere else is still lost.
 	Repair bool
 	// LostAndFound is a directory in which a job may be, if it is whole. See [Verdict].Stranded.
@@ -218,9 +220,12 @@ func Recover(ctx context.Context, q *core.Queue) error {
 	return fmt.Errorf("recovery has not finished after %d passes", passes)
 }
 
-// deepCheck asks core's own check, which users will run after a crash. Even a warning is a finding.
+// deepCheck asks core's own check, which users will run after a crash.
 func (t *trial) deepCheck(ctx context.Context) {
 	found := func(f core.Finding) {
+		if f.Warning && t.AllowWarnings {
+			return
+		}
 		kind := Unclean
 		if f.Kind == "stray_file" {
 			kind = Stray

@@ -116,7 +116,7 @@ type Rules struct {
 	Key    string        `json:",omitzero"`
 	Unique bool          `json:",omitzero"` // Key is the payload
 	KeyTTL time.Duration `json:",omitzero"`
-	// Timed says that KeyTTL counts from time 0 of the ledger, so that its end can be judged.
+	// Timed says that KeyTTL counts from between time 0 of the ledger and the ack, so its end can be judged.
 	Timed    bool   `json:",omitzero"`
 	LimitKey string `json:",omitzero"`
 	Limit    int    `json:",omitzero"`

@@ -32,12 +32,12 @@ func (a *actor) rules() (t ledger.Rules) {
 }
 
 // withKey is for puts in a batch, whose result tells a duplicate from a new job. Of an era's three
-// keys one ends at the ack, one expires in the middle of the era, and one outlasts the run.
+// keys one ends at the ack, one may expire from the middle of the era, and one outlasts the run.
 func (a *actor) withKey(t ledger.Rules) ledger.Rules {
 	now, kind := a.ledger.Elapsed()/era, a.random.IntN(3)
 	t.Key, t.Unique = fmt.Sprint("key ", int(now), kind), (int(now)+kind)%2 == 0
 	t.KeyTTL = [...]time.Duration{-1, now*era + era/2, ledger.LastingKey}[kind]
-	t.Timed = true // a Machine dates every ack to the start
+	t.Timed = true // a Machine dates an ack that nobody has recorded to the start
 	return t
 }
 
