@@ -101,10 +101,6 @@ func removedButKeepsItsKey(w *world) {
 	if !w.receiptsExpire { // a full disk may take the receipt first
 		removed(w)
 	}
-	keepsItsKey(w)
-}
-
-func keepsItsKey(w *world) {
 	w.open()
 	if value(w.q.Enqueue(ctx, nil, &core.JobOptions{Key: "key"})) != w.ids["job"] {
 		failf("the key went with the receipt, before its time was over")
@@ -146,7 +142,7 @@ var removals = []scenario{
 	{name: "remove-receipt", prepare: steps(putKeyedOutsider, leaseOutsider, ackOutsider), act: remove,
 		excuses: []error{core.ErrNotFound}, verify: removedButKeepsItsKey},
 	{name: "remove-receipt-unrecorded", prepare: steps(putKeyedOutsider, leaseOutsider, ackUnrecorded),
-		act: remove, excuses: []error{core.ErrNotFound}, verify: keepsItsKey},
+		act: remove, excuses: []error{core.ErrNotFound}, verify: removedButKeepsItsKey},
 	{name: "remove-quarantined", prepare: steps(putOutsider, quarantineOutsider), act: removeUnticketed,
 		excuses: []error{core.ErrNotFound}, tidy: dismiss, verify: func(w *world) {
 			agree("the removal", w.told["remove"], len(w.survey().Quarantined) == 0)

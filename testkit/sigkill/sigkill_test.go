@@ -117,8 +117,19 @@ func killInTurn(t *testing.T, seed uint64) (jobs int) {
 	verdict := workload.Crash{Dir: queue, Entries: entries}.Judge(t.Context(), judge.Options{})
 	for _, finding := range verdict.Findings {
 		t.Error(finding)
+		logCalls(t, entries, finding.Job)
 	}
 	return verdict.Jobs
+}
+
+// logCalls shows the calls on a job, and on those with its key: a run cannot be repeated.
+func logCalls(t *testing.T, entries []ledger.Entry, job ledger.Tag) {
+	jobs := ledger.Histories(entries)
+	for _, e := range entries {
+		if e.Job == job || jobs[e.Job].Put().SameKey(jobs[job].Put().Rules) {
+			t.Log(e.At, e)
+		}
+	}
 }
 
 func TestKilledProcessesBreakNoPromise(t *testing.T) {

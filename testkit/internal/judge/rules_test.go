@@ -23,7 +23,7 @@ var id = names.JobID{7}
 
 // try applies every rule to a disk that has been recovered, on which "job" has that id.
 func try(entries []ledger.Entry, found snapshot) Verdict {
-	t := &trial{ledger: ledger.Of(entries...), byID: map[names.JobID]ledger.Tag{id: "job"}}
+	t := &trial{ledger: ledger.Of(entries...), dirs: []string{""}, byID: map[names.JobID]ledger.Tag{id: "job"}}
 	t.readLedger()
 	t.check(found)
 	t.checkSettled()

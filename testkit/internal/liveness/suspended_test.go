@@ -105,7 +105,7 @@ func (s *suspension) run() {
 
 	s.after(s.world)
 	s.othersGoOn()
-	s.rivalsGiveUp()
+	s.rivalsGiveUp(s.problems)
 	cut := s.clone()
 
 	close(resume)
@@ -127,15 +127,15 @@ func (s *suspension) othersGoOn() {
 }
 
 // rivalsGiveUp requires that a wait ends with its context, and that its error says what it was for.
-func (s *suspension) rivalsGiveUp() {
+func (s *suspension) rivalsGiveUp(found problems) {
 	for _, name := range slices.Sorted(maps.Keys(rivals)) {
 		u := s.start((*hook.Call).Run)
 		u.patience, u.allowed = 50*time.Millisecond, overtaken
 		err := u.run(rivals[name])
 		if !errors.Is(err, context.DeadlineExceeded) {
-			s.problems.add(s.place, name, err)
+			found.add(s.place, name, err)
 		} else if !strings.Contains(err.Error(), "waiting") {
-			s.problems.add(s.place, name, fmt.Errorf("%w, which does not say what it was waiting for", err))
+			found.add(s.place, name, fmt.Errorf("%w, which does not say what it was waiting for", err))
 		}
 	}
 }
