@@ -13,8 +13,8 @@ import (
 var layers = [][]string{
 	{"errs", "gate", "roundrobin", "health"},
 	{"executor", "ticket", "timetable"},
-	{"records", "reserve", "wall", "catalog"},
-	{"counters", "settings"},
+	{"records", "wall", "catalog"},
+	{"counters", "settings", "reserve"},
 	{"store"},
 	{"queuedir"},
 	{"history", "order", "resolve", "doctor"},

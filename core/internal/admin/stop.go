@@ -47,7 +47,7 @@ func Cancel(ctx context.Context, e *engine.Engine, id names.JobID, started time.
 	// A worker shows a job only once its claim is durable, so a fresh lease may seem to have no holder.
 	const patience = time.Second
 	deadline := e.Sys.Boottime() + patience
-	return gate.Poll(ctx, func() (done bool, err error) {
+	return gate.Await(ctx, "a worker to show job "+id.String(), func() (done bool, err error) {
 		held, err := stopHolder(ctx, e, id, started, registry.Cancel)
 		if err != nil {
 			return false, err
@@ -100,7 +100,7 @@ func stopHolder(
 	// The job may take its grace to stop, and the worker may be suspended meanwhile.
 	const pingEvery = time.Second
 	heard := e.Sys.Boottime()
-	return true, gate.Poll(ctx, func() (bool, error) {
+	return true, gate.Await(ctx, "worker "+worker.ID+" to stop job "+id.String(), func() (bool, error) {
 		_, now, err := holderOf(e, id)
 		if err == nil && now == attempt && e.Sys.Boottime()-heard >= pingEvery {
 			_, err = registry.Send(ctx, e.Disk, worker, registry.Order{Action: registry.Ping})

@@ -11,6 +11,7 @@ import (
 	"github.com/steadq-go/steadq/core/internal/executor"
 	"github.com/steadq-go/steadq/core/internal/gate"
 	"github.com/steadq-go/steadq/core/internal/queuedir"
+	"github.com/steadq-go/steadq/core/internal/reserve"
 	"github.com/steadq-go/steadq/fslinux"
 	"github.com/steadq-go/steadq/names"
 )
@@ -80,6 +81,7 @@ func (r ring) locate(offset int64, most int) (at int64, n int) {
 // Log takes the output of one attempt, and keeps its end. It is safe for many goroutines. What it cannot write,
 // it drops.
 type Log struct {
+	disk *executor.Executor
 	turn gate.Gate
 	file *executor.File // nil if it could not be made
 	ring ring
@@ -87,7 +89,7 @@ type Log struct {
 
 // CreateLog adds to the log if there is one, since a released attempt has the number of the next.
 func CreateLog(d *queuedir.Dir, lease names.Name) *Log {
-	l := &Log{turn: gate.New()}
+	l := &Log{disk: d.Disk, turn: gate.New()}
 	limits, _ := ReadLimits(d) // or else the default applies
 	l.file, _ = createOrOpen(d, logPath(d, lease.ID, lease.Attempt))
 	if l.file != nil {
@@ -103,6 +105,9 @@ func CreateLog(d *queuedir.Dir, lease names.Name) *Log {
 }
 
 func createOrOpen(d *queuedir.Dir, path names.Path) (*executor.File, error) {
+	if err := reserve.Spare(d.Disk); err != nil {
+		return nil, err
+	}
 	file, err := d.Disk.Create(path)
 	if errors.Is(err, syscall.EEXIST) {
 		return d.Disk.Open(path, fslinux.ReadWrite)
@@ -115,7 +120,7 @@ func (l *Log) Append(p []byte) {
 	l.turn.Hold()
 	defer l.turn.Leave()
 	for piece := range slices.Chunk(p, logPiece) {
-		if l.file == nil || l.append(piece) != nil {
+		if l.file == nil || reserve.Spare(l.disk) != nil || l.append(piece) != nil {
 			return
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/steadq-go/steadq/core/internal/queuedir"
+	"github.com/steadq-go/steadq/core/internal/reserve"
 	"github.com/steadq-go/steadq/format"
 	"github.com/steadq-go/steadq/names"
 )
@@ -33,7 +34,9 @@ func memberPath(d *queuedir.Dir, id names.JobID, group string) names.Path {
 // NoteMember records the group of a job that is about to be acked. The group's own records forget it then, and its
 // receipt does when it is compacted. It is advisory; [Draft.Commit] does the same durably.
 func NoteMember(d *queuedir.Dir, id names.JobID, group string) {
-	_ = d.Records.Touch(memberPath(d, id, group)) // an ack must work on a full disk
+	if reserve.Spare(d.Disk) == nil {
+		_ = d.Records.Touch(memberPath(d, id, group)) // an ack must work on a full disk
+	}
 }
 
 // NotedMembers returns, in no order, the jobs that NoteMember has recorded for a group.

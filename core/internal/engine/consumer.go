@@ -41,6 +41,7 @@ type Consumer struct {
 	mu       sync.Mutex
 	rejected map[names.JobID]struct{}
 	aside    map[rule.Subject]map[names.Path]struct{} // see setAside
+	unburied unburied
 }
 
 // NewConsumer returns one that has read nothing yet. Close it.

@@ -84,8 +84,8 @@ func (e *Engine) keepHouseAfter(changes []*store.Change) {
 	budget := recovery.Budget{Ops: max(opsPerAck*int(added.Count), minOpsPerPass), Time: timePerPass}
 	floor := uint64(mark.Bucket) * e.Format.DelayedWidth
 	phases := slices.Concat(receipts.AfterAcks(e.Rules, added), recovery.CleanupPhases())
-	done, _ := recovery.RunHeld(e.closing, e.Dir, floor, phases, budget)
+	done, _ := recovery.RunNow(e.closing, e.Dir, floor, phases, budget)
 	if done.Expired > 0 && !done.Exhausted { // a job's history follows its receipt
-		_, _ = recovery.RunHeld(e.closing, e.Dir, floor, workerPhases(), budget)
+		_, _ = recovery.RunNow(e.closing, e.Dir, floor, workerPhases(), budget)
 	}
 }

@@ -3,12 +3,14 @@ package engine
 import (
 	"cmp"
 	"context"
+	"errors"
 
 	"github.com/steadq-go/steadq/core/internal/attachments"
 	"github.com/steadq-go/steadq/core/internal/catalog"
 	"github.com/steadq-go/steadq/core/internal/counters"
 	"github.com/steadq-go/steadq/core/internal/errs"
 	"github.com/steadq-go/steadq/core/internal/history"
+	"github.com/steadq-go/steadq/core/internal/reserve"
 	"github.com/steadq-go/steadq/core/internal/rule"
 	"github.com/steadq-go/steadq/core/internal/store"
 	"github.com/steadq-go/steadq/names"
@@ -122,5 +124,10 @@ func (e *Engine) moving(ctx context.Context, to *Engine, move func() error) erro
 	if err := e.Forget(ctx); err != nil {
 		return err
 	}
-	return e.WithRoom(move)
+	for {
+		// The other queue is on the same disk, and some of the room goes to its own directories.
+		if err := e.WithRoom(move); !errors.Is(err, errs.ErrNoSpace) || !reserve.Lend(to.Disk) {
+			return err
+		}
+	}
 }

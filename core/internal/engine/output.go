@@ -14,7 +14,7 @@ type output struct {
 }
 
 func (l *Lease) newDraft() *attachments.Draft {
-	return attachments.NewDraft(l.e.Dir, l.Snapshot().Name, l.e.room.Relieve)
+	return attachments.NewDraft(l.e.Dir, l.Snapshot().Name, l.e.room.Spend)
 }
 
 // BeginResult gives the lease an empty result, unless it has one.

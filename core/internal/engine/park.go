@@ -9,6 +9,7 @@ import (
 
 	"github.com/steadq-go/steadq/core/internal/catalog"
 	"github.com/steadq-go/steadq/core/internal/errs"
+	"github.com/steadq-go/steadq/core/internal/reserve"
 	"github.com/steadq-go/steadq/core/internal/rule"
 	"github.com/steadq-go/steadq/core/internal/store"
 	"github.com/steadq-go/steadq/names"
@@ -51,7 +52,7 @@ func (s *search) park() (failure error) {
 	for _, subject := range slices.Sorted(maps.Keys(s.blocked)) {
 		jobs := s.blocked[subject]
 		woken, err := s.e.Rules.Park(s.ctx, subject, jobs)
-		for len(woken) == 0 && s.e.madeRoom(err) {
+		for len(woken) == 0 && s.e.madeRoom(reserve.Keep(err)) {
 			woken, err = s.e.Rules.Park(s.ctx, subject, jobs)
 		}
 		s.view.Note(woken...)

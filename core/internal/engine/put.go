@@ -73,7 +73,7 @@ func (e *Engine) Draft(ctx context.Context, job NewJob) (store.Draft, error) {
 	if err != nil {
 		return store.Draft{}, err
 	}
-	if err := reserve.Fill(e.Disk); err != nil {
+	if err := reserve.Fill(e.Disk, e.Format.Shards); err != nil {
 		return store.Draft{}, err
 	}
 	floor, err := e.Wall.Floor(ctx)

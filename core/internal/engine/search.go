@@ -9,6 +9,7 @@ import (
 	"github.com/steadq-go/steadq/core/internal/errs"
 	"github.com/steadq-go/steadq/core/internal/order"
 	"github.com/steadq-go/steadq/core/internal/recovery"
+	"github.com/steadq-go/steadq/core/internal/reserve"
 	"github.com/steadq-go/steadq/core/internal/rule"
 	"github.com/steadq-go/steadq/core/internal/store"
 	"github.com/steadq-go/steadq/names"
@@ -44,6 +45,8 @@ func (s *search) nextReady() (catalog.Entry, error) {
 		s.request.PreferReady = s.dueRounds >= maxDueRounds
 		pick, err := s.view.Next(s.ctx, &s.request)
 		switch {
+		case err != nil && errors.Is(s.failure, err): // the context ended in a wait, and this says for what
+			return catalog.Entry{}, s.failure
 		case err != nil:
 			return catalog.Entry{}, err
 		case len(pick.Due) > 0:
@@ -60,6 +63,7 @@ func (s *search) nextReady() (catalog.Entry, error) {
 		case s.mayPoll:
 			s.failure = cmp.Or(s.failure, s.poll(true))
 			s.mayPoll = false
+		case s.retryUnburied():
 		default:
 			err = cmp.Or(s.failure, errs.ErrEmpty)
 		}
@@ -89,6 +93,10 @@ func (s *search) passOver(job catalog.Entry, why error) error {
 	}
 	if blocked, ok := errors.AsType[*rule.Blocked](why); ok {
 		return s.note(s.block(blocked.Subject, job))
+	}
+	if errors.Is(why, reserve.ErrKept) {
+		s.leaveUnburied(job.Path, why)
+		return nil
 	}
 	if corrupt, err := s.e.quarantine(why); corrupt {
 		why = err

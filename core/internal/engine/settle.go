@@ -85,6 +85,9 @@ func (l *Lease) begin(how Settlement) (*operation, error) {
 		if err == nil {
 			return l.renamed(&held, change), nil
 		}
+		if e.makeDo(&how, t.To, err) {
+			continue
+		}
 		if err = l.follow(held.Entry, err); err != nil {
 			return l.failed(how, err)
 		}

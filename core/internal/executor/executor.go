@@ -32,6 +32,7 @@ type Executor struct {
 	budget      int // descriptors that this handle tries to stay within
 	presence    Presence
 	serial      atomic.Uint64 // of temporary names
+	wasFull     atomic.Bool
 	poison      atomic.Pointer[error]
 
 	mu    sync.Mutex
@@ -119,8 +120,15 @@ func (x *Executor) fail(call string, path names.Path, errno error) error {
 	if errno == nil {
 		return nil
 	}
-	return errs.System(call, x.Abs(join(path.Dir, path.File)), errno)
+	err := errs.System(call, x.Abs(join(path.Dir, path.File)), errno)
+	if errors.Is(err, errs.ErrNoSpace) {
+		x.wasFull.Store(true)
+	}
+	return err
 }
+
+// WasFull reports whether this handle has ever found the disk full.
+func (x *Executor) WasFull() bool { return x.wasFull.Load() }
 
 func join(dir, name string) string {
 	if dir == "" || name == "" {

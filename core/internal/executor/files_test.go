@@ -189,14 +189,16 @@ func errorOf[T any](_ T, err error) error { return err }
 // TestNoFailureIsSwallowed fails each call of each method in turn.
 func TestNoFailureIsSwallowed(t *testing.T) {
 	for name, use := range map[string]func(*Executor) error{
-		"Do":           func(x *Executor) error { return x.Do(move("dead/b/a", "receipts/b/0/a")) },
-		"WriteFile":    func(x *Executor) error { return x.WriteFile(at("control/a"), []byte(sentence), 0) },
-		"ReadFile":     func(x *Executor) error { return errorOf(x.ReadFile(at("dead/b/a"))) },
-		"Exists":       func(x *Executor) error { return errorOf(x.Exists(at("dead/b/none"))) },
-		"Erase":        func(x *Executor) error { return x.Erase("dead/b", "a") },
-		"MakeDirs":     func(x *Executor) error { return x.MakeDirs("dead/c", "0", "1") },
-		"MakeRoot":     func(x *Executor) error { return MakeRoot(x.Sys, x.Abs("dead/q"), true) },
-		"Lock":         func(x *Executor) error { return errorOf(x.Lock(t.Context(), Lock{Path: at("dead/b/a"), Mode: fslinux.Shared})) },
+		"Do":        func(x *Executor) error { return x.Do(move("dead/b/a", "receipts/b/0/a")) },
+		"WriteFile": func(x *Executor) error { return x.WriteFile(at("control/a"), []byte(sentence), 0) },
+		"ReadFile":  func(x *Executor) error { return errorOf(x.ReadFile(at("dead/b/a"))) },
+		"Exists":    func(x *Executor) error { return errorOf(x.Exists(at("dead/b/none"))) },
+		"Erase":     func(x *Executor) error { return x.Erase("dead/b", "a") },
+		"MakeDirs":  func(x *Executor) error { return x.MakeDirs("dead/c", "0", "1") },
+		"MakeRoot":  func(x *Executor) error { return MakeRoot(x.Sys, x.Abs("dead/q"), true) },
+		"Lock": func(x *Executor) error {
+			return errorOf(x.Lock(t.Context(), Lock{Path: at("dead/b/a"), Mode: fslinux.Shared}))
+		},
 		"OpenOrCreate": func(x *Executor) error { return errorOf(x.OpenOrCreate(at("control/a"))) },
 		"Follow": func(x *Executor) error {
 			followed := Follow(x, at("dead/b/a"), func([]byte) (bool, error) { return true, nil })

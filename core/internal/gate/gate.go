@@ -4,7 +4,6 @@ package gate
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"time"
 )
@@ -58,8 +57,12 @@ func Sleep(ctx context.Context, d time.Duration) error {
 
 // Await is Poll for a wait on another process. When ctx ends, the error says what it was waiting for.
 func Await(ctx context.Context, what string, try func() (done bool, err error)) error {
-	err := Poll(ctx, try)
-	if err != nil && errors.Is(err, ctx.Err()) {
+	var failure error
+	err := Poll(ctx, func() (done bool, _ error) {
+		done, failure = try()
+		return done, failure
+	})
+	if err != nil && failure == nil {
 		return fmt.Errorf("%w while waiting for %s", err, what)
 	}
 	return err

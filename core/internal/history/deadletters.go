@@ -12,6 +12,7 @@ import (
 	"github.com/steadq-go/steadq/core/internal/errs"
 	"github.com/steadq-go/steadq/core/internal/queuedir"
 	"github.com/steadq-go/steadq/core/internal/records"
+	"github.com/steadq-go/steadq/core/internal/reserve"
 	"github.com/steadq-go/steadq/core/internal/ticket"
 	"github.com/steadq-go/steadq/names"
 )
@@ -47,7 +48,10 @@ func NoteDeadLetter(d, to *queuedir.Dir, id names.JobID) error {
 		return err
 	}
 	note := forward{ticket.Target{Queue: to.Format.Queue, Root: []byte(root)}, d.Sys.Now()}
-	return records.Write(d.Records, forwardPath(id), note, 0)
+	if err := reserve.Spare(d.Disk); err != nil {
+		return err
+	}
+	return reserve.Keep(records.Write(d.Records, forwardPath(id), note, 0))
 }
 
 // DeadLetters returns, in order, those of the jobs whose notes count. With no ids it looks at every note.

@@ -9,6 +9,7 @@ import (
 	"github.com/steadq-go/steadq/core/internal/executor"
 	"github.com/steadq-go/steadq/core/internal/queuedir"
 	"github.com/steadq-go/steadq/core/internal/records"
+	"github.com/steadq-go/steadq/core/internal/reserve"
 	"github.com/steadq-go/steadq/names"
 )
 
@@ -19,6 +20,8 @@ const (
 	// These keep a file far below the limit for one that is read whole, even if every byte is escaped.
 	maxEntries = 10
 	maxText    = 4096
+
+	shedAtOnce = 16
 )
 
 // The kinds of failure. Package core documents them.
@@ -61,6 +64,9 @@ func Read(d *queuedir.Dir, id names.JobID) ([]Entry, error) {
 
 // Append adds entries, and drops the oldest if there are too many.
 func Append(d *queuedir.Dir, id names.JobID, added ...Entry) error {
+	if err := reserve.Spare(d.Disk); err != nil {
+		return err
+	}
 	entries, err := Read(d, id)
 	if err != nil {
 		return err
@@ -76,4 +82,15 @@ func Append(d *queuedir.Dir, id names.JobID, added ...Entry) error {
 // Remove deletes a job's history, if it has one.
 func Remove(d *queuedir.Dir, id names.JobID) error {
 	return errs.IgnoreAbsent(d.Disk.Unlink(Path(d, id)))
+}
+
+// Shed deletes a few histories to make room, and reports whether there were any.
+func Shed(d *queuedir.Dir) bool {
+	dirs, _ := d.Catalog.ShardDirs(Dir) // the caller reports the full disk
+	for _, dir := range dirs {
+		if files, _ := d.Records.Names(dir, 0); len(files) > 0 {
+			return d.Disk.Erase(dir, files[:min(len(files), shedAtOnce)]...) == nil
+		}
+	}
+	return false
 }

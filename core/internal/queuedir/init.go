@@ -218,7 +218,7 @@ func (d *Dir) populate(initial settings.Settings) error {
 	if err := d.createEmpty(records.LockPath); err != nil {
 		return err
 	}
-	if err := reserve.Fill(d.Disk); err != nil {
+	if err := reserve.Fill(d.Disk, d.Format.Shards); err != nil {
 		return err
 	}
 	return d.Store.RecordMerged()

@@ -5,7 +5,10 @@ import (
 	"slices"
 	"time"
 
+	"github.com/steadq-go/steadq/core/internal/history"
 	"github.com/steadq-go/steadq/core/internal/queuedir"
+	"github.com/steadq-go/steadq/core/internal/records"
+	"github.com/steadq-go/steadq/core/internal/recovery"
 	"github.com/steadq-go/steadq/core/internal/reserve"
 	"github.com/steadq-go/steadq/core/internal/rule"
 	"github.com/steadq-go/steadq/core/internal/wall"
@@ -15,8 +18,9 @@ import (
 // On a full disk, the oldest shedAtOnce of about shedSample receipts from the oldest buckets go.
 const shedSample, shedAtOnce = 1024, 256
 
-// olderPassWait bounds the wait for a pass of release 1, during which nothing can be forgotten.
-const olderPassWait = 5 * time.Second
+// roomWait bounds a wait for others while room is made, as for a pass of release 1, during which nothing
+// can be forgotten.
+const roomWait = 5 * time.Second
 
 // Room finds space on a full disk.
 type Room struct {
@@ -27,14 +31,35 @@ type Room struct {
 // NewRoom touches nothing on disk.
 func NewRoom(d *queuedir.Dir, rules *rule.Set) *Room { return &Room{d, rules} }
 
-// Make frees something for a consumer, and reports whether it did: receipts, or else some reserve.
-func (r *Room) Make() bool { return r.shed() || reserve.Spend(r.Disk) }
+// Make frees something for a step that will give it back, and reports whether it did: what Spend does,
+// or else what housekeeping would remove, or at last the histories of failures.
+func (r *Room) Make() bool { return r.Spend() || r.tidy() || history.Shed(r.Dir) }
+
+// Spend frees receipts, or else some reserve.
+func (r *Room) Spend() bool { return r.Shed() || reserve.Spend(r.Disk) }
+
+// tidy sweeps idle records, abandoned files and empty directories. Those phases can run beside a pass.
+func (r *Room) tidy() bool {
+	before, statErr := r.Disk.Filesystem()
+	mark, markErr := r.Wall.Mark() // as good as the floor, and it needs no room
+	if statErr != nil || markErr != nil || !r.Store.Merged() {
+		return false
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), roomWait)
+	defer cancel()
+	phases := slices.Concat(recovery.CleanupPhases(), r.rules.Phases())
+	_, _ = recovery.RunNow(ctx, r.Dir, uint64(mark.Bucket)*r.Format.DelayedWidth, phases, recovery.DefaultBudget)
+	_ = r.Disk.SyncDir(records.Dir) // a journal hands blocks out again only after a commit
+	after, err := r.Disk.Filesystem()
+	return err == nil && (after.FreeBytes > before.FreeBytes || after.FreeInodes > before.FreeInodes)
+}
 
 // Relieve deletes receipts if the disk is full. After a put has failed, it gives the next a chance. It
 // reports whether it deleted any.
-func (r *Room) Relieve() bool { return reserve.Short(r.Disk) && r.shed() }
+func (r *Room) Relieve() bool { return reserve.Short(r.Disk) && r.Shed() }
 
-func (r *Room) shed() bool {
+// Shed deletes some of the oldest receipts, and reports whether there were any.
+func (r *Room) Shed() bool {
 	if _, err := r.Settings.Get(); err != nil || !r.Store.Merged() {
 		return false
 	}
@@ -42,7 +67,7 @@ func (r *Room) shed() bool {
 	if err != nil {
 		return false
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), olderPassWait)
+	ctx, cancel := context.WithTimeout(context.Background(), roomWait)
 	defer cancel()
 	s := snapshot{ctx: ctx, Dir: r.Dir, rules: r.rules, now: wall.Nanos(r.Sys.Now()), floor: floor}
 	n, _ := s.shed(shedAtOnce) // the caller reports the full disk

@@ -88,8 +88,8 @@ func RunAside(ctx context.Context, d *queuedir.Dir, phases []Phase, budget Budge
 	return locked(ctx, d, budget, func(p *Pass) { p.through(phases) })
 }
 
-// RunHeld is RunAside for a caller that has the recovery lock, and has just recorded the floor.
-func RunHeld(ctx context.Context, d *queuedir.Dir, floor uint64, phases []Phase, budget Budget) (Report, error) {
+// RunNow is RunAside for a caller that has the floor, and has the recovery lock if its phases need that.
+func RunNow(ctx context.Context, d *queuedir.Dir, floor uint64, phases []Phase, budget Budget) (Report, error) {
 	return run(ctx, d, floor, budget, func(p *Pass) { p.through(phases) })
 }
 
@@ -120,10 +120,11 @@ func locked(ctx context.Context, d *queuedir.Dir, budget Budget, do func(*Pass))
 func run(ctx context.Context, d *queuedir.Dir, floor uint64, budget Budget, do func(*Pass)) (Report, error) {
 	p := &Pass{Ctx: ctx, Dir: d, Floor: floor, budget: budget, started: d.Sys.Boottime()}
 	do(p)
-	if err := ctx.Err(); err != nil {
+	failure := errors.Join(p.failures...)
+	if err := ctx.Err(); err != nil && !errors.Is(failure, err) { // a failure can say what was waited for
 		return p.Report, err
 	}
-	return p.Report, errors.Join(p.failures...)
+	return p.Report, failure
 }
 
 // through returns the name of the phase in which the budget ran out, if it did.

@@ -51,7 +51,7 @@ func Send(ctx context.Context, disk *executor.Executor, to Record, order Order) 
 		return false, err
 	}
 	alive := true
-	err = gate.Poll(ctx, func() (done bool, err error) {
+	err = gate.Await(ctx, "worker "+to.ID+" to answer", func() (done bool, err error) {
 		late := disk.Sys.Boottime()-now >= moment && overdue(disk, to.ID)
 		if alive, err = Alive(disk, to.ID); err != nil {
 			return false, err

@@ -35,7 +35,14 @@ func (c *Change) Entry() catalog.Entry { return catalog.Entry{Name: c.To, Path: 
 func (c *Change) Doubtful() bool { return c.step.Err != nil }
 
 // Begin renames the job at from. An error means that nothing changed: ENOENT that it has moved on.
+// On a full disk a burial may lead to another name than was asked for, which the change has.
 func (s *Store) Begin(ctx context.Context, from names.Path, t ticket.Transition) (*Change, error) {
+	switch {
+	case t.To.State == names.Dead:
+		return s.beginBurial(ctx, from, t)
+	case t.To.State == names.Delayed && t.Operation != ticket.Enqueue:
+		return s.beginLasting(ctx, from, t)
+	}
 	return s.begin(ctx, from, t, s)
 }
 

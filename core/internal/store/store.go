@@ -1,8 +1,8 @@
 // Package store writes, verifies and moves job files. A transition is made in two steps, so that many
 // can share their barriers: [Store.Begin] renames, and [Store.Commit] syncs.
 //
-// It knows nothing of rules, and makes no room on a full disk: it reports ErrNoSpace, having changed
-// nothing, and the engine tries again.
+// It knows nothing of rules, and deletes no receipts on a full disk: it reports ErrNoSpace, having
+// changed nothing, and the engine makes room and tries again.
 package store
 
 import (

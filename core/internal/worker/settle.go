@@ -8,6 +8,7 @@ import (
 	"github.com/steadq-go/steadq/core/internal/engine"
 	"github.com/steadq-go/steadq/core/internal/errs"
 	"github.com/steadq-go/steadq/core/internal/history"
+	"github.com/steadq-go/steadq/core/internal/reserve"
 	"github.com/steadq-go/steadq/core/internal/resolve"
 	"github.com/steadq-go/steadq/core/internal/settings"
 	"github.com/steadq-go/steadq/core/internal/store"
@@ -154,7 +155,8 @@ func (a *attempt) persist(result engine.Result) engine.Result {
 			s.trouble("settle a job", result.Err)
 		}
 		hurried := s.w.running.Err() != nil || s.w.NoWait
-		if (failures >= settleTries || hurried && failures >= hurriedTries) && !s.awaitsSpace(result.Err) {
+		tired := (failures >= settleTries || hurried && failures >= hurriedTries) && !s.awaitsSpace(result.Err)
+		if tired || errors.Is(result.Err, reserve.ErrKept) && !a.makeDo() {
 			if hurried {
 				s.w.fail(result.Err)
 			}
@@ -164,6 +166,13 @@ func (a *attempt) persist(result engine.Result) engine.Result {
 		result = a.settleAgain()
 	}
 	return result
+}
+
+// makeDo keeps a settlement for which there is no room from holding its slot, since the jobs behind it
+// may be what frees some. A retry is made at once. It reports false for a burial, whose lease is left to expire.
+func (a *attempt) makeDo() bool {
+	a.ending.how.At = time.Time{}
+	return a.ending.how.Kind != engine.Bury
 }
 
 func (a *attempt) leaseLost() bool { return errors.Is(context.Cause(a.ctx), errs.ErrLeaseLost) }

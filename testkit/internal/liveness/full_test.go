@@ -59,6 +59,8 @@ var waysOut = map[string]func(*user){
 	"move":                func(u *user) { u.moveEach(); u.purge() },
 	"work":                func(u *user) { u.work(nil, nil) },
 	"failing work":        func(u *user) { u.work(errHandler, nil); u.purge() },
+	"work with output":    func(u *user) { u.workWith(leaveOutput, nil, nil) },
+	"failing with output": func(u *user) { u.workWith(leaveOutput, errHandler, nil); u.purge() },
 	"work to dead letter": func(u *user) { u.work(errHandler, u.letters); u.purge() },
 }
 
@@ -161,11 +163,23 @@ func (u *user) mayHave(op ledger.Op, job core.Job) {
 
 // work runs a worker, which also writes files of its own, until it has nothing to do for a while.
 func (u *user) work(result error, deadLetters *core.Queue) {
+	u.workWith(func(*core.Task) {}, result, deadLetters)
+}
+
+// leaveOutput has a result that cannot be kept show at the ack.
+func leaveOutput(task *core.Task) {
+	_, _ = task.LogWriter().Write(make([]byte, 20<<10))
+	_ = task.SetProgress(1, "done")
+	_ = task.SetResult([]byte("result"))
+}
+
+func (u *user) workWith(do func(*core.Task), result error, deadLetters *core.Queue) {
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
 	idle := time.AfterFunc(patience, cancel)
 	handler := func(_ context.Context, task *core.Task) error {
 		idle.Reset(patience)
+		do(task)
 		if result == nil {
 			u.mayHave(ledger.Ack, task.Job)
 		} else if deadLetters != nil {
