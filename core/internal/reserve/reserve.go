@@ -21,7 +21,7 @@ const (
 	// The core is the pieces from this one up. One ack may need four directories and the watermark.
 	firstCore = 6
 
-	// sparesDir has a block and an inode for each shard, up to maxSpares: enough for a directory.
+	// sparesDir has the room of a directory for a bucket, and for each of its shards up to maxSpares.
 	sparesDir            = records.Dir + "/spare"
 	maxSpares, spareSize = 256, 4 << 10
 )
@@ -56,8 +56,8 @@ func Fill(disk *executor.Executor, shards uint32) error {
 	if err := fillDownTo(disk, 1); err != nil {
 		return err
 	}
-	for i := range min(shards, maxSpares) {
-		if err := makeSpare(disk, names.Path{Dir: sparesDir, File: names.Shard(i).String()}); err != nil {
+	for i := range 1 + int(min(shards, maxSpares)) {
+		if err := makeSpare(disk, names.Path{Dir: sparesDir, File: strconv.Itoa(i)}); err != nil {
 			return err
 		}
 	}

@@ -25,25 +25,23 @@ func (s *Store) beginLasting(ctx context.Context, from names.Path, t ticket.Tran
 // beginBurial makes do on a full disk: with an earlier directory of the shard, then with what the reserve
 // lends. Failing both, a job whose last attempt has failed is left ready, for a later claim to bury.
 func (s *Store) beginBurial(ctx context.Context, from names.Path, t ticket.Transition) (*Change, error) {
-	for {
-		change, err := s.beginLasting(ctx, from, t)
-		if !errors.Is(err, errs.ErrNoSpace) {
-			return change, err
-		}
+	change, err := s.beginLasting(ctx, from, t)
+	for errors.Is(err, errs.ErrNoSpace) {
 		if earlier, found := s.inLatestDeadDir(t); found {
 			if change, err := s.begin(ctx, from, earlier, s); !errors.Is(err, errs.ErrNoSpace) {
 				return change, err
 			}
 		}
-		if reserve.Lend(s.disk) {
-			continue
+		if !reserve.Lend(s.disk) {
+			break
 		}
-		if t.Operation == ticket.Bury {
-			return nil, err
-		}
+		change, err = s.begin(ctx, from, t, s) // what was lent is not for the core
+	}
+	if errors.Is(err, errs.ErrNoSpace) && t.Operation != ticket.Bury {
 		t.To = ticket.Next(t.From, names.Ready)
 		return s.begin(ctx, from, t, s)
 	}
+	return change, reserve.Keep(err)
 }
 
 // inLatestDeadDir returns a burial in the latest bucket that has a directory for the job's shard.

@@ -170,6 +170,8 @@ func (r *Rule) Left(ctx context.Context, jobs []rule.Departure) {
 		marked, err := r.parking.Marked(limit)
 		if marked {
 			err = r.wakeNext(ctx, limit)
+		} else if r.d.Disk.WasFull() {
+			_ = r.removeIfIdle(ctx, limit) // its files may have come out of the reserve; or else they are swept
 		}
 		if err != nil {
 			r.parking.Missed(limit)
