@@ -15,7 +15,7 @@ const maxAttempts = 10_000
 // Drain runs handler on every job, and on those that it puts in turn, and returns how each attempt ended.
 // It waits for no delay or backoff: when only such jobs are left, it moves the queue's clock on to the first of
 // them, so they still run in the order of their times. A job that could never run, such as one that waits for
-// a dead member of a group, is left.
+// a dead member of a group, is left. Each move lists the delayed jobs, so thousands of different times are slow.
 //
 // options may be nil, and is as for [core.Work], but for NoWait and UntilEmpty. Unless MaxJobs says when to stop,
 // the test fails after 10,000 attempts.
