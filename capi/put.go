@@ -30,7 +30,7 @@ func jobOptions(given unsafe.Pointer) (*core.JobOptions, error) {
 		return nil, invalid("the metadata is NULL, or has more than %d entries", maxMetadata)
 	}
 	// An empty string, as from an unset variable, must not quietly switch a guarantee off.
-	for _, name := range []*C.char{o.key, o.limit_key, o.group, o.after} {
+	for _, name := range []*C.char{o.key, o.limit_key, o.group, o.after, o.key_until, o.order_key, o.rate_key} {
 		if name != nil && *name == 0 {
 			return nil, invalid("a key or a group name cannot be empty; pass NULL for none")
 		}
@@ -41,6 +41,9 @@ func jobOptions(given unsafe.Pointer) (*core.JobOptions, error) {
 		Key: C.GoString(o.key), KeyTTL: time.Duration(o.key_ttl_ns), Unique: o.unique != 0,
 		LimitKey: C.GoString(o.limit_key), Limit: int(o.limit), Group: C.GoString(o.group), After: C.GoString(o.after),
 		Metadata: core.Metadata{}, Result: o.result != 0,
+		KeyUntil: core.KeyUntil(C.GoString(o.key_until)), OrderKey: C.GoString(o.order_key),
+		RateKey: C.GoString(o.rate_key), Expire: time.Duration(o.expire_ns),
+		Rate: core.Rate{Count: int(min(o.rate_count, math.MaxInt32)), Per: time.Duration(o.rate_per_ns)},
 	}
 	if o.not_before_ns != 0 {
 		options.NotBefore = time.Unix(int64(o.not_before_ns/1e9), int64(o.not_before_ns%1e9))

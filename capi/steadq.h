@@ -94,6 +94,13 @@ typedef struct SteadqJobOptions {
     const char *group;     /* the job is a member of this group */
     const char *after;     /* the job waits until every member of this group is acked or removed */
     uint64_t result;       /* nonzero: `steadq work` keeps the stdout of the attempt that succeeds */
+    /* The first use of any of these shuts release 1 out of the queue. */
+    const char *key_until; /* "leased": the key is free as soon as the job is claimed */
+    const char *order_key; /* jobs with this key run one at a time, in the order of their puts */
+    const char *rate_key;  /* at most `rate_count` jobs with this key are claimed in any `rate_per_ns` */
+    int64_t rate_count;
+    int64_t rate_per_ns;
+    int64_t expire_ns; /* the job is dead if it has not started so long after its put */
 } SteadqJobOptions;
 
 typedef struct SteadqCounts {

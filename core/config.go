@@ -10,6 +10,7 @@ import (
 	"github.com/steadq-go/steadq/core/internal/backlog"
 	"github.com/steadq-go/steadq/core/internal/errs"
 	"github.com/steadq-go/steadq/core/internal/receipts"
+	"github.com/steadq-go/steadq/core/internal/rules/rates"
 	"github.com/steadq-go/steadq/core/internal/settings"
 	"github.com/steadq-go/steadq/core/internal/wall"
 )
@@ -34,12 +35,14 @@ type Config struct {
 	// MaxJobs makes a put fail with [ErrFull] while so many jobs are waiting or leased. Default: no cap.
 	// Setting it raises [Queue.MinRelease] to 2.
 	MaxJobs int64
+	// Rate bounds the claims of all consumers together. Default: no bound. Setting it does so too.
+	Rate Rate
 }
 
 func configOf(s settings.Settings, output attachments.Limits) Config {
 	return Config{
 		s.MaxAttempts, s.Lease, s.Delay, Backoff{s.Backoff, s.BackoffMax}, s.MaxPayload,
-		s.ReceiptRetention, s.MaxReceipts, s.MaxReceiptBytes, output.MaxResult, output.MaxLog, s.MaxJobs,
+		s.ReceiptRetention, s.MaxReceipts, s.MaxReceiptBytes, output.MaxResult, output.MaxLog, s.MaxJobs, Rate(s.Rate),
 	}
 }
 
@@ -60,6 +63,7 @@ func (q *Queue) Config() (Config, error) {
 			MaxResult:        output.OrDefaults().MaxResult,
 			MaxLog:           output.OrDefaults().MaxLog,
 			MaxJobs:          s.MaxJobs,
+			Rate:             Rate(s.Rate),
 		}, cmp.Or(err, unread)
 	})
 }
@@ -78,7 +82,7 @@ func (q *Queue) MinRelease() (int, error) {
 
 // Configure lets change edit the stored values. Like Pause, Resume, Drain and Undrain it reaches every
 // process at once and survives a restart. After an error the old values or the new are in force, so
-// it can simply be repeated.
+// it can simply be repeated. change is called again if another process writes meanwhile.
 func (q *Queue) Configure(ctx context.Context, change func(*Config)) error {
 	return q.updateSettings(ctx, func(s *settings.Settings) error {
 		output, err := attachments.ReadLimits(q.dir)
@@ -102,7 +106,13 @@ func (q *Queue) Configure(ctx context.Context, change func(*Config)) error {
 			backlog.Reset(q.dir) // any tally is from an earlier cap
 			s.Guarded = true
 		}
-		s.MaxJobs = c.MaxJobs
+		s.MaxJobs, s.Rate = c.MaxJobs, settings.Rate(c.Rate)
+		if c.Rate != (Rate{}) {
+			s.Guarded = true
+			if err := rates.Check(s.Rate); err != nil {
+				return err
+			}
+		}
 		if _, err := s.LeaseDuration(0); err != nil {
 			return err
 		}

@@ -51,6 +51,9 @@ type JobOptions struct {
 	Unique bool
 	// KeyTTL is at most 7 days. Default 5 min. A negative one frees the key at the ack.
 	KeyTTL time.Duration
+	// KeyUntil, if [KeyUntilLeased], frees the key as soon as the job is claimed, so that a put during its
+	// run is not dropped. A job that is then retried does not take the key back.
+	KeyUntil KeyUntil
 	// LimitKey lets at most Limit jobs with this key be leased at once, over all processes.
 	LimitKey string
 	// Limit is at most 1,000. Default 1.
@@ -59,6 +62,17 @@ type JobOptions struct {
 	Group string
 	// After holds the job back until every member of that group is acked or removed.
 	After string
+
+	// The first use of KeyUntil or of the options below raises [Queue.MinRelease] to 2.
+
+	// OrderKey runs the jobs with this key one at a time, in the order of their puts, whatever their
+	// priorities. A dead one holds the rest until it is requeued, which keeps its place, or removed.
+	OrderKey string
+	// RateKey holds the claims of the jobs with this key to Rate, over all processes.
+	RateKey string
+	Rate    Rate
+	// Expire makes the job dead, as [Expired], if it has not been started so long after its put.
+	Expire time.Duration
 }
 
 // Enqueue adds a job. When it returns nil the job will survive a power cut. With an

@@ -6,6 +6,8 @@ import (
 
 	"github.com/steadq-go/steadq/core/internal/health"
 	"github.com/steadq-go/steadq/core/internal/query"
+	"github.com/steadq-go/steadq/core/internal/rules/rates"
+	"github.com/steadq-go/steadq/core/internal/rules/sequence"
 )
 
 // Health says whether a queue needs a person, and why. It is judged from the queue's own files, so every
@@ -47,6 +49,14 @@ func (q *Queue) judge(ctx context.Context, census *query.Census, stats Stats) (H
 	mayBeHeld := facts.Dead > 0 || stats.Totals.Removals > 0 || facts.Waiting+facts.Running == 0
 	if err == nil && stats.BlockedByGroup > 0 && mayBeHeld {
 		facts.Held, err = q.heldFollowers(ctx)
+	}
+	if err == nil && stats.BlockedByOrder > 0 && mayBeHeld {
+		var held int64
+		held, err = sequence.Held(ctx, q.dir, census.Parked)
+		facts.Held += held
+	}
+	if current, unread := q.dir.Settings.Get(); unread == nil && current.Rate.Count > 0 {
+		facts.RateLimited = rates.Saturated(q.dir, current.Rate)
 	}
 	if facts.Dead == 0 && facts.MostJobsDie() {
 		letters, _ := q.DeadLetters(ctx) // trouble in that queue is for its own health to tell

@@ -56,6 +56,10 @@ type Job struct {
 
 	// These are as in [JobOptions].
 	Key, LimitKey, Group, After string
+	OrderKey, RateKey           string
+	KeyUntil                    KeyUntil
+	Rate                        Rate
+	Expire                      time.Duration
 	Unique                      bool
 	KeyTTL                      time.Duration
 	Limit                       int
@@ -68,6 +72,8 @@ type Blocker string
 const (
 	BlockedByGroup Blocker = "group" // the one named by Job.After
 	BlockedByLimit Blocker = "limit" // a slot under Job.LimitKey
+	BlockedByOrder Blocker = "order" // an earlier job with Job.OrderKey
+	BlockedByRate  Blocker = "rate"  // the rate of Job.RateKey, until Job.NotBefore
 )
 
 func isReserved(key string) bool { return strings.HasPrefix(key, engine.ReservedPrefix) }

@@ -17,7 +17,7 @@ var layers = [][]string{
 	{"counters", "settings", "reserve"},
 	{"store"},
 	{"queuedir"},
-	{"history", "order", "resolve", "doctor"},
+	{"history", "order", "backlog", "resolve", "doctor"},
 	{"recovery"},
 	{"rule", "registry", "attachments"},
 	{"rules/*", "intent", "receipts"},

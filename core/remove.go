@@ -72,7 +72,10 @@ func (q *Queue) RemoveJobs(ctx context.Context, jobs []Job) ([]Result, error) {
 }
 
 // Waits reports whether other jobs can hold this one back, so that removing them may set it free.
-func (j Job) Waits() bool { return j.State == Delayed && (j.BlockedBy != "" || j.After != "") }
+func (j Job) Waits() bool {
+	return j.State == Delayed && (j.BlockedBy != "" || j.After != "") ||
+		j.OrderKey != "" && (j.State == Delayed || j.State == Ready)
+}
 
 // removalOrder returns the indexes of jobs, in the order in which to remove them.
 func removalOrder(jobs []Job) []int {

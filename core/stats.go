@@ -8,6 +8,7 @@ import (
 	"github.com/steadq-go/steadq/core/internal/query"
 	"github.com/steadq-go/steadq/core/internal/rules/groups"
 	"github.com/steadq-go/steadq/core/internal/rules/limits"
+	"github.com/steadq-go/steadq/core/internal/rules/sequence"
 )
 
 // Stats is a queue at a glance. Totals and timings come from every process that uses this library.
@@ -20,6 +21,7 @@ type Stats struct {
 	Urgent         int64 // ready jobs with a priority below 0
 	BlockedByLimit int64 // delayed jobs that wait for a slot
 	BlockedByGroup int64 // delayed jobs that wait for a group
+	BlockedByOrder int64 // delayed jobs that wait for an earlier one with their order key
 
 	Workers, IdleWorkers       int
 	Paused, Draining, Volatile bool
@@ -81,6 +83,7 @@ func (q *Queue) Stats(ctx context.Context, options *StatsOptions) (Stats, error)
 		stats.Counts, stats.Urgent, stats.UsedBytes = countsOf(census), census.Urgent, census.UsedBytes
 		parked, err := q.engine.Rules.CountByKind(census.Parked)
 		stats.BlockedByLimit, stats.BlockedByGroup = parked[limits.Kind], parked[groups.Kind]
+		stats.BlockedByOrder = parked[sequence.Kind]
 		if err == nil {
 			stats.Health, err = q.judge(ctx, census, stats)
 		}

@@ -44,6 +44,7 @@ const (
 	UnsupportedContentType = names.UnsupportedContentType
 	AdministrativeBury     = names.AdministrativeBury
 	AttemptsExhausted      = names.AttemptsExhausted
+	Expired                = names.Expired // see [JobOptions].Expire
 )
 
 // Metadata holds up to 256 values, under keys that match [a-z0-9][a-z0-9._-]{0,63}. Keys that begin

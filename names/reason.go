@@ -13,6 +13,9 @@ const (
 	AdministrativeBury                       // an operator buried it
 	AttemptsExhausted                        // its last attempt failed or expired
 
+	// Expired is this implementation's own: the job was not started in time.
+	Expired DeadReason = 0xff
+
 	// FirstApplicationReason and all above it are for applications to define.
 	FirstApplicationReason DeadReason = 0x100
 )
@@ -26,7 +29,12 @@ var deadReasons = [...]string{
 }
 
 // String returns the reason's name, or its number, as in "0x0100", if it has none.
-func (r DeadReason) String() string { return reasonName(deadReasons[:], uint16(r)) }
+func (r DeadReason) String() string {
+	if r == Expired {
+		return "expired"
+	}
+	return reasonName(deadReasons[:], uint16(r))
+}
 
 // ParseDeadReason reads the name, or the number from 0 to 4, of a reason that the protocol defines.
 func ParseDeadReason(text string) (DeadReason, error) {

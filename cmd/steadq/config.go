@@ -36,7 +36,8 @@ Sizes are in bytes, or end in K, M or G.
   max-receipt-bytes  how much room they may take, with results and logs (1G)
   max-result         the largest result (64M)
   max-log            how much of an attempt's log is kept (1M)
-  max-jobs           a put exits 4 while so many are unfinished (0: no cap)`,
+  max-jobs           a put exits 4 while so many are unfinished (0: no cap)
+  rate               claims in any window, as in 100/1m (0: no limit)`,
 		examples: "steadq config jobs\nsteadq config jobs max-attempts 10\nsteadq config jobs max-payload 16M",
 		setup:    func(*pflag.FlagSet) action { return runConfig },
 	})
@@ -116,6 +117,7 @@ func settingsOf(c *core.Config) []setting {
 		numberSetting("max-result", &c.MaxResult, math.MaxInt64),
 		numberSetting("max-log", &c.MaxLog, math.MaxInt64),
 		zeroResets(numberSetting("max-jobs", &c.MaxJobs, math.MaxInt64)),
+		zeroResets(rateSetting("rate", &c.Rate)),
 	}
 }
 
@@ -129,7 +131,7 @@ func runConfig(c *call, args []string) error {
 			return invalidf("there is no setting %q; `steadq config %s` lists them", args[1], args[0])
 		}
 		if shown = shown[i : i+1]; len(args) > 2 {
-			release, _ := q.MinRelease() // the change reports a failure
+			release := minRelease(q)
 			err = changeSetting(q, i, args[2])
 			remarkOnRelease(c, q, release)
 			c.committed = err == nil
@@ -160,6 +162,11 @@ func changeSetting(q *core.Queue, index int, text string) error {
 		return invalidf("%q is no value for %s: %v", text, trial.key, err)
 	}
 	return q.Configure(context.Background(), func(c *core.Config) { _ = settingsOf(c)[index].set(text) })
+}
+
+func minRelease(q *core.Queue) int {
+	release, _ := q.MinRelease() // whatever the command goes on to do reports a failure
+	return release
 }
 
 // remarkOnRelease says so if a command has just shut out a release that could open the queue before.

@@ -84,6 +84,11 @@ func waitingFor(q *core.Queue, job core.Job) string {
 		return ""
 	case job.BlockedBy == core.BlockedByLimit:
 		return fmt.Sprintf("a slot, since at most %d with the limit key %q may be leased at once", job.Limit, job.LimitKey)
+	case job.BlockedBy == core.BlockedByOrder:
+		return fmt.Sprintf("its turn, after the earlier jobs with the order key %q", job.OrderKey)
+	case job.BlockedBy == core.BlockedByRate:
+		left := display.Duration(max(time.Until(job.NotBefore), 0))
+		return fmt.Sprintf("the rate of %s for the rate key %q, in %s", rateText(job.Rate), job.RateKey, left)
 	case job.BlockedBy == "" && time.Until(job.NotBefore) > 0:
 		return "its time, in " + display.Duration(time.Until(job.NotBefore))
 	case job.BlockedBy == "":

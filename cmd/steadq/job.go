@@ -41,6 +41,11 @@ type jobJSON struct {
 	Limit            int           `json:"limit,omitzero"`
 	Group            string        `json:"group,omitzero"`
 	After            string        `json:"after,omitzero"`
+	KeyUntil         core.KeyUntil `json:"key_until,omitzero"`
+	OrderKey         string        `json:"order_key,omitzero"`
+	RateKey          string        `json:"rate_key,omitzero"`
+	Rate             string        `json:"rate,omitzero"`
+	Expire           string        `json:"expire,omitzero"`
 	RequeuedFrom     core.JobID    `json:"requeued_from,omitzero"`
 	Schedule         string        `json:"schedule,omitzero"`
 	ScheduledFor     time.Time     `json:"scheduled_for,omitzero"`
@@ -58,9 +63,10 @@ func describeJob(job core.Job) jobJSON {
 		RequeuedFrom: job.RequeuedFrom, Schedule: job.Schedule, ScheduledFor: job.ScheduledFor,
 		BlockedBy: job.BlockedBy, Key: job.Key, Unique: job.Unique,
 		LimitKey: job.LimitKey, Limit: job.Limit, Group: job.Group, After: job.After,
+		KeyUntil: job.KeyUntil, OrderKey: job.OrderKey, RateKey: job.RateKey, Rate: rateText(job.Rate),
 	}
 	j.Result, j.Progress = job.Result, describeProgress(job.Progress)
-	if job.BlockedBy != "" {
+	if job.BlockedBy != "" && job.BlockedBy != core.BlockedByRate {
 		j.NotBefore = time.Time{} // it is parked at a time that means nothing
 	}
 	switch job.State {
@@ -71,6 +77,9 @@ func describeJob(job core.Job) jobJSON {
 	}
 	if job.Timeout != 0 {
 		j.Timeout = exactDuration(job.Timeout)
+	}
+	if job.Expire != 0 {
+		j.Expire = exactDuration(job.Expire)
 	}
 	if job.KeyTTL != 0 {
 		j.KeyTTL = exactDuration(max(job.KeyTTL, 0))

@@ -104,6 +104,10 @@ func jobNote(job core.Job, holder *holderJSON) string {
 		note = "after " + job.After
 	case job.BlockedBy == core.BlockedByLimit:
 		note = "limit " + job.LimitKey
+	case job.BlockedBy == core.BlockedByOrder:
+		note = "order " + job.OrderKey
+	case job.BlockedBy == core.BlockedByRate:
+		note = "rate " + job.RateKey + ", due in " + display.Duration(max(time.Until(job.NotBefore), 0))
 	case job.State == core.Delayed:
 		note = "due in " + display.Duration(max(time.Until(job.NotBefore), 0))
 	case job.State == core.Dead:

@@ -109,6 +109,7 @@ func (p *putFlags) run(c *call, args []string) error {
 	if err != nil {
 		return err
 	}
+	defer remarkOnRelease(c, q, minRelease(q))
 	batches := slices.Values([][]newJob{{{payload: []byte(p.data), options: &p.job.options}}})
 	if !hasData {
 		if len(files) == 0 {

@@ -55,10 +55,19 @@ func newJobFlags() *jobFlags {
 	flags.StringVar(&o.Key, "key", "", "add nothing while a job with this `KEY` is waiting, leased, dead or lately acked")
 	flags.BoolVar(&o.Unique, "unique", false, "like --key, with the payload as the key")
 	durationVar(flags, &o.KeyTTL, "key-ttl", 0, "the key outlives the ack by this long, up to 7 days (default 5m)")
+	flags.StringVar((*string)(&o.KeyUntil), "key-until", "",
+		"if `WHEN` is leased, free the key at the claim, so that a put during the run is kept")
 	flags.StringVar(&o.LimitKey, "limit-key", "", "at most --limit jobs with this `KEY` are leased at once")
 	flags.IntVar(&o.Limit, "limit", 0, "`N` for --limit-key, up to 1000 (default 1)")
 	flags.StringVar(&o.Group, "group", "", "make the job a member of `GROUP`")
 	flags.StringVar(&o.After, "after", "", "hold the job back until every member of `GROUP` is acked or removed")
+	flags.StringVar(&o.OrderKey, "order-key", "", "jobs with this `KEY` run one at a time, in the order of their puts")
+	flags.StringVar(&o.RateKey, "rate-key", "", "jobs with this `KEY` are claimed no faster than --rate")
+	flags.Func("rate", "`N/DURATION` for --rate-key, as in 10/1s", func(text string) (err error) {
+		o.Rate, err = parseRate(text)
+		return err
+	})
+	durationVar(flags, &o.Expire, "expire", 0, "the job is dead if it has not started this long after the put")
 	useDecimals(flags)
 	return j
 }
@@ -83,8 +92,13 @@ func (j *jobFlags) settle(given func(name string) bool) error {
 	if given("limit") && j.options.Limit == 0 {
 		return invalidf("limit must be at least 1")
 	}
+	if given("expire") && j.options.Expire == 0 {
+		return invalidf("expire must be above 0")
+	}
 	// An unset shell variable must not quietly switch a guarantee off.
-	for _, name := range []string{"content-type", "key", "limit-key", "group", "after"} {
+	for _, name := range []string{
+		"content-type", "key", "key-until", "limit-key", "group", "after", "order-key", "rate-key",
+	} {
 		if given(name) && j.flags.Lookup(name).Value.String() == "" {
 			return invalidf("%s cannot be empty", name)
 		}

@@ -101,6 +101,7 @@ func (f *scheduleFlags) run(c *call, args []string) error {
 	if err != nil {
 		return err
 	}
+	defer remarkOnRelease(c, q, minRelease(q))
 	if len(files) > 0 {
 		if s.Payload, err = readSchedulePayload(files[0]); err != nil {
 			return err

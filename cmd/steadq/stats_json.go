@@ -21,6 +21,7 @@ type statsJSON struct {
 	Urgent         int64  `json:"urgent"`
 	BlockedByLimit int64  `json:"blocked_by_limit"`
 	BlockedByGroup int64  `json:"blocked_by_group"`
+	BlockedByOrder int64  `json:"blocked_by_order"`
 	Workers        int    `json:"workers"`
 	IdleWorkers    int    `json:"idle_workers"`
 	FreeBytes      uint64 `json:"free_bytes"`
@@ -85,7 +86,8 @@ func (r statsReport) asJSON() statsJSON {
 		Quarantine: r.state(core.Quarantine), Ready: r.state(core.Ready), Receipts: r.state(core.Receipt),
 		Paused: r.Paused, Draining: r.Draining, Volatile: r.Volatile,
 		Urgent: r.Urgent, BlockedByLimit: r.BlockedByLimit, BlockedByGroup: r.BlockedByGroup,
-		Workers: r.Workers, IdleWorkers: r.IdleWorkers, FreeBytes: r.FreeBytes,
+		BlockedByOrder: r.BlockedByOrder,
+		Workers:        r.Workers, IdleWorkers: r.IdleWorkers, FreeBytes: r.FreeBytes,
 		Totals: totalsJSON(r.Totals), BuryRate: r.Totals.BuryRate(), QueueTime: describeTiming(r.QueueTime),
 		Processing: processingJSON{
 			describeTiming(r.Processing), r.P50.Seconds(), r.P95.Seconds(), r.P99.Seconds(),

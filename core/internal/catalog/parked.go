@@ -31,5 +31,16 @@ func DueTime(t uint64) uint64 {
 // PutOff reports whether a job waits for the time that it was put with. One that was snoozed has no
 // attempt to show either, but has been renamed at least twice.
 func PutOff(name names.Name) bool {
-	return name.State == names.Delayed && name.Attempt == 0 && name.Generation < 2 && !Parked(name)
+	return name.State == names.Delayed && name.Attempt == 0 && name.Generation < 2 && !Parked(name) && !Paced(name)
+}
+
+// paceMark ends the time of a job that a rule has delayed, to tell it from one that was put with a delay.
+const paceMark, paceMask = 0x5252, 0xffff
+
+// PacedTime returns the first such time from t on.
+func PacedTime(t uint64) uint64 { return (t+paceMask-paceMark)&^paceMask | paceMark }
+
+// Paced reports whether a job is delayed to such a time.
+func Paced(name names.Name) bool {
+	return name.State == names.Delayed && name.Generation > 0 && name.NotBefore&paceMask == paceMark
 }

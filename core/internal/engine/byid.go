@@ -20,8 +20,8 @@ func (e *Engine) LeaseID(ctx context.Context, id names.JobID, asked time.Duratio
 		return nil, err
 	}
 	defer e.Leave()
-	duration, current, err := e.admitClaim(ctx, asked)
-	if err == nil && current.Coordinated {
+	t, err := e.admitClaim(ctx, asked)
+	if err == nil && t.settings.Coordinated {
 		_, err = e.wake(ctx, e.Rules.Poll, nil)
 	}
 	if err != nil {
@@ -30,7 +30,7 @@ func (e *Engine) LeaseID(ctx context.Context, id names.JobID, asked time.Duratio
 	var op *operation
 	for err = errPassedOver; errors.Is(err, errPassedOver); {
 		err = e.Catalog.WithJob(ctx, id, func(entry catalog.Entry) (err error) {
-			op, err = e.claimFound(ctx, entry, duration)
+			op, err = e.claimFound(ctx, entry, t)
 			return err
 		})
 	}
@@ -42,7 +42,7 @@ func (e *Engine) LeaseID(ctx context.Context, id names.JobID, asked time.Duratio
 }
 
 // claimFound returns errPassedOver if it has moved the job some other way, which is then worth a new look.
-func (e *Engine) claimFound(ctx context.Context, entry catalog.Entry, duration time.Duration) (*operation, error) {
+func (e *Engine) claimFound(ctx context.Context, entry catalog.Entry, t terms) (*operation, error) {
 	if job := entry.Name; job.State != names.Ready {
 		moved, err := e.moveDue(ctx, []names.Path{entry.Path})
 		if err == nil && len(moved.Left) > 0 {
@@ -52,11 +52,12 @@ func (e *Engine) claimFound(ctx context.Context, entry catalog.Entry, duration t
 	}
 	var op *operation
 	err := rule.WhileBusy(ctx, func() (err error) {
-		op, err = e.claimJob(ctx, entry, duration, store.Holder{}, nil)
+		op, err = e.claimJob(ctx, entry, t)
 		return err
 	})
+	_, detourErr := t.detours.Commit()
 	_, quarantineErr := e.quarantine(err)
-	return op, cmp.Or(quarantineErr, err)
+	return op, cmp.Or(detourErr, quarantineErr, err)
 }
 
 // Resume returns the lease of a claim whose outcome was unknown, and has been resolved as made.

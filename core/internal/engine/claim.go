@@ -41,12 +41,13 @@ func (c *Consumer) Lease(ctx context.Context, duration time.Duration, wait Wait)
 // it reaps, promotes, parks and quarantines. It passes over a job that it cannot read or move, so that
 // one bad file never stops the others, and reports that failure only in place of "empty".
 func (c *Consumer) claim(ctx context.Context, asked time.Duration, wait Wait) (*operation, error) {
-	duration, current, err := c.e.admitClaim(ctx, asked)
+	t, err := c.e.admitClaim(ctx, asked)
 	if err != nil {
 		return nil, err
 	}
-	request := order.Request{Waits: wait != NoWait, Front: current.Front}
-	s := &search{Consumer: c, ctx: ctx, mayPoll: current.Coordinated, request: request}
+	request := order.Request{Waits: wait != NoWait, Front: t.settings.Front}
+	s := &search{Consumer: c, ctx: ctx, mayPoll: t.settings.Coordinated, request: request, detours: t.detours}
+	t.holder, t.admits = c.holder, s.admits
 	s.begin()
 	defer s.end()
 	for {
@@ -54,7 +55,7 @@ func (c *Consumer) claim(ctx context.Context, asked time.Duration, wait Wait) (*
 		if err != nil {
 			return nil, err
 		}
-		op, err := c.e.claimJob(ctx, entry, duration, c.holder, s.admits)
+		op, err := c.e.claimJob(ctx, entry, t)
 		if err == nil {
 			return op, nil
 		}
@@ -64,29 +65,34 @@ func (c *Consumer) claim(ctx context.Context, asked time.Duration, wait Wait) (*
 	}
 }
 
-// admitClaim returns how long a new lease is to last, unless none may be given.
-func (e *Engine) admitClaim(ctx context.Context, asked time.Duration) (time.Duration, settings.Settings, error) {
-	current, err := e.Settings.Get()
-	if err != nil {
-		return 0, current, err
+// terms are what every job that one claim tries has in common.
+type terms struct {
+	settings settings.Settings
+	duration time.Duration
+	holder   store.Holder
+	admits   func(*store.Object) error // unless nil, it may refuse a job before that is verified
+	detours  *store.Bulk               // takes the jobs that rules send elsewhere, and is the caller's to commit
+}
+
+// admitClaim returns the terms of a new lease, unless none may be given.
+func (e *Engine) admitClaim(ctx context.Context, asked time.Duration) (t terms, err error) {
+	if t.settings, err = e.Settings.Get(); err != nil {
+		return t, err
 	}
-	duration, err := current.LeaseDuration(asked)
+	t.duration, err = t.settings.LeaseDuration(asked)
 	if err = cmp.Or(err, e.Disk.Healthy()); err != nil {
-		return 0, current, err
+		return t, err
 	}
-	if current.Paused(e.Sys.Now()) {
-		return 0, current, errs.Resume.Errorf(errs.ErrEmpty, "queue empty: %s is paused", e.Root)
+	if t.settings.Paused(e.Sys.Now()) {
+		return t, errs.Resume.Errorf(errs.ErrEmpty, "queue empty: %s is paused", e.Root)
 	}
-	return duration, current, e.WithRoom(func() error { return e.Store.MergeOncePerBoot(ctx) })
+	t.detours = e.Store.NewBulk()
+	return t, e.WithRoom(func() error { return e.Store.MergeOncePerBoot(ctx) })
 }
 
 // claimJob verifies one ready job and renames it to a lease. It verifies first, so that a failure to
-// read costs no attempt and hashing takes none of the lease's time. admits, unless nil, may refuse the
-// job before that.
-func (e *Engine) claimJob(
-	ctx context.Context, entry catalog.Entry, duration time.Duration,
-	holder store.Holder, admits func(*store.Object) error,
-) (op *operation, err error) {
+// read costs no attempt and hashing takes none of the lease's time.
+func (e *Engine) claimJob(ctx context.Context, entry catalog.Entry, t terms) (op *operation, err error) {
 	o, err := e.Store.Open(entry)
 	if err != nil {
 		return nil, err
@@ -96,8 +102,8 @@ func (e *Engine) claimJob(
 			o.Close()
 		}
 	}()
-	if admits != nil {
-		if err := admits(o); err != nil {
+	if t.admits != nil {
+		if err := t.admits(o); err != nil {
 			return nil, err
 		}
 	}
@@ -115,12 +121,12 @@ func (e *Engine) claimJob(
 		return nil, e.buryReady(ctx, o, names.AttemptsExhausted, floor)
 	}
 
-	to := e.leasedName(o.Name, floor, duration)
+	to := e.leasedName(o.Name, floor, t.duration)
 	to.Attempt++
-	to.Token = e.Store.NewToken(holder)
-	permit, err := e.permit(ctx, o, to)
+	to.Token = e.Store.NewToken(t.holder)
+	permit, err := e.permit(ctx, rule.Claim{Job: o, To: to, Floor: floor, Settings: t.settings})
 	if err != nil {
-		return nil, err
+		return nil, e.followDetour(ctx, o, err, t.detours)
 	}
 	change, err := e.Rename(ctx, o.Path, o.Transition(ticket.Claim, to))
 	permit.Done(err == nil)
@@ -132,16 +138,32 @@ func (e *Engine) claimJob(
 	return &operation{change: change, Result: Result{Lease: e.newLease(o, true)}}, nil
 }
 
-// permit asks the rules whether a job may get the leased name to.
-func (e *Engine) permit(ctx context.Context, job *store.Object, to names.Name) (rule.Permit, error) {
-	if len(job.Extension.Metadata) == 0 {
+// permit asks the rules whether a job may be claimed or renewed.
+func (e *Engine) permit(ctx context.Context, c rule.Claim) (rule.Permit, error) {
+	if len(c.Job.Extension.Metadata) == 0 && !c.Settings.Guarded {
 		return rule.NoPermit, nil
 	}
 	for {
-		if permit, err := e.Rules.Claim(ctx, job, to); !e.madeRoom(err) {
+		if permit, err := e.Rules.Claim(ctx, c); !e.madeRoom(err) {
 			return permit, err
 		}
 	}
+}
+
+// followDetour begins the transition that a verdict asks for, and then returns errPassedOver. Any other
+// verdict it returns as it is.
+func (e *Engine) followDetour(ctx context.Context, job *store.Object, verdict error, detours *store.Bulk) error {
+	detour, ok := errors.AsType[*rule.Detour](verdict)
+	if !ok {
+		return verdict
+	}
+	change, err := e.Rename(ctx, job.Path, detour.Transition)
+	detour.Permit.Done(err == nil)
+	if err != nil {
+		return err
+	}
+	detours.Add(change)
+	return errPassedOver
 }
 
 // buryReady ends a job that is never to be started. Once it has, the error is errPassedOver.

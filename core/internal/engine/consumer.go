@@ -1,9 +1,11 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/steadq-go/steadq/core/internal/catalog"
@@ -38,6 +40,8 @@ type Consumer struct {
 	filter Filter
 	holder store.Holder
 
+	heldUntil atomic.Uint64 // on the wall floor: the end of the last [rule.Hold], until a Wait has waited for it
+
 	mu       sync.Mutex
 	rejected map[names.JobID]struct{}
 	aside    map[rule.Subject]map[names.Path]struct{} // see setAside
@@ -70,9 +74,12 @@ func (c *Consumer) Wait(ctx context.Context) error {
 	return c.e.RunUntilClosed(ctx, func(ctx context.Context) error {
 		c.e.Counters.FlushIfDue()
 		current, err := c.e.Settings.Get()
-		switch {
+		switch held := c.heldUntil.Swap(0); {
 		case err != nil:
 			return err
+		case held != 0:
+			floor, err := c.e.Wall.Peek()
+			return cmp.Or(err, gate.Sleep(ctx, time.Duration(min(held-min(held, floor), uint64(settingsPoll)))))
 		case current.Paused(c.e.Sys.Now()):
 			return gate.Sleep(ctx, pausePoll)
 		case c.hasSetAside():
@@ -117,6 +124,14 @@ func (c *Consumer) accepts(o *store.Object) (bool, error) {
 		}
 	}
 	return matches, err
+}
+
+// ownFilter returns nil for a consumer that takes any job.
+func (c *Consumer) ownFilter() rule.Filter {
+	if !c.filter.ReadsJobs() {
+		return nil
+	}
+	return c.wants
 }
 
 // wants is accepts for a job that has yet to be read.

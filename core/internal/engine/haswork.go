@@ -3,10 +3,15 @@ package engine
 import (
 	"context"
 	"errors"
+	"maps"
+	"slices"
 
 	"github.com/steadq-go/steadq/core/internal/catalog"
 	"github.com/steadq-go/steadq/core/internal/errs"
+	"github.com/steadq-go/steadq/core/internal/registry"
 	"github.com/steadq-go/steadq/core/internal/rule"
+	"github.com/steadq-go/steadq/format"
+	"github.com/steadq-go/steadq/names"
 )
 
 // HasWork reports whether any job that this consumer would take is ready, or will be with no operator and
@@ -17,7 +22,7 @@ func (c *Consumer) HasWork(ctx context.Context) (bool, error) {
 		return false, err
 	}
 	defer e.Leave()
-	look := outlook{c, ctx, map[rule.Subject]bool{}}
+	look := &outlook{Consumer: c, ctx: ctx, stuck: map[rule.Subject]bool{}}
 	if found, err := e.Catalog.AnyActive(ctx, look.expects); found || err != nil {
 		return found, err
 	}
@@ -25,7 +30,7 @@ func (c *Consumer) HasWork(ctx context.Context) (bool, error) {
 		return false, err
 	}
 	// What parked jobs were waiting for may have left with nobody told.
-	if _, err := e.wake(ctx, e.Rules.PollAll, nil); err != nil {
+	if _, err := e.wake(ctx, e.Rules.PollAll, c.ownFilter()); err != nil {
 		return false, err
 	}
 	return e.Catalog.AnyActive(ctx, look.expects)
@@ -36,10 +41,13 @@ type outlook struct {
 	*Consumer
 	ctx   context.Context
 	stuck map[rule.Subject]bool
+	// busy says that somebody may be running jobs that this consumer would not. A walk meets leases first.
+	busy, askedWorkers bool
 }
 
-func (o outlook) expects(job catalog.Entry) (bool, error) {
+func (o *outlook) expects(job catalog.Entry) (bool, error) {
 	parked := catalog.Parked(job.Name)
+	o.busy = o.busy || job.Name.State == names.Leased
 	if catalog.PutOff(job.Name) {
 		return false, nil
 	}
@@ -51,6 +59,9 @@ func (o outlook) expects(job catalog.Entry) (bool, error) {
 	if o.filter.ReadsJobs() {
 		expected, err = o.wants(entry)
 	}
+	if expected && parked && o.filter.ReadsJobs() {
+		expected, err = o.othersAtWork()
+	}
 	if expected && parked {
 		expected, err = o.willWake(entry)
 	}
@@ -60,7 +71,21 @@ func (o outlook) expects(job catalog.Entry) (bool, error) {
 	return expected, err
 }
 
-func (o outlook) willWake(parked catalog.Entry) (bool, error) {
+// othersAtWork keeps a consumer with a filter from waiting behind jobs that nobody is going to take.
+func (o *outlook) othersAtWork() (bool, error) {
+	if o.busy || o.askedWorkers {
+		return o.busy, nil
+	}
+	workers, err := registry.List(o.e.Disk)
+	o.askedWorkers = true
+	o.busy = slices.ContainsFunc(workers, func(w registry.Listed) bool {
+		sameValue := func(a, b format.Value) bool { return a.String() == b.String() }
+		return w.Filter != o.filter.Contains || !maps.EqualFunc(w.Metadata, o.filter.Metadata, sameValue)
+	})
+	return o.busy, err
+}
+
+func (o *outlook) willWake(parked catalog.Entry) (bool, error) {
 	job, err := o.e.Store.ReadHeader(parked)
 	if errors.Is(err, errs.ErrCorrupt) {
 		return false, nil

@@ -103,8 +103,8 @@ func (s *search) poll(foundNothing bool) error {
 		return nil
 	}
 	var wants rule.Filter
-	if foundNothing && s.filter.ReadsJobs() {
-		wants = s.wants
+	if foundNothing {
+		wants = s.ownFilter()
 	}
 	woken, err := s.e.wake(s.ctx, s.e.Rules.Poll, wants)
 	s.view.Note(woken...)

@@ -90,14 +90,18 @@ func (e *Engine) Draft(ctx context.Context, job NewJob) (store.Draft, error) {
 		extension.NotBefore = wall.Add(floor, delay)
 	}
 	extension.NotBefore = catalog.DueTime(extension.NotBefore)
-	return store.Draft{
+	draft := store.Draft{
 		Extension:   extension,
 		Absolute:    !job.At.IsZero(),
 		Priority:    job.Priority,
 		MaxAttempts: cmp.Or(job.MaxAttempts, current.MaxAttempts, settings.DefaultMaxAttempts),
 		Floor:       floor,
 		MaxPayload:  current.PayloadLimit(e.Format),
-	}, nil
+	}
+	if len(extension.Metadata) > 0 {
+		err = e.Rules.Prepare(ctx, &draft, current)
+	}
+	return draft, err
 }
 
 // admitPut returns the settings, or why no job may be added now.

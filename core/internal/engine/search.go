@@ -15,10 +15,8 @@ import (
 	"github.com/steadq-go/steadq/names"
 )
 
-const (
-	// maxDueRounds bounds the reaping and promoting that one claim does before it takes a job.
-	maxDueRounds = 16
-)
+// maxDueRounds bounds the reaping and promoting that one claim does before it takes a job.
+const maxDueRounds = 16
 
 // search is one claim's walk through the consumer's view.
 type search struct {
@@ -32,6 +30,7 @@ type search struct {
 	passed    []names.Path                     // to go back into the view at the end
 	blocked   map[rule.Subject][]catalog.Entry // to be parked
 	toPark    int
+	detours   *store.Bulk
 }
 
 func (s *search) begin() {
@@ -91,6 +90,11 @@ func (s *search) passOver(job catalog.Entry, why error) error {
 		s.setAside(busy.Subject, job)
 		return nil
 	}
+	if hold, ok := errors.AsType[*rule.Hold](why); ok {
+		s.heldUntil.Store(hold.Until)
+		s.passed = append(s.passed, job.Path)
+		return why
+	}
 	if blocked, ok := errors.AsType[*rule.Blocked](why); ok {
 		return s.note(s.block(blocked.Subject, job))
 	}
@@ -109,8 +113,9 @@ func (s *search) passOver(job catalog.Entry, why error) error {
 }
 
 func (s *search) end() {
-	_ = s.park() // what stays ready is met again
-	s.view.Note(s.passed...)
+	_ = s.park()                      // what stays ready is met again
+	detoured, _ := s.detours.Commit() // a failure has poisoned the handle
+	s.view.Note(append(s.passed, store.Paths(detoured)...)...)
 }
 
 func (s *search) moveDue(due []names.Path) error {

@@ -101,7 +101,7 @@ func (e *Engine) permitRenewal(job *store.Object, to names.Name) (permit rule.Pe
 	ctx, cancel := context.WithTimeout(context.Background(), ownWait)
 	defer cancel()
 	err = rule.WhileBusy(ctx, func() error {
-		permit, err = e.permit(ctx, job, to)
+		permit, err = e.permit(ctx, rule.Claim{Job: job, To: to})
 		return err
 	})
 	return permit, err

@@ -13,6 +13,7 @@ import (
 	"github.com/steadq-go/steadq/core/internal/executor"
 	"github.com/steadq-go/steadq/core/internal/queuedir"
 	"github.com/steadq-go/steadq/core/internal/records"
+	"github.com/steadq-go/steadq/core/internal/settings"
 	"github.com/steadq-go/steadq/names"
 )
 
@@ -53,6 +54,7 @@ type Report struct {
 type Phase struct {
 	Name string
 	Run  func(*Pass) error
+	When func(settings.Settings) bool // nil for always
 }
 
 // Pass is one run through the phases.
@@ -69,14 +71,17 @@ type Pass struct {
 	moved    bool   // whether the pass has got anywhere
 	asked    string // the last place given to Stop
 	failures []error
+	settings *settings.Settings
 	due      []string // see dueBuckets
 }
 
 // JobPhases returns the work that makes jobs ready.
-func JobPhases() []Phase { return []Phase{{"reap", reap}, {"promote", promote}} }
+func JobPhases() []Phase { return []Phase{{Name: "reap", Run: reap}, {Name: "promote", Run: promote}} }
 
 // CleanupPhases returns the work that removes abandoned files and empty directories.
-func CleanupPhases() []Phase { return []Phase{{"temp", sweepTemp}, {"prune", prune}} }
+func CleanupPhases() []Phase {
+	return []Phase{{Name: "temp", Run: sweepTemp}, {Name: "prune", Run: prune}}
+}
 
 // Run makes one pass. A failure in one place does not stop the rest, and is reported at the end.
 func Run(ctx context.Context, d *queuedir.Dir, phases []Phase, budget Budget) (Report, error) {
@@ -130,13 +135,25 @@ func run(ctx context.Context, d *queuedir.Dir, floor uint64, budget Budget, do f
 // through returns the name of the phase in which the budget ran out, if it did.
 func (p *Pass) through(phases []Phase) string {
 	for _, phase := range phases {
-		p.Fail(phase.Run(p))
+		if phase.When == nil || phase.When(p.currentSettings()) {
+			p.Fail(phase.Run(p))
+		}
 		if p.Exhausted {
 			return phase.Name
 		}
 		p.From = ""
 	}
 	return ""
+}
+
+// currentSettings reads them once in a pass.
+func (p *Pass) currentSettings() settings.Settings {
+	if p.settings == nil {
+		current, err := p.Settings.Get()
+		p.Fail(err)
+		p.settings = &current
+	}
+	return *p.settings
 }
 
 func (p *Pass) resume(phases []Phase) {

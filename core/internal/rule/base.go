@@ -6,6 +6,7 @@ import (
 	"github.com/steadq-go/steadq/core/internal/catalog"
 	"github.com/steadq-go/steadq/core/internal/records"
 	"github.com/steadq-go/steadq/core/internal/recovery"
+	"github.com/steadq-go/steadq/core/internal/store"
 	"github.com/steadq-go/steadq/format"
 	"github.com/steadq-go/steadq/names"
 )
@@ -13,12 +14,13 @@ import (
 // Base is the rule that lets everything pass. [Rule] documents its methods.
 type Base struct{}
 
+func (Base) Prepare(*store.Draft) (guard bool, err error)        { return false, nil }
 func (Base) Subjects(Job) []Subject                              { return nil }
 func (Base) Admit(context.Context, *Locks, []*Put) error         { return nil }
 func (Base) Records(Job) []records.File                          { return nil }
 func (Base) Inherit(context.Context, Job, format.Metadata) error { return nil }
 
-func (Base) Claim(context.Context, Job, names.Name) (Permit, error)               { return NoPermit, nil }
+func (Base) Claim(context.Context, Claim) (Permit, error)                         { return NoPermit, nil }
 func (Base) Park(context.Context, Subject, []catalog.Entry) ([]names.Path, error) { return nil, nil }
 
 func (Base) Left(context.Context, []Departure)                      {}

@@ -166,8 +166,8 @@ func (p *Parking) Unmark(ctx context.Context, subject Subject) error {
 	return errs.IgnoreAbsent(p.Disk.Unlink(Marker(subject)))
 }
 
-// Missed has this handle's next poll begin with a subject whose jobs an event could not wake.
-func (p *Parking) Missed(subject Subject) {
+// miss has this handle's next poll begin with a subject whose jobs an event could not wake.
+func (p *Parking) miss(subject Subject) {
 	const most = 1 << 16 // the others wait for their turn
 	p.mu.Lock()
 	defer p.mu.Unlock()

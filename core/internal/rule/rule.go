@@ -10,7 +10,6 @@ import (
 	"context"
 
 	"github.com/steadq-go/steadq/core/internal/catalog"
-	"github.com/steadq-go/steadq/core/internal/errs"
 	"github.com/steadq-go/steadq/core/internal/records"
 	"github.com/steadq-go/steadq/core/internal/recovery"
 	"github.com/steadq-go/steadq/core/internal/store"
@@ -35,8 +34,11 @@ type Rule interface {
 	Check(repair bool, report func(Finding)) error
 }
 
-// putting is what a rule does when a job is put. It runs with the job's subjects locked.
+// putting is what a rule does when a job is put. All but Prepare runs with the job's subjects locked.
 type putting interface {
+	// Prepare may refuse or complete a job before it is written. guard says that release 1 would break
+	// the job's promise, and so has to be shut out of the queue first.
+	Prepare(*store.Draft) (guard bool, err error)
 	// Subjects returns what has to be locked to add the job, or to take it out of the queue.
 	Subjects(Job) []Subject
 	// Admit may refuse each put, find it a duplicate, or park it. An error fails them all, except that
@@ -50,9 +52,9 @@ type putting interface {
 
 // claiming is what a rule does when a job is about to be claimed.
 type claiming interface {
-	// Claim comes before the job is renamed to the leased name to, for a claim or a renewal. It lets it
-	// go by returning no error, with a Permit or none. *Blocked has the job parked, and *Busy set aside.
-	Claim(ctx context.Context, job Job, to names.Name) (Permit, error)
+	// Claim comes before the rename. It lets the job go by returning a Permit, which may be NoPermit. Else
+	// the error is its verdict: *Blocked, *Detour, *Hold or *Busy.
+	Claim(context.Context, Claim) (Permit, error)
 	// Park parks ready jobs that Claim has found blocked, and returns the names of any that it has woken.
 	Park(ctx context.Context, subject Subject, jobs []catalog.Entry) ([]names.Path, error)
 }
@@ -102,21 +104,6 @@ type Put struct {
 
 // Open reports whether the put is neither refused nor a duplicate so far.
 func (p *Put) Open() bool { return p.Err == nil && !p.Duplicate }
-
-// Permit is what a rule holds while a job is renamed to a lease.
-type Permit interface {
-	// Done says whether the rename was made, or may have been.
-	Done(renamed bool)
-}
-
-// Blocked says that a job cannot be claimed until a subject lets it.
-type Blocked struct {
-	Subject Subject
-	Why     string
-}
-
-func (b *Blocked) Error() string { return b.Why }
-func (b *Blocked) Unwrap() error { return errs.ErrEmpty }
 
 // Departure is a job as it was last read, and the name that it has now: none if it is out of the queue.
 type Departure struct {

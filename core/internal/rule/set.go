@@ -5,12 +5,15 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"sync/atomic"
 
 	"github.com/steadq-go/steadq/core/internal/catalog"
 	"github.com/steadq-go/steadq/core/internal/errs"
 	"github.com/steadq-go/steadq/core/internal/queuedir"
 	"github.com/steadq-go/steadq/core/internal/records"
 	"github.com/steadq-go/steadq/core/internal/recovery"
+	"github.com/steadq-go/steadq/core/internal/settings"
+	"github.com/steadq-go/steadq/core/internal/store"
 	"github.com/steadq-go/steadq/format"
 	"github.com/steadq-go/steadq/names"
 )
@@ -20,10 +23,41 @@ type Set struct {
 	*Parking
 	rules  []Rule
 	poller poller
+
+	guardDurable atomic.Bool
 }
 
 // NewSet takes the rules in the order in which they are asked.
 func NewSet(parking *Parking, rules ...Rule) *Set { return &Set{Parking: parking, rules: rules} }
+
+// Prepare shuts release 1 out of the queue, if a rule asks for that and current says that it is not yet.
+func (s *Set) Prepare(ctx context.Context, draft *store.Draft, current settings.Settings) error {
+	guarded := false
+	for _, r := range s.rules {
+		guard, err := r.Prepare(draft)
+		if err != nil {
+			return err
+		}
+		guarded = guarded || guard
+	}
+	if !guarded {
+		return nil
+	}
+	return s.guard(ctx, current)
+}
+
+func (s *Set) guard(ctx context.Context, current settings.Settings) (err error) {
+	if !current.Guarded {
+		err = s.Settings.Update(ctx, func(next *settings.Settings) error {
+			next.Guarded = true
+			return nil
+		})
+	} else if !s.guardDurable.Load() { // whoever wrote that may not have reached its barrier
+		err = s.Disk.SyncDir(records.Dir)
+	}
+	s.guardDurable.Store(err == nil)
+	return err
+}
 
 // Subjects returns none for a job in whose put no rule has a say.
 func (s *Set) Subjects(job Job) (subjects []Subject) {
@@ -64,10 +98,10 @@ func (s *Set) Inherit(ctx context.Context, old Job) (format.Metadata, error) {
 	return copied, nil
 }
 
-func (s *Set) Claim(ctx context.Context, job Job, to names.Name) (Permit, error) {
+func (s *Set) Claim(ctx context.Context, c Claim) (Permit, error) {
 	var granted permits
 	for _, r := range s.rules {
-		permit, err := r.Claim(ctx, job, to)
+		permit, err := r.Claim(ctx, c)
 		if err != nil {
 			granted.Done(false)
 			return nil, err
@@ -209,12 +243,12 @@ func (s *Set) Phases() []recovery.Phase {
 
 // Phase returns one that is skipped in a queue where no rule has ever had a record.
 func Phase(name string, run func(*recovery.Pass) error) recovery.Phase {
-	return recovery.Phase{Name: name, Run: func(p *recovery.Pass) error {
-		if current, err := p.Settings.Get(); !current.Coordinated {
-			return err
-		}
-		return run(p)
-	}}
+	return recovery.Phase{Name: name, Run: run, When: func(s settings.Settings) bool { return s.Coordinated }}
+}
+
+// GuardedPhase returns one that is skipped in a queue which release 1 can still open.
+func GuardedPhase(name string, run func(*recovery.Pass) error) recovery.Phase {
+	return recovery.Phase{Name: name, Run: run, When: func(s settings.Settings) bool { return s.Guarded }}
 }
 
 func (s *Set) Check(repair bool, report func(Finding)) error {

@@ -53,9 +53,17 @@ type Settings struct {
 	MaxReceiptBytes  int64         `json:"max_receipt_bytes,omitzero"`
 	MaxJobs          int64         `json:"max_jobs,omitzero"` // only with Guarded
 
+	Rate Rate `json:"rate,omitzero"`
+
 	// Guarded is set for good by the first use of a feature whose promise release 1 would break. The
 	// record then has version 2, which that release refuses.
 	Guarded bool `json:"guarded,omitzero"`
+}
+
+// Rate is so many claims in any window of time.
+type Rate struct {
+	Count int           `json:"count"`
+	Per   time.Duration `json:"per_ns"`
 }
 
 // Paused reports whether claims are stopped at this time.

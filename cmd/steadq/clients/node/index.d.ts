@@ -24,6 +24,12 @@ export interface JobOptions {
   keyTtl?: Duration;
   limitKey?: string;
   limit?: number;
+  keyUntil?: 'leased';
+  orderKey?: string;
+  rateKey?: string;
+  /** As in '10/1s'. */
+  rate?: string;
+  expire?: Duration;
   group?: string;
   after?: string;
   result?: boolean;

@@ -7,14 +7,11 @@ package groups
 import (
 	"cmp"
 	"context"
-	"errors"
 	"io/fs"
 	"slices"
 	"strings"
 	"sync"
-	"syscall"
 
-	"github.com/steadq-go/steadq/core/internal/catalog"
 	"github.com/steadq-go/steadq/core/internal/errs"
 	"github.com/steadq-go/steadq/core/internal/queuedir"
 	"github.com/steadq-go/steadq/core/internal/records"
@@ -51,8 +48,6 @@ type member struct {
 }
 
 func dirOf(group rule.Subject) string { return dir + "/" + string(group) }
-
-func groupOf(member names.Path) rule.Subject { return rule.Subject(names.SplitPath(member.Dir).File) }
 
 func memberFile(job rule.Job) (path names.Path, isMember bool) {
 	o := Of(job.Extension.Metadata)
@@ -172,42 +167,12 @@ func (r *Rule) Drop(gone []rule.Marks) error {
 			files = append(files, names.SplitPath(path))
 		}
 	}
-	return r.erase(files...)
+	return rule.Erase(r.d, files...)
 }
 
-// Retire makes durable that acked members have gone, or one could come back with no receipt to clear it.
+// Retire implements [rule.Rule].
 func (r *Rule) Retire(receipts []rule.Job) ([]rule.Job, error) {
-	var files []names.Path
-	for _, job := range receipts {
-		if path, isMember := memberFile(job); isMember {
-			files = append(files, path)
-		}
-	}
-	if err := r.erase(files...); err != nil || len(files) == 0 {
-		return receipts, err
-	}
-	return receipts, r.d.Disk.SyncDirs(dir, records.Dir) // a group's directory may have been removed
-}
-
-// erase removes member files durably. One that came back after its job had gone would hold its group
-// back for good, so a failed barrier is not left for a later one to repeat.
-func (r *Rule) erase(files ...names.Path) error {
-	var dirs []string
-	for _, file := range files {
-		err := r.d.Disk.Unlink(file)
-		if errors.Is(err, syscall.EISDIR) { // left by a crash in the StabilizeAbsence below
-			err = r.d.Disk.StabilizeAbsence(file)
-		}
-		if errs.IgnoreAbsent(err) != nil {
-			return err
-		}
-		dirs = append(dirs, file.Dir)
-	}
-	err := r.d.Disk.SyncDirs(dirs...)
-	for i := 0; i < len(files) && err != nil; i++ {
-		_ = r.d.Disk.StabilizeAbsence(files[i])
-	}
-	return err
+	return receipts, rule.RetireFiles(r.d, dir, receipts, memberFile)
 }
 
 // DropMissing takes a job that is not in the queue out of its group.
@@ -219,29 +184,8 @@ func (r *Rule) DropMissing(ctx context.Context, id names.JobID) (bool, error) {
 			return false, err
 		}
 		if i := slices.IndexFunc(members, func(m member) bool { return m.id == id }); i >= 0 {
-			return r.dropIfMissing(ctx, members[i])
+			return r.parking.EraseIfMissing(ctx, group, id, members[i].path)
 		}
 	}
 	return false, err
-}
-
-// dropIfMissing holds the group's lock, without which a member may be on its way in.
-func (r *Rule) dropIfMissing(ctx context.Context, m member) (bool, error) {
-	var held *rule.Locks
-	err := rule.WhileBusy(ctx, func() (err error) {
-		held, err = rule.TryLocks(r.d, groupOf(m.path))
-		return err
-	})
-	if err != nil {
-		return false, err
-	}
-	defer held.Close()
-	if _, err := r.d.Catalog.Find(ctx, m.id); !errs.IsAny(err, errs.ErrNotFound, catalog.ErrUnproven) {
-		return false, err
-	}
-	if err := r.erase(m.path); err != nil {
-		return true, err
-	}
-	r.parking.Missed(groupOf(m.path))
-	return true, nil
 }

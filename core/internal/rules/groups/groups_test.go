@@ -113,6 +113,9 @@ func TestAFilteredConsumerWaitsForAFollowerUnlessAnOperatorIsNeeded(t *testing.T
 	q.Add("gpu", link(1))
 	q.Add("cpu", link(2))
 	cpu := q.NewConsumer(engine.Selection{Filter: engine.Filter{Contains: "cpu"}})
+	if alone, err := cpu.HasWork(t.Context()); alone || err != nil {
+		t.Errorf("it waits for a member that nobody is going to take (%v)", err)
+	}
 	lease := q.Claim(a)
 	running, err := cpu.HasWork(t.Context())
 	q.OK(err)

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"io/fs"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -59,25 +58,12 @@ func (r *Rule) exists(path names.Path) bool {
 
 // Left drops the members that are acked, and frees the followers of the groups that this completes.
 func (r *Rule) Left(ctx context.Context, jobs []rule.Departure) {
-	changed := map[rule.Subject]bool{}
-	for _, left := range jobs {
-		file, isMember := memberFile(left.Job)
-		if isMember && left.To.State == names.Receipt {
-			_ = r.d.Disk.Unlink(file) // or else a poll finds the receipt
-		}
-		if isMember && (left.To.State == names.Receipt || left.To.State == 0) {
-			changed[groupOf(file)] = true
-		}
-	}
-	for _, group := range slices.Sorted(maps.Keys(changed)) {
-		marked, err := r.parking.Marked(group)
-		if marked && !r.exists(r.witnessOf(group).member) {
+	r.parking.AfterLeaving(jobs, memberFile, func(group rule.Subject) (err error) {
+		if !r.exists(r.witnessOf(group).member) {
 			_, err = r.freeIfComplete(ctx, group)
 		}
-		if err != nil {
-			r.parking.Missed(group)
-		}
-	}
+		return err
+	})
 }
 
 // Wake looks for acks that nobody has told of.

@@ -16,6 +16,7 @@ import (
 	"github.com/steadq-go/steadq/core/internal/queuedir"
 	"github.com/steadq-go/steadq/core/internal/records"
 	"github.com/steadq-go/steadq/core/internal/rule"
+	"github.com/steadq-go/steadq/core/internal/store"
 	"github.com/steadq-go/steadq/core/internal/wall"
 	"github.com/steadq-go/steadq/format"
 	"github.com/steadq-go/steadq/fslinux"
@@ -42,6 +43,7 @@ type record struct {
 	Path  string        `json:"first_path"` // saves a search while the job has not moved
 	TTL   time.Duration `json:"ttl_ns"`
 	Acked uint64        `json:"acked_ns,omitzero"`
+	Until string        `json:"until,omitzero"`
 }
 
 func pathOf(key rule.Subject) names.Path {
@@ -120,6 +122,8 @@ func (r *Rule) holder(ctx context.Context, locator *catalog.Locator, key rule.Su
 	}
 	job, err := locator.Locate(ctx, rec.ID)
 	switch {
+	case rec.Until == UntilLeased && (errors.Is(err, catalog.ErrMoving) || err == nil && !unstarted(job.Name)):
+		return job, false, nil // it may have read its input already, so a new put is no duplicate
 	case errors.Is(err, catalog.ErrMoving):
 		return catalog.Entry{Name: names.Name{ID: rec.ID, State: names.Leased}}, true, nil
 	case errs.IsAny(err, errs.ErrNotFound, catalog.ErrUnproven): // it would have had to dodge every listing
@@ -135,6 +139,15 @@ func (r *Rule) holder(ctx context.Context, locator *catalog.Locator, key rule.Su
 	return job, false, locator.SyncDirOf(job)
 }
 
+func unstarted(job names.Name) bool {
+	return job.Attempt == 0 && (job.State == names.Ready || job.State == names.Delayed)
+}
+
+// Prepare implements [rule.Rule].
+func (r *Rule) Prepare(draft *store.Draft) (guard bool, err error) {
+	return Of(draft.Extension.Metadata).Until != "", nil
+}
+
 // Records gives a receipt one for as long as it is sure to hold the key.
 func (r *Rule) Records(job rule.Job) []records.File {
 	const margin = 10 * time.Second // or a check could race with the sweep
@@ -142,11 +155,16 @@ func (r *Rule) Records(job rule.Job) []records.File {
 	if !keyed {
 		return nil
 	}
-	ttl := max(Of(job.Extension.Metadata).TTL, 0)
+	o := Of(job.Extension.Metadata)
+	ttl := max(o.TTL, 0)
+	if o.Until == UntilLeased && job.Name.Generation > 0 {
+		return nil // it may have given the key up
+	}
 	if job.Name.State == names.Receipt && r.outlived(ttl-margin, r.ackedBy(job.Name, job.Info)) {
 		return nil
 	}
-	return []records.File{record{ID: job.Name.ID, Path: r.d.Format.Path(job.Name).String(), TTL: ttl}.file(key)}
+	rec := record{ID: job.Name.ID, Path: r.d.Format.Path(job.Name).String(), TTL: ttl, Until: o.Until}
+	return []records.File{rec.file(key)}
 }
 
 // Inherit lets a copy keep a key that old holds here, or once held and nobody has taken since.
@@ -166,6 +184,7 @@ func (r *Rule) Inherit(ctx context.Context, old rule.Job, copied format.Metadata
 		delete(copied, keyField)
 		delete(copied, uniqueField)
 		delete(copied, ttlField)
+		delete(copied, untilField)
 	}
 	return cmp.Or(err, statErr)
 }

@@ -91,3 +91,16 @@ func TestALockedKeyHoldsUpOnlyItsOwnPutsAndOnlyUntilTheirContextsEnd(t *testing.
 		q.Add("job", key)
 	})
 }
+
+func TestAKeyUntilLeasedLetsOneJobWaitBehindTheOneThatRuns(t *testing.T) {
+	q := simtest.New(t)
+	untilLeased := keys.Options{Key: key.Key, Until: keys.UntilLeased}
+	first := q.Add("first", untilLeased)
+	wantDuplicate(t, q, first)
+	lease := q.Claim(first)
+	second := q.Add("second", untilLeased)
+	wantDuplicate(t, q, second)
+	q.Settle(lease, engine.Retry)
+	q.Finish(first)
+	wantDuplicate(t, q, second)
+}

@@ -1,12 +1,10 @@
 package keys
 
 import (
-	"errors"
 	"io/fs"
 	"slices"
 	"strings"
 
-	"github.com/steadq-go/steadq/core/internal/errs"
 	"github.com/steadq-go/steadq/core/internal/recovery"
 	"github.com/steadq-go/steadq/core/internal/rule"
 )
@@ -81,7 +79,7 @@ func (r *Rule) eraseUnchanged(p *recovery.Pass, keys []rule.Subject) error {
 	}))
 }
 
-// Check implements [rule.Rule]. It needs no lock, since nobody else writes over a damaged record.
+// Check implements [rule.Rule].
 func (r *Rule) Check(repair bool, report func(rule.Finding)) error {
 	dirs, err := r.dirs()
 	for _, dir := range dirs {
@@ -90,24 +88,11 @@ func (r *Rule) Check(repair bool, report func(rule.Finding)) error {
 			return err
 		}
 		for _, key := range keys {
-			if err := r.checkRecord(key, repair, report); errs.IgnoreAbsent(err) != nil {
+			damage := rule.Finding{Path: pathOf(key), Kind: "key_record_damaged", Detail: "puts with this key are refused"}
+			if err := rule.CheckRecord[record](r.d, damage, repair, report); err != nil {
 				return err
 			}
 		}
 	}
-	return err
-}
-
-func (r *Rule) checkRecord(key rule.Subject, repair bool, report func(rule.Finding)) (err error) {
-	if _, err := r.read(key); !errors.Is(err, errs.ErrCorrupt) {
-		return err
-	}
-	if repair {
-		err = r.d.Disk.Unlink(pathOf(key))
-	}
-	report(rule.Finding{
-		Path: pathOf(key), Kind: "key_record_damaged", Detail: "puts with this key are refused",
-		Severe: true, Repaired: repair && err == nil,
-	})
 	return err
 }

@@ -9,7 +9,6 @@ import (
 	"cmp"
 	"context"
 	"io/fs"
-	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -90,8 +89,8 @@ func (r *Rule) Conditions(job rule.Job) []rule.Subject {
 }
 
 // Claim takes a slot under the job's new name, and holds the limit's lock until the job has that name.
-func (r *Rule) Claim(ctx context.Context, job rule.Job, to names.Name) (rule.Permit, error) {
-	o := Of(job.Extension.Metadata)
+func (r *Rule) Claim(ctx context.Context, c rule.Claim) (rule.Permit, error) {
+	o := Of(c.Job.Extension.Metadata)
 	if o.Key == "" {
 		return rule.NoPermit, nil
 	}
@@ -99,11 +98,11 @@ func (r *Rule) Claim(ctx context.Context, job rule.Job, to names.Name) (rule.Per
 	if err != nil {
 		return nil, err
 	}
-	if job.Name.State != names.Leased {
-		err = s.admit(to.ID, o.Limit)
+	if !c.Renews() {
+		err = s.admit(c.To.ID, o.Limit)
 	}
 	if err == nil {
-		err = s.take(to)
+		err = s.take(c.To)
 	}
 	if err != nil {
 		s.Done(false)
@@ -160,21 +159,17 @@ func (r *Rule) Park(ctx context.Context, limit rule.Subject, jobs []catalog.Entr
 
 // Left wakes the next in line for each slot that has come free.
 func (r *Rule) Left(ctx context.Context, jobs []rule.Departure) {
-	limits := map[rule.Subject]bool{}
+	var limits []rule.Subject
 	for _, left := range jobs {
-		for _, limit := range r.Conditions(left.Job) {
-			limits[limit] = true
-		}
+		limits = append(limits, r.Conditions(left.Job)...)
 	}
-	for _, limit := range slices.Sorted(maps.Keys(limits)) {
-		marked, err := r.parking.Marked(limit)
-		if marked {
-			err = r.wakeNext(ctx, limit)
-		} else if r.d.Disk.WasFull() {
+	r.parking.WakeEach(limits, func(limit rule.Subject) error { return r.wakeNext(ctx, limit) })
+	if !r.d.Disk.WasFull() {
+		return
+	}
+	for _, limit := range limits {
+		if marked, err := r.parking.Marked(limit); !marked && err == nil {
 			_ = r.removeIfIdle(ctx, limit) // its files may have come out of the reserve; or else they are swept
-		}
-		if err != nil {
-			r.parking.Missed(limit)
 		}
 	}
 }

@@ -5,7 +5,7 @@ const { randomUUID } = require('node:crypto');
 
 /** @typedef {Record<string, any>} Message */
 
-const DURATIONS = new Set(['delay', 'timeout', 'keyTtl']);
+const DURATIONS = new Set(['delay', 'timeout', 'keyTtl', 'expire']);
 
 // JSON.stringify cannot write a BigInt as a number, so it goes through as a string that no data can match.
 const BIGINT = randomUUID();

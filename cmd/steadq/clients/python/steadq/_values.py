@@ -30,6 +30,11 @@ class JobOptions(TypedDict, total=False):
     key_ttl: Duration
     limit_key: str
     limit: int
+    key_until: str
+    order_key: str
+    rate_key: str
+    rate: str
+    expire: Duration
     group: str
     after: str
     result: bool
