@@ -80,8 +80,12 @@ func (l *Log) finishAlone(ctx context.Context, lane lane) error {
 func (t *Txn) finishLeftover(l lane) (overlaps bool, err error) {
 	if taken, err := t.held.ByteTaken(l.lock); err != nil {
 		return true, err
-	} else if taken {
-		return false, &rule.Busy{} // with its subjects, so none of them is ours
+	} else if taken { // a dying process closes its files one by one, and may have lost its subjects already
+		seen, err := t.load(l)
+		if err != nil {
+			return true, errs.IgnoreAbsent(err)
+		}
+		return slices.ContainsFunc(t.subjectsOf(seen), t.held.Holds), &rule.Busy{}
 	}
 	seen, err := t.load(l)
 	if err != nil {
