@@ -2,12 +2,16 @@ package main
 
 import (
 	"context"
+	"crypto/sha256"
+	"encoding/binary"
 	"fmt"
+	"hash/crc32"
 	"io"
+	"os"
 	"os/exec"
 	"slices"
+	"strconv"
 	"strings"
-	"syscall"
 
 	"github.com/steadq-go/steadq/core"
 )
@@ -53,15 +57,35 @@ func runContenders(program string) func() []contender {
 	}
 }
 
-// runMemory runs every item, on a volatile queue to save time.
+// runMemory gives a run a million items, of which its journal has all but the last 20,000 as done. Those fill the
+// window of queued jobs while the table of items is at its largest; running the others would only take long.
 func runMemory() []contender {
-	items := numberedLines(scaled(1_000_000))
+	total := scaled(1_000_000)
+	items := numberedLines(total)
 	return []contender{{"ours", func() float64 {
 		dir := scratch()
+		command := []string{beside("steadq"), "run", dir, "--quiet", "--", "true"}
 		run(beside("steadq"), "init", dir, "--volatile", "--shards", "8")
-		_, state := timed(strings.NewReader(items), beside("steadq"), "run", dir, "--quiet", "--", "true")
-		return float64(state.SysUsage().(*syscall.Rusage).Maxrss) / 1024
+		run(command...)
+		markDone(dir, items, total-total/50)
+		// A child's peak counts that of the process which started it, so that is a small one.
+		file := scratch() + "/peak"
+		timed(strings.NewReader(items), append([]string{"time", "-f", "%M", "-o", file}, command...)...)
+		return must(strconv.ParseFloat(strings.TrimSpace(string(must(os.ReadFile(file)))), 64)) / 1024
 	}}}
+}
+
+// markDone writes a journal, as in spec/run.md, in which the first items of an input are done.
+func markDone(dir, items string, count int) {
+	var journal []byte
+	for _, text := range strings.Fields(items)[:count] {
+		item := sha256.Sum256(append(make([]byte, 8), text...))
+		for _, event := range []byte("bqD") {
+			record := slices.Concat([]byte{1, event}, item[:12], item[16:], make([]byte, 6))
+			journal = binary.BigEndian.AppendUint32(append(journal, record...), crc32.ChecksumIEEE(record))
+		}
+	}
+	check(os.WriteFile(dir+"/ext/run/journal", journal, 0o600))
 }
 
 // medianMillis times many calls of do.

@@ -8,7 +8,6 @@ package journal
 import (
 	"encoding/binary"
 	"errors"
-	"io"
 	"io/fs"
 	"os"
 	"sync"
@@ -75,7 +74,10 @@ func (j *Journal) Refresh() error {
 	defer j.mu.Unlock()
 	for {
 		offset := j.read.Load()
-		n, err := j.file.ReadAt(j.buffer, offset)
+		n, err := unix.Pread(int(j.file.Fd()), j.buffer, offset) // ReadAt would make a second call to find the end
+		if err != nil {
+			return &fs.PathError{Op: "read", Path: j.file.Name(), Err: err}
+		}
 		at := 0
 		for at+recordSize <= n {
 			record, ok := decode(j.buffer[at:n])
@@ -90,10 +92,8 @@ func (j *Journal) Refresh() error {
 			}
 		}
 		j.read.Store(offset + int64(at))
-		if errors.Is(err, io.EOF) {
+		if n < len(j.buffer) {
 			return nil
-		} else if err != nil {
-			return err
 		}
 	}
 }

@@ -39,6 +39,7 @@ type Event byte
 const (
 	Bound            Event = 'b' // the job is the item's, unless that is open or done
 	AttemptSucceeded Event = 's' // written before the ack, since a receipt does not last
+	AttemptSilent    Event = 'q' // it succeeded, and printed nothing
 	AttemptFailed    Event = 'e'
 	Acked            Event = 'a' // and its output waits for its turn
 	Died             Event = 'x' // likewise

@@ -26,6 +26,7 @@ type Binding struct {
 	Job        core.JobID
 	Generation uint64 // of the last attempt that ended, or 0
 	Succeeded  bool   // whether that attempt did; once Settled, whether the job was acked
+	Silent     bool   // whether it is known to have no output
 	Settled    bool
 }
 
@@ -58,9 +59,10 @@ func (t *table) apply(r Record) {
 		return
 	}
 	switch r.Event {
-	case AttemptSucceeded, AttemptFailed:
+	case AttemptSucceeded, AttemptSilent, AttemptFailed:
 		if r.Generation > binding.Generation && !binding.Settled { // a holder that lost its lease can come late
-			binding.Generation, binding.Succeeded = r.Generation, r.Event == AttemptSucceeded
+			binding.Generation = r.Generation
+			binding.Succeeded, binding.Silent = r.Event != AttemptFailed, r.Event == AttemptSilent
 			t.open[r.Item] = binding
 		}
 	case Acked, Died:

@@ -56,8 +56,12 @@ func (a *Attempt) End(succeeded bool) error {
 	if err := cmp.Or(a.stdout.close(), a.stderr.close()); err != nil {
 		return fmt.Errorf("cannot keep a job's output: %w", err)
 	}
-	a.record.Event = journal.AttemptFailed
-	if succeeded {
+	switch {
+	case !succeeded:
+		a.record.Event = journal.AttemptFailed
+	case a.stdout.file == nil && a.stderr.file == nil:
+		a.record.Event = journal.AttemptSilent
+	default:
 		a.record.Event = journal.AttemptSucceeded
 	}
 	return a.run.journal.Append(a.record)

@@ -30,6 +30,9 @@ func (r *Run) Settled(result core.TaskResult) {
 		default:
 		}
 	}
+	if open, _ := r.journal.CountOpen(); open > 0 && !r.options.KeepOrder {
+		return // the next tick is soon enough to fill the window
+	}
 	select {
 	case r.wake <- struct{}{}:
 	default:
@@ -92,6 +95,14 @@ func (r *Run) Flush() error {
 // printAndClose prints an item's output once among all runs, or again after a crash in the middle. It reports
 // false if another run is at it.
 func (r *Run) printAndClose(item journal.Item, job core.JobID, acked bool) (closed bool, err error) {
+	record := journal.Record{Event: journal.ClosedFailed, Item: item, Job: job}
+	if acked {
+		record.Event = journal.ClosedDone
+	}
+	if _, binding := r.journal.Lookup(item); acked && binding.Silent {
+		err := r.journal.Append(record)
+		return err == nil, err
+	}
 	r.printing.Lock()
 	defer r.printing.Unlock()
 	lock := journal.PrintLock(item)
@@ -110,10 +121,6 @@ func (r *Run) printAndClose(item journal.Item, job core.JobID, acked bool) (clos
 	printed, err := r.print(binding)
 	if err != nil {
 		return false, err
-	}
-	record := journal.Record{Event: journal.ClosedFailed, Item: item, Job: job}
-	if acked {
-		record.Event = journal.ClosedDone
 	}
 	if err := r.journal.Append(record); err != nil {
 		return false, err

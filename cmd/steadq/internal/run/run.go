@@ -60,7 +60,7 @@ type Run struct {
 	journal *journal.Journal
 
 	fed, running atomic.Int64
-	wake         chan struct{} // an item has been settled
+	wake         chan struct{} // there may be something to print, or nothing left to do
 	failure      chan error    // from a goroutine of the worker
 	printing     sync.Mutex
 
