@@ -189,7 +189,8 @@ func (f *runFlags) tieCommand(c *call, q *core.Queue) error {
 // takeOver makes a queue a run's, unless it holds the jobs of some other program.
 func (f *runFlags) takeOver(c *call, q *core.Queue) error {
 	ctx := context.Background()
-	for job, err := range q.Jobs(ctx, &core.Filter{States: []core.State{core.Leased, core.Ready, core.Delayed, core.Dead}}) {
+	notDone := &core.Filter{States: []core.State{core.Leased, core.Ready, core.Delayed, core.Dead}}
+	for job, err := range q.Jobs(ctx, notDone) {
 		if _, noRun := run.Command(q.Dir()); err != nil || noRun == nil { // another run has just begun
 			return err
 		}

@@ -138,7 +138,8 @@ func TestRunWarnsOnceOfAWeakFilesystem(t *testing.T) {
 		t.Skip("/dev/shm is no tmpfs that can be written")
 	}
 	got := u.do(`trap 'rm -r "$1"' EXIT; echo hello | steadq run "$1/q" -q -- echo`, strings.TrimSpace(dir))
-	if lines := strings.Split(got, "\n"); len(lines) != 3 || !strings.Contains(lines[0], "warning") || lines[1] != "hello" {
+	lines := strings.Split(got, "\n")
+	if len(lines) != 3 || !strings.Contains(lines[0], "warning") || lines[1] != "hello" {
 		t.Errorf("got:\n%s", got)
 	}
 }

@@ -9,7 +9,8 @@ import (
 )
 
 func scenarios() []scenario {
-	return slices.Concat(opening, putting, claiming, settling, batching, recovering, resolving, inheriting, receipts, results,
+	return slices.Concat(opening, putting, claiming, settling, batching, recovering, resolving, inheriting, receipts,
+		results,
 		keys, groups, limits, atomics, moves, takings, removals, requeues, interruptions, settings, repairs,
 		schedules, caps)
 }

@@ -36,7 +36,8 @@ func TestAgreesWithGNUParallel(t *testing.T) {
 	if err != nil || !strings.HasPrefix(string(version), "GNU parallel") {
 		t.Skip("GNU parallel is not installed")
 	}
-	items := append(pathShapes(5), "my photos/día 1.tar.gz", "it's \"x\".$y", "-n.x", "{}/{.}.{/}", "a\\b.c", " a. ", "\xff.\xfe")
+	items := append(pathShapes(5),
+		"my photos/día 1.tar.gz", "it's \"x\".$y", "-n.x", "{}/{.}.{/}", "a\\b.c", " a. ", "\xff.\xfe")
 	for _, word := range append(slices.Clone(placeholders), "<{/.}|{//}>") {
 		// -X repeats the word for each item, which spares a process for each.
 		parallel := exec.Command("parallel", "--will-cite", "-j1", "-0", "-X", "-q", "printf", `%s\n`, "="+word)
