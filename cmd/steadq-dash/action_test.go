@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"net/http/httptest"
 	"os"
 	"regexp"
@@ -137,9 +136,7 @@ func TestRemovingAGroupsLastMemberWarns(t *testing.T) {
 	if err := os.Truncate(s.file(ready), 100); err != nil {
 		t.Fatal(err)
 	}
-	if _, err := s.q.TryLease(t.Context(), 0); !errors.Is(err, core.ErrEmpty) {
-		t.Fatal(err)
-	}
+	s.claimsNothing()
 	asked := s.ask("", "do=remove"+picked("quarantine", ready))
 	s.says(asked.Warning, warning)
 	s.agree(asked)

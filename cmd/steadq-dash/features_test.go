@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"io"
 	"net/http"
 	"testing"
@@ -57,4 +58,37 @@ func TestAResultIsShownAndDownloaded(t *testing.T) {
 	}
 	s.shows("job="+id.String(), "<h2>Result</h2>", "&#34;sum&#34;: 3")
 	s.says(s.download("result", id).Body.String(), result)
+}
+
+func TestJobsBehindADeadOneInTheirOrder(t *testing.T) {
+	s := newSite(t, "q")
+	ordered := &core.JobOptions{OrderKey: "<7>"}
+	head, next := s.dead("", "no", ordered), s.put("", ordered)
+	s.claimsNothing()
+	s.shows("tab=delayed", "Stuck.", "1 by their order", `an earlier job of <span class="mono">&lt;7&gt;`)
+	s.lists(s.link("job="+next.String(), "<7>"), head, next)
+	s.says(s.ask("", "do=remove"+picked("dead", head)).Warning, "later jobs with the same order key")
+}
+
+func TestWaitingForARateIsShownAndIsNoTrouble(t *testing.T) {
+	s := newSite(t, "q")
+	limited := &core.JobOptions{RateKey: "api", Rate: core.Rate{Count: 1, Per: time.Hour}}
+	s.put("", limited)
+	waiting := s.put("", limited)
+	s.ackNext()
+	s.claimsNothing()
+	err := s.q.Configure(t.Context(), func(c *core.Config) { c.Rate = core.Rate{Count: 5000, Per: time.Minute} })
+	if err != nil {
+		t.Fatal(err)
+	}
+	s.shows("tab=delayed", "Idle.", `the rate of <span class="mono">api`, "limited to 5,000 in 1m")
+	s.shows("job="+waiting.String(), "1 in 1h for")
+}
+
+// claimsNothing lets the rules set aside the jobs that they hold back.
+func (s site) claimsNothing() {
+	s.Helper()
+	if _, err := s.q.TryLease(s.Context(), 0); !errors.Is(err, core.ErrEmpty) {
+		s.Fatal(err)
+	}
 }

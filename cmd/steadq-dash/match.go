@@ -21,11 +21,13 @@ type field string
 const causeField field = "cause"
 
 var fields = map[field]func(found) string{
-	"group":    func(f found) string { return f.Group },
-	"after":    func(f found) string { return f.After },
-	"limit":    func(f found) string { return f.LimitKey },
-	"schedule": func(f found) string { return f.Schedule },
-	causeField: causeOf,
+	"group":     func(f found) string { return f.Group },
+	"after":     func(f found) string { return f.After },
+	"limit":     func(f found) string { return f.LimitKey },
+	"order key": func(f found) string { return f.OrderKey },
+	"rate key":  func(f found) string { return f.RateKey },
+	"schedule":  func(f found) string { return f.Schedule },
+	causeField:  causeOf,
 }
 
 // A match narrows a list of jobs. The zero value takes them all.
@@ -58,7 +60,9 @@ func (m match) takes(job found) bool {
 }
 
 func (job found) mentions(lower string) bool {
-	texts := []string{string(job.Preview), job.Key, job.Group, job.After, job.LimitKey, job.Schedule}
+	texts := []string{
+		string(job.Preview), job.Key, job.Group, job.After, job.LimitKey, job.OrderKey, job.RateKey, job.Schedule,
+	}
 	for key, value := range job.Metadata {
 		texts = append(texts, key+"="+value.String())
 	}

@@ -2,9 +2,11 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"net/http"
+	"strings"
 	"sync"
 	"time"
 
@@ -26,6 +28,7 @@ type page struct {
 	Queues   []summary // all of them, or the one that the route names
 	Tabs     []tab
 
+	Config          reading[core.Config]
 	Charts          []chart
 	Workers         reading[[]core.Worker]
 	Groups          reading[[]core.GroupStatus]
@@ -92,6 +95,7 @@ func (p *page) gather(ctx context.Context, q *watchedQueue) {
 		p.Charts = q.history.timeline().charts()
 	})
 	reads.Go(func() {
+		p.Config = q.config.get(ctx, whole{})
 		p.Workers = q.workers.get(ctx, whole{})
 		p.holders = holders.New(p.Workers.Value)
 	})
@@ -169,6 +173,20 @@ func (p *page) Selectable() bool { return !p.ReadOnly && remove.fits(core.Job{St
 
 // Known reports whether there are figures to show.
 func (s summary) Known() bool { return !s.Pending() && s.Err == nil }
+
+// Blocked says what holds delayed jobs back, other than a time.
+func (s summary) Blocked() string {
+	var parts []string
+	add := func(jobs int64, by string) {
+		if jobs > 0 {
+			parts = append(parts, count(jobs)+" by "+by)
+		}
+	}
+	add(s.Value.BlockedByGroup, "a group")
+	add(s.Value.BlockedByLimit, "a limit")
+	add(s.Value.BlockedByOrder, "their order")
+	return cmp.Or(strings.Join(parts, ", "), "none blocked")
+}
 
 // In returns the count of the state that a tab lists.
 func (s summary) In(name string) (core.Count, error) {

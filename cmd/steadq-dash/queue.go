@@ -26,6 +26,7 @@ type watchedQueue struct {
 	searches chan struct{} // holds one value for each search under way
 
 	stats     *cache[whole, core.Stats]
+	config    *cache[whole, core.Config]
 	workers   *cache[whole, []core.Worker]
 	groups    *cache[whole, []core.GroupStatus]
 	schedules *cache[whole, []core.ScheduleStatus]
@@ -61,6 +62,9 @@ func watch(ctx context.Context, h *handle) *watchedQueue {
 	})
 	w.schedules = cacheOf(ctx, w.handle, func(ctx context.Context, q *core.Queue, _ whole) ([]core.ScheduleStatus, error) {
 		return q.Schedules(ctx)
+	})
+	w.config = cacheOf(ctx, w.handle, func(_ context.Context, q *core.Queue, _ whole) (core.Config, error) {
+		return q.Config()
 	})
 	w.listings = cacheOf(ctx, w.handle, w.list)
 	w.causes = cacheOf(ctx, w.handle, readCauses)
@@ -106,6 +110,7 @@ func successor(ctx context.Context, q *core.Queue, old core.JobID) core.JobID {
 
 func (w *watchedQueue) expire() {
 	w.stats.expire()
+	w.config.expire()
 	w.workers.expire()
 	w.groups.expire()
 	w.schedules.expire()

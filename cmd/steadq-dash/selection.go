@@ -103,6 +103,9 @@ func (s *selection) ask(ctx context.Context, q *core.Queue) (reply, error) {
 			return reply{}, err
 		}
 		warnings = append(warnings, freed)
+		if slices.ContainsFunc(s.jobs, mayHoldItsOrder) {
+			warnings = append(warnings, "Any later jobs with the same order key will go on.")
+		}
 	}
 	delayed := func(job core.Job) bool { return job.State == core.Delayed }
 	if s.action == requeue && len(s.jobs) > pageSize && slices.ContainsFunc(s.jobs, delayed) {
@@ -188,6 +191,10 @@ func followersFreed(ctx context.Context, q *core.Queue, jobs []core.Job) (string
 	}
 	return fmt.Sprintf("This completes %d groups, so %s that waited for them will start.",
 		len(completed), jobCount(freed)), err
+}
+
+func mayHoldItsOrder(job core.Job) bool {
+	return job.OrderKey != "" && job.BlockedBy != core.BlockedByOrder
 }
 
 func hidesItsGroup(job core.Job) bool { return job.State == core.Quarantine || job.Created.IsZero() }

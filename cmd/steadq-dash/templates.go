@@ -28,6 +28,7 @@ var templates = template.Must(template.New("").Funcs(template.FuncMap{
 	"lower":     strings.ToLower,
 	"explain":   explain,
 	"add":       func(a, b int) int { return a + b },
+	"rate":      rate,
 	"named":     named,
 	"failure":   failureSummary,
 	"text":      display.Escape,
@@ -48,6 +49,8 @@ func count(n int64) string {
 	}
 	return fmt.Sprintf("%s,%03d", count(n/1000), n%1000)
 }
+
+func rate(r core.Rate) string { return count(int64(r.Count)) + " in " + display.Duration(r.Per) }
 
 // shortID is the random end of an id, which the commands accept in its place.
 func shortID(id core.JobID) string { return id.String()[24:] }

@@ -81,6 +81,7 @@ func Of(s core.Stats, now time.Time) []Metric {
 	gauge("urgent_jobs", "Ready jobs with a priority below 0.", float64(s.Urgent))
 	gauge("blocked_by_limit_jobs", "Delayed jobs that wait for a slot.", float64(s.BlockedByLimit))
 	gauge("blocked_by_group_jobs", "Delayed jobs that wait for a group.", float64(s.BlockedByGroup))
+	gauge("blocked_by_order_jobs", "Delayed jobs that wait for an earlier one.", float64(s.BlockedByOrder))
 	gauge("workers", "Live workers.", float64(s.Workers))
 	gauge("idle_workers", "Live workers that hold no job.", float64(s.IdleWorkers))
 	flag("paused", "1 if claims are stopped.", s.Paused)
