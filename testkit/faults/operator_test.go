@@ -91,11 +91,8 @@ func removedFromKeyAndGroup(w *world) {
 	w.checkFollower(len(jobs) > 0)
 }
 
-// ackUnrecorded leaves a durable ack, whose process died before it had told the key.
-func ackUnrecorded(w *world) {
-	killedAt("ready/", ackOutsider)(w)
-	w.machine.SyncAll()
-}
+// ackUnrecorded leaves an ack whose process died before its last barrier, and before it had told the key.
+func ackUnrecorded(w *world) { killedAt("ready/", ackOutsider)(w) }
 
 func removedButKeepsItsKey(w *world) {
 	if !w.receiptsExpire { // a full disk may take the receipt first

@@ -38,6 +38,9 @@ func Remove(ctx context.Context, e *engine.Engine, paths []string) []error {
 	if err == nil {
 		err = e.WithRoom(func() error { return retireReceipts(ctx, e, removable) })
 	}
+	if err == nil {
+		err = e.Disk.SyncDirs(originsOf(removable)...)
+	}
 	var jobs []rule.Job
 	if err == nil {
 		jobs, err = readJobs(e, removable)
@@ -49,6 +52,17 @@ func Remove(ctx context.Context, e *engine.Engine, paths []string) []error {
 		outcomes[i] = cmp.Or(err, MovedOn(outcomes[i]))
 	}
 	return outcomes
+}
+
+// originsOf returns the directories that the jobs came from. If the process that moved one died before
+// its last barrier, a power cut could bring back the old name of a job that has been removed.
+func originsOf(entries []catalog.Entry) (dirs []string) {
+	for _, job := range entries {
+		if job.Name.State != 0 && job.Name.Generation > 0 {
+			dirs = append(dirs, "ready/"+names.SplitPath(job.Path.Dir).File)
+		}
+	}
+	return dirs
 }
 
 // retireReceipts waits until no rule needs any of the receipts among entries.
