@@ -4,16 +4,19 @@ import (
 	"bytes"
 	"errors"
 	"slices"
+	"syscall"
 	"time"
 
 	"github.com/steadq-go/steadq/core"
 	"github.com/steadq-go/steadq/fslinux"
 	"github.com/steadq-go/steadq/names"
+	"github.com/steadq-go/steadq/testkit/internal/hook"
 	"github.com/steadq-go/steadq/testkit/internal/judge"
 	"github.com/steadq-go/steadq/testkit/internal/ledger"
 )
 
 func buryOutsider(w *world) {
+	w.machine.Advance(time.Millisecond) // a copy's id differs from its original's only by the time
 	must(bury(value(w.q.LeaseID(ctx, w.ids["job"], leaseTime))))
 }
 
@@ -68,6 +71,17 @@ func dismiss(w *world) {
 }
 
 func remove(w *world) { w.mutate(func(id core.JobID) error { return w.q.Remove(ctx, id) }) }
+
+// removeUnaided cannot make up for a failed fsync by itself, which leaves that to whoever resolves it.
+func removeUnaided(w *world) {
+	failSync := w.intercept
+	w.during(func(c *hook.Call) error {
+		if c.Op == hook.Mkdir && w.lostPages {
+			return syscall.EIO
+		}
+		return failSync(c)
+	}, remove)
+}
 
 func removed(w *world) {
 	agree("the removal", w.mutated(), len(w.jobs(outsider)) == 0)
@@ -147,7 +161,7 @@ var removals = []scenario{
 				w.checkForgotten()
 			}
 		}},
-	{name: "resolve-remove", poisoned: true, prepare: steps(putOutsider, failing("ready/", remove)), act: stabilize,
+	{name: "resolve-remove", poisoned: true, prepare: steps(putOutsider, failing("ready/", removeUnaided)), act: stabilize,
 		verify: removed},
 	{name: "purge", prepare: steps(putOutsider, buryOutsider, putOutsider, buryOutsider, put(nil)), act: purge,
 		verify: func(w *world) {

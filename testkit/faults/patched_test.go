@@ -98,7 +98,7 @@ var patches = []patch{
 		name: "trust in a repeated fsync of a removal", file: "core/internal/resolve/resolve.go",
 		old:   "q.Disk.StabilizeAbsence(q.Format.Path(t.From))",
 		new:   "q.Disk.SyncIfPresent(left)",
-		tests: "TestFaults/^remove$", want: "was made stable|the removal was committed",
+		tests: "TestCrashes/^resolve-remove$", want: "was made stable|the removal was committed|all was committed",
 	},
 	{
 		name: "a key that outlives its time", file: "core/internal/rules/keys/keys.go",

@@ -8,7 +8,7 @@ var redundant = []redundancy{
 		"it drops the temporary name of a record, which would be swept and harms nothing"},
 	{`^init`,
 		"init can be repeated from wherever it stopped, and it syncs each new inode for the sake of ext4 without a journal"},
-	{`^inherit-(watermark|pause|intent):|^resolve-(remove|ack-destination):`,
+	{`^inherit-(watermark|pause|intent):|^resolve-ack-destination:`,
 		"it writes again what a failed or missing fsync may have left, and here another barrier does so too"},
 	{`^key(-outlived)?: sync ext #1`,
 		"one job is whole without its commit record, since its key's record comes before it"},

@@ -42,7 +42,6 @@ func (s *suspension) dieSlowly(nth int) (happened bool) {
 }
 
 func TestADyingProcessMayLoseItsLocksInAnyOrder(t *testing.T) {
-	unlessMended(t)
 	moments := 0
 	for _, a := range actors {
 		if testing.Short() && a.name != "keyed put" {

@@ -214,7 +214,6 @@ func (w *world) requireDrained() {
 }
 
 func TestABacklogLeavesAFullDisk(t *testing.T) {
-	unlessMended(t)
 	for i, k := range kinds {
 		var backlog *world
 		if err := bubble(t, func() {
@@ -279,7 +278,6 @@ func putWithLittleRoom(w *world, k kind, size int) (fitted bool) {
 }
 
 func TestAPutThatDoesNotFitLeavesNothing(t *testing.T) {
-	unlessMended(t)
 	for _, k := range kinds {
 		for shortage, leave := range shortages {
 			for _, size := range []int{1, 20} {

@@ -187,7 +187,6 @@ func suspendThroughout(t *testing.T, a actor, s situation, first, stride int) pr
 }
 
 func TestASuspendedProcessHoldsUpNobodyElse(t *testing.T) {
-	unlessMended(t)
 	stride := 1
 	if testing.Short() {
 		stride = 13

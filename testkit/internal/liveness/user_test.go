@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"os"
 	"runtime/debug"
 	"slices"
 	"sync/atomic"
@@ -304,11 +303,4 @@ func caught(do func()) (err error) {
 func bubble(t *testing.T, do func()) (err error) {
 	synctest.Test(t, func(*testing.T) { err = caught(do) })
 	return err
-}
-
-// unlessMended skips a test that core does not pass yet.
-func unlessMended(t *testing.T) {
-	if os.Getenv("STEADQ_STALL") == "" {
-		t.Skip("set STEADQ_STALL=1")
-	}
 }
