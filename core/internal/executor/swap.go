@@ -80,8 +80,10 @@ func (x *Executor) installDraft(
 	if again, err := next(); err != nil || !bytes.Equal(again, data) {
 		return false, err
 	}
-	err = x.Install(draft, path, 0)
-	return err == nil, errs.IgnoreAbsent(err)
+	if err := x.Install(draft, path, 0); err != nil {
+		return false, errs.IgnoreAbsent(err)
+	}
+	return true, x.SyncDir(x.TempDir) // or a crash could leave the file its first name too
 }
 
 // Fence has every Swap of path that is under way look at the file again. It needs no room.
