@@ -165,6 +165,7 @@ func main() {
 		[]row{persistentRow()},
 		runRows(),
 		backlogRows(),
+		waitingRows(),
 		dashboardRows(),
 		scheduleRows(),
 		[]row{startRow()},
