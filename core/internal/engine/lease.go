@@ -152,7 +152,7 @@ func (l *Lease) follow(held catalog.Entry, failure error) error {
 	if !errs.Absent(failure) {
 		return failure
 	}
-	entry, found, err := l.search(names.Ready)
+	entry, found, err := l.search(names.Ready) // leased names are in ready/ too
 	if err != nil {
 		return err
 	}

@@ -34,7 +34,8 @@ func (e *Engine) WithRoom(do func() error) error {
 	return err
 }
 
-// Floor returns the wall floor for a step that drains the queue. The caller has entered.
+// Floor returns the wall floor for a step that drains the queue, and so may make room on a full disk.
+// The caller has entered.
 func (e *Engine) Floor(ctx context.Context) (floor uint64, err error) {
 	err = e.WithRoom(func() error {
 		floor, err = e.Wall.Floor(ctx)
@@ -43,7 +44,8 @@ func (e *Engine) Floor(ctx context.Context) (floor uint64, err error) {
 	return floor, err
 }
 
-// Rename is [store.Store.Begin] for a step that drains the queue. The caller has entered.
+// Rename is [store.Store.Begin] for a step that drains the queue, and so may make room on a full disk.
+// The caller has entered.
 func (e *Engine) Rename(ctx context.Context, from names.Path, t ticket.Transition) (change *store.Change, err error) {
 	err = e.WithRoom(func() error {
 		change, err = e.Store.Begin(ctx, from, t)
@@ -52,9 +54,9 @@ func (e *Engine) Rename(ctx context.Context, from names.Path, t ticket.Transitio
 	return change, err
 }
 
-// makeDo reports whether a settlement that has no room to delay its job is worth repeating. A backoff
-// is only a policy, so it is dropped. A time that was asked for may borrow from the reserve.
-func (e *Engine) makeDo(how *Settlement, to names.Name, failure error) bool {
+// retryWithoutRoom reports whether a settlement that has no room to delay its job is worth repeating. A
+// backoff is only a policy, so it is dropped. A time that was asked for may borrow from the reserve.
+func (e *Engine) retryWithoutRoom(how *Settlement, to names.Name, failure error) bool {
 	switch {
 	case to.State != names.Delayed || !errors.Is(failure, errs.ErrNoSpace):
 		return false

@@ -65,7 +65,7 @@ func (l *Lease) begin(how Settlement) (*operation, error) {
 		return nil, err
 	}
 	if err := l.prepare(&how); err != nil {
-		return l.failed(how, err)
+		return l.ackedOrFailed(how, err)
 	}
 	floor, err := e.Floor(ctx)
 	if err != nil {
@@ -85,11 +85,11 @@ func (l *Lease) begin(how Settlement) (*operation, error) {
 		if err == nil {
 			return l.renamed(&held, change), nil
 		}
-		if e.makeDo(&how, t.To, err) {
+		if e.retryWithoutRoom(&how, t.To, err) {
 			continue
 		}
 		if err = l.follow(held.Entry, err); err != nil {
-			return l.failed(how, err)
+			return l.ackedOrFailed(how, err)
 		}
 	}
 }
@@ -196,8 +196,8 @@ func (l *Lease) renamed(held *store.Object, change *store.Change) *operation {
 	return op
 }
 
-// failed turns a lost lease into a success, if it was lost to an earlier ack of its own.
-func (l *Lease) failed(how Settlement, err error) (*operation, error) {
+// ackedOrFailed turns a lost lease into a success, if it was lost to an earlier ack of its own.
+func (l *Lease) ackedOrFailed(how Settlement, err error) (*operation, error) {
 	if how.Kind != Ack || !errors.Is(err, errs.ErrLeaseLost) {
 		return nil, err
 	}

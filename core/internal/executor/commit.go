@@ -85,6 +85,6 @@ func (s *Step) advance(outcome map[*dir]error) {
 		if p == &s.to {
 			s.Phase = DestinationDurable
 		}
-		p.finish()
+		p.releaseDir()
 	}
 }

@@ -169,7 +169,7 @@ func (x *Executor) InDoubt(cause error) *Step {
 // mark notes which barriers cover the step. A move within one directory waits for one.
 func (s *Step) mark() {
 	if s.to.dir == s.from.dir {
-		s.to.finish()
+		s.to.releaseDir()
 	}
 	s.from.round = s.from.dir.next()
 	if s.to.dir != nil {
@@ -177,15 +177,15 @@ func (s *Step) mark() {
 	}
 }
 
-func (p *pendingSync) finish() {
+func (p *pendingSync) releaseDir() {
 	p.dir.release()
 	p.dir = nil
 }
 
 func (s *Step) release() {
 	s.unlinked.Close()
-	s.from.finish()
-	s.to.finish()
+	s.from.releaseDir()
+	s.to.releaseDir()
 }
 
 // Unlink removes a name that nothing depends on. A crash may bring it back.

@@ -11,8 +11,8 @@ import (
 type Claim struct {
 	Job      Job
 	To       names.Name
-	Floor    uint64
-	Settings settings.Settings // zero for a renewal
+	Floor    uint64            // zero for a renewal
+	Settings settings.Settings // the same
 }
 
 // Renews reports whether the job is leased already.
