@@ -51,6 +51,7 @@ func jobOptions(given unsafe.Pointer) (*core.JobOptions, error) {
 	for _, entry := range unsafe.Slice(o.metadata, o.metadata_count) {
 		options.Metadata[C.GoString(entry.key)] = core.Text(C.GoString(entry.value))
 	}
+	options.Block = o.block != 0
 	return options, nil
 }
 

@@ -101,6 +101,8 @@ typedef struct SteadqJobOptions {
     int64_t rate_count;
     int64_t rate_per_ns;
     int64_t expire_ns; /* the job is dead if it has not started so long after its put */
+
+    uint64_t block; /* nonzero: at the queue's cap, wait for room, or until steadq_close */
 } SteadqJobOptions;
 
 typedef struct SteadqCounts {
