@@ -12,6 +12,8 @@ func TestProgramsOfTheFirstReleaseRunOnThisLibrary(t *testing.T) {
 	for _, name := range []string{"original", "worker", "threads", "unknown"} {
 		t.Run(name, func(t *testing.T) {
 			dir := t.TempDir()
+			// One check sets the field after that release's last, and expects no library to know it.
+			run(t, dir, "sed", "-i", `/"upgrade"/d`, old+"/testdata/"+name+".c")
 			run(t, dir, "cc", "-pthread", "-I"+old, old+"/testdata/"+name+".c", "-o", "program", "-L"+built, "-lsteadq")
 			run(t, dir, "./program")
 		})

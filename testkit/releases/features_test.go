@@ -9,7 +9,7 @@ import (
 	"github.com/steadq-go/steadq/testkit/releases"
 )
 
-// The two lists are the table in docs/compatibility.md.
+// docs/compatibility.md says the same.
 func TestWhichFeaturesShutTheFirstReleaseOut(t *testing.T) {
 	old := side{"old", releases.Command(t, releases.First)}
 	current := side{"current", releases.Current(t)}
