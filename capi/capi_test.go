@@ -61,7 +61,7 @@ func TestProgramForTheOriginal(t *testing.T) {
 }
 
 func TestPrograms(t *testing.T) {
-	for _, name := range []string{"worker", "misuse", "threads", "unknown", "results"} {
+	for _, name := range []string{"worker", "misuse", "threads", "unknown", "results", "flow"} {
 		t.Run(name, func(t *testing.T) {
 			dir := compile(t, "testdata/"+name+".c", "steadq")
 			run(t, dir, "./program")

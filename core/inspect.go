@@ -7,6 +7,7 @@ import (
 
 	"github.com/steadq-go/steadq/core/internal/errs"
 	"github.com/steadq-go/steadq/core/internal/query"
+	"github.com/steadq-go/steadq/core/internal/rules/sequence"
 	"github.com/steadq-go/steadq/core/internal/store"
 )
 
@@ -14,8 +15,12 @@ import (
 // error is [ErrCorrupt], and the Job holds what its name says.
 func (q *Queue) Inspect(ctx context.Context, id JobID) (Job, error) {
 	return call(q, func() (Job, error) {
-		job, err := query.Inspect(ctx, q.dir, id)
-		return q.jobOf(job), err
+		found, err := query.Inspect(ctx, q.dir, id)
+		job := q.jobOf(found)
+		if job.BlockedBy == BlockedByOrder {
+			job.Behind = sequence.Head(ctx, q.dir, job.OrderKey)
+		}
+		return job, err
 	})
 }
 

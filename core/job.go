@@ -26,6 +26,7 @@ type Job struct {
 
 	NotBefore        time.Time // when it is due: its next time if it is delayed, else its first
 	BlockedBy        Blocker
+	Behind           JobID     // with [BlockedByOrder], from [Queue.Inspect]: the job whose turn it is
 	LeasedAt         time.Time // when it was claimed
 	LeaseExpires     time.Time // in the past if the lease only waits to be reaped
 	Progress         Progress  // of a leased job, from [Queue.Inspect] and [Queue.Jobs]

@@ -10,6 +10,7 @@ import (
 	"github.com/steadq-go/steadq/core/internal/admin"
 	"github.com/steadq-go/steadq/core/internal/errs"
 	"github.com/steadq-go/steadq/core/internal/query"
+	"github.com/steadq-go/steadq/core/internal/rules/sequence"
 )
 
 // Remove deletes a job that is not leased, and frees its key and its place in a group. Given the id
@@ -54,7 +55,7 @@ func (q *Queue) withInspected(ctx context.Context, id JobID, do func(Job) ([]Res
 // To keep that over several calls, pass all for which [Job.Waits] is true in the first.
 func (q *Queue) RemoveJobs(ctx context.Context, jobs []Job) ([]Result, error) {
 	results := make([]Result, len(jobs))
-	for some := range slices.Chunk(removalOrder(jobs), admin.RemoveAtOnce) {
+	for some := range slices.Chunk(q.removalOrder(jobs), admin.RemoveAtOnce) {
 		paths := make([]string, len(some))
 		for i, index := range some {
 			paths[i] = jobs[index].Path
@@ -78,15 +79,19 @@ func (j Job) Waits() bool {
 }
 
 // removalOrder returns the indexes of jobs, in the order in which to remove them.
-func removalOrder(jobs []Job) []int {
+func (q *Queue) removalOrder(jobs []Job) []int {
 	var waiters []admin.Waiter
 	var first, rest []int
 	for i, job := range jobs {
-		if job.Waits() {
-			waiters = append(waiters, admin.Waiter{Index: i, ID: job.ID, Group: job.Group, After: job.After})
-		} else {
+		if !job.Waits() {
 			rest = append(rest, i)
+			continue
 		}
+		waiter := admin.Waiter{Index: i, ID: job.ID, Group: job.Group, After: job.After, OrderKey: job.OrderKey}
+		if job.OrderKey != "" { // a closed queue fails the removal itself
+			waiter.Place, _ = call(q, func() (string, error) { return sequence.PlaceAt(q.dir, job.Path), nil })
+		}
+		waiters = append(waiters, waiter)
 	}
 	for _, waiter := range admin.RemovalOrder(waiters) {
 		first = append(first, waiter.Index)

@@ -85,7 +85,7 @@ func waitingFor(q *core.Queue, job core.Job) string {
 	case job.BlockedBy == core.BlockedByLimit:
 		return fmt.Sprintf("a slot, since at most %d with the limit key %q may be leased at once", job.Limit, job.LimitKey)
 	case job.BlockedBy == core.BlockedByOrder:
-		return fmt.Sprintf("its turn, after the earlier jobs with the order key %q", job.OrderKey)
+		return fmt.Sprintf("its turn with the order key %q, behind %s", job.OrderKey, describeHead(q, job))
 	case job.BlockedBy == core.BlockedByRate:
 		left := display.Duration(max(time.Until(job.NotBefore), 0))
 		return fmt.Sprintf("the rate of %s for the rate key %q, in %s", rateText(job.Rate), job.RateKey, left)

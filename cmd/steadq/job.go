@@ -43,6 +43,7 @@ type jobJSON struct {
 	After            string        `json:"after,omitzero"`
 	KeyUntil         core.KeyUntil `json:"key_until,omitzero"`
 	OrderKey         string        `json:"order_key,omitzero"`
+	Behind           core.JobID    `json:"behind,omitzero"`
 	RateKey          string        `json:"rate_key,omitzero"`
 	Rate             string        `json:"rate,omitzero"`
 	Expire           string        `json:"expire,omitzero"`
@@ -63,6 +64,7 @@ func describeJob(job core.Job) jobJSON {
 		RequeuedFrom: job.RequeuedFrom, Schedule: job.Schedule, ScheduledFor: job.ScheduledFor,
 		BlockedBy: job.BlockedBy, Key: job.Key, Unique: job.Unique,
 		LimitKey: job.LimitKey, Limit: job.Limit, Group: job.Group, After: job.After,
+		Behind:   job.Behind,
 		KeyUntil: job.KeyUntil, OrderKey: job.OrderKey, RateKey: job.RateKey, Rate: rateText(job.Rate),
 	}
 	j.Result, j.Progress = job.Result, describeProgress(job.Progress)

@@ -113,9 +113,13 @@ func (b *bulk) removeSelected(q *core.Queue, selected *selector) error {
 		results, _ := q.RemoveJobs(context.Background(), jobs)
 		return results
 	}
-	if slices.Contains(selected.states(), core.Delayed) {
+	release, _ := q.MinRelease() // the removal reports a failure
+	mayWait := slices.DeleteFunc(slices.Clone(selected.states()), func(state core.State) bool {
+		return state != core.Delayed && (state != core.Ready || release < 2) // a ready job waits only for its turn
+	})
+	if len(mayWait) > 0 {
 		var waiters []core.Job
-		for job, err := range only(selected.jobs(q, core.Delayed), core.Job.Waits) {
+		for job, err := range only(selected.jobs(q, mayWait...), core.Job.Waits) {
 			if err != nil {
 				return err
 			}

@@ -8,10 +8,13 @@ import (
 	"github.com/steadq-go/steadq/core"
 )
 
-// checkFollowers fails if jobs that the worker would have taken wait for a group that cannot complete
-// without an operator.
+// checkFollowers fails if jobs that the worker would have taken wait for a turn or a group that
+// needs an operator.
 func checkFollowers(ctx context.Context, queues []*core.Queue, o *core.WorkOptions) error {
 	for _, q := range queues {
+		if err := checkTurns(ctx, q, o); err != nil {
+			return err
+		}
 		groups, err := q.Groups(ctx)
 		if err != nil {
 			return err

@@ -161,6 +161,7 @@ func main() {
 	for _, r := range slices.Concat(
 		throughputRows(),
 		featureRows(),
+		flowRows(),
 		commandRows(),
 		[]row{persistentRow()},
 		runRows(),

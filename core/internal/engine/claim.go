@@ -157,9 +157,15 @@ func (e *Engine) followDetour(ctx context.Context, job *store.Object, verdict er
 	if !ok {
 		return verdict
 	}
-	change, err := e.Rename(ctx, job.Path, detour.Transition)
+	rename, delays := e.Rename, detour.To.State == names.Delayed
+	if delays { // which is not worth the reserve, since the job can as well wait where it is
+		rename = e.Store.Begin
+	}
+	change, err := rename(ctx, job.Path, detour.Transition)
 	detour.Permit.Done(err == nil)
-	if err != nil {
+	if delays && errors.Is(err, errs.ErrNoSpace) {
+		return &rule.Busy{Subject: detour.Subject}
+	} else if err != nil {
 		return err
 	}
 	detours.Add(change)

@@ -9,7 +9,6 @@ import (
 	"github.com/steadq-go/steadq/core/internal/catalog"
 	"github.com/steadq-go/steadq/core/internal/errs"
 	"github.com/steadq-go/steadq/core/internal/registry"
-	"github.com/steadq-go/steadq/core/internal/rule"
 	"github.com/steadq-go/steadq/format"
 	"github.com/steadq-go/steadq/names"
 )
@@ -22,7 +21,7 @@ func (c *Consumer) HasWork(ctx context.Context) (bool, error) {
 		return false, err
 	}
 	defer e.Leave()
-	look := &outlook{Consumer: c, ctx: ctx, stuck: map[rule.Subject]bool{}}
+	look := &outlook{Consumer: c, ctx: ctx, wakes: map[uint64]bool{}}
 	if found, err := e.Catalog.AnyActive(ctx, look.expects); found || err != nil {
 		return found, err
 	}
@@ -40,7 +39,7 @@ func (c *Consumer) HasWork(ctx context.Context) (bool, error) {
 type outlook struct {
 	*Consumer
 	ctx   context.Context
-	stuck map[rule.Subject]bool
+	wakes map[uint64]bool // by the time that jobs are parked at, which stands for their subject
 	// busy says that somebody may be running jobs that this consumer would not. A walk meets leases first.
 	busy, askedWorkers bool
 }
@@ -85,7 +84,11 @@ func (o *outlook) othersAtWork() (bool, error) {
 	return o.busy, err
 }
 
+// willWake follows what a parked job waits for, from rule to rule, down to jobs that are not parked.
 func (o *outlook) willWake(parked catalog.Entry) (bool, error) {
+	if will, known := o.wakes[parked.Name.NotBefore]; known {
+		return will, nil
+	}
 	job, err := o.e.Store.ReadHeader(parked)
 	if errors.Is(err, errs.ErrCorrupt) {
 		return false, nil
@@ -93,10 +96,22 @@ func (o *outlook) willWake(parked catalog.Entry) (bool, error) {
 		return false, err
 	}
 	subject, known := o.e.Rules.ParkedFor(job)
-	if !known || o.stuck[subject] {
+	if !known {
 		return false, nil
 	}
-	will, err := o.e.Rules.WillWake(o.ctx, subject, o.stuck)
-	o.stuck[subject] = !will
+	o.wakes[parked.Name.NotBefore] = false // which is the answer if the way leads back here
+	awaited, err := o.e.Rules.Awaited(o.ctx, subject)
+	will := err == nil
+	for i := 0; i < len(awaited) && will; i++ {
+		will, err = o.willFinish(awaited[i])
+	}
+	o.wakes[parked.Name.NotBefore] = will
 	return will, err
+}
+
+func (o *outlook) willFinish(job catalog.Entry) (bool, error) {
+	if catalog.Parked(job.Name) {
+		return o.willWake(job)
+	}
+	return job.Name.State != 0 && job.Name.State != names.Dead && !catalog.PutOff(job.Name), nil
 }

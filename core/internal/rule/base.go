@@ -14,7 +14,7 @@ import (
 // Base is the rule that lets everything pass. [Rule] documents its methods.
 type Base struct{}
 
-func (Base) Prepare(*store.Draft) (guard bool, err error)        { return false, nil }
+func (Base) Prepare(context.Context, *store.Draft) (bool, error) { return false, nil }
 func (Base) Subjects(Job) []Subject                              { return nil }
 func (Base) Admit(context.Context, *Locks, []*Put) error         { return nil }
 func (Base) Records(Job) []records.File                          { return nil }
@@ -30,9 +30,9 @@ func (Base) Drop([]Marks) error                                     { return nil
 func (Base) DropMissing(context.Context, names.JobID) (bool, error) { return false, nil }
 func (Base) Retire(receipts []Job) ([]Job, error)                   { return receipts, nil }
 
-func (Base) Conditions(Job) []Subject                                          { return nil }
-func (Base) Wake(context.Context, []Subject, Filter) ([]names.Path, error)     { return nil, nil }
-func (Base) WillWake(context.Context, Subject, map[Subject]bool) (bool, error) { return false, nil }
+func (Base) Conditions(Job) []Subject                                      { return nil }
+func (Base) Wake(context.Context, []Subject, Filter) ([]names.Path, error) { return nil, nil }
+func (Base) Awaited(context.Context, Subject) ([]catalog.Entry, error)     { return nil, nil }
 
 func (Base) Phases() []recovery.Phase        { return nil }
 func (Base) Check(bool, func(Finding)) error { return nil }

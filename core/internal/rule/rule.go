@@ -38,7 +38,7 @@ type Rule interface {
 type putting interface {
 	// Prepare may refuse or complete a job before it is written. guard says that release 1 would break
 	// the job's promise, and so has to be shut out of the queue first.
-	Prepare(*store.Draft) (guard bool, err error)
+	Prepare(context.Context, *store.Draft) (guard bool, err error)
 	// Subjects returns what has to be locked to add the job, or to take it out of the queue.
 	Subjects(Job) []Subject
 	// Admit may refuse each put, find it a duplicate, or park it. An error fails them all, except that
@@ -85,9 +85,9 @@ type waking interface {
 	// returns their names. It passes over subjects of other kinds. wants is nil, or the filter of an
 	// idle consumer.
 	Wake(ctx context.Context, subjects []Subject, wants Filter) ([]names.Path, error)
-	// WillWake reports whether the jobs parked for one of the rule's subjects come free with no operator.
-	// stuck has the subjects of which that is known to be false, and the rule may add to it.
-	WillWake(ctx context.Context, subject Subject, stuck map[Subject]bool) (bool, error)
+	// Awaited returns the jobs that must finish before those parked for the subject are freed, with a zero
+	// Entry for one that is missing. It may leave out those that are ready or leased, and it changes nothing.
+	Awaited(ctx context.Context, subject Subject) ([]catalog.Entry, error)
 }
 
 // Filter says whether a consumer would take the job at a name.

@@ -34,7 +34,7 @@ func NewSet(parking *Parking, rules ...Rule) *Set { return &Set{Parking: parking
 func (s *Set) Prepare(ctx context.Context, draft *store.Draft, current settings.Settings) error {
 	guarded := false
 	for _, r := range s.rules {
-		guard, err := r.Prepare(draft)
+		guard, err := r.Prepare(ctx, draft)
 		if err != nil {
 			return err
 		}
@@ -223,13 +223,13 @@ func (s *Set) Wake(ctx context.Context, subjects []Subject, wants Filter) (woken
 	return woken, err
 }
 
-func (s *Set) WillWake(ctx context.Context, subject Subject, stuck map[Subject]bool) (bool, error) {
+func (s *Set) Awaited(ctx context.Context, subject Subject) ([]catalog.Entry, error) {
 	for _, r := range s.rules {
-		if will, err := r.WillWake(ctx, subject, stuck); will || err != nil {
-			return will, err
+		if jobs, err := r.Awaited(ctx, subject); len(jobs) > 0 || err != nil {
+			return jobs, err
 		}
 	}
-	return false, nil
+	return nil, nil
 }
 
 // Phases begins with the one that wakes jobs.

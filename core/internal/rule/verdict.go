@@ -37,7 +37,8 @@ func (b *Blocked) Unwrap() error { return errs.ErrEmpty }
 // Detour says that a job is to make another transition instead: to be delayed, or buried.
 type Detour struct {
 	ticket.Transition
-	Permit Permit // for that rename
+	Permit  Permit  // for that rename
+	Subject Subject // for a delay: what the job waits for
 }
 
 func (d *Detour) Error() string { return "the job is to be " + d.To.State.String() }

@@ -15,6 +15,7 @@ import (
 	"github.com/steadq-go/steadq/core/internal/gate"
 	"github.com/steadq-go/steadq/core/internal/records"
 	"github.com/steadq-go/steadq/core/internal/store"
+	"github.com/steadq-go/steadq/core/internal/wall"
 	"github.com/steadq-go/steadq/fslinux"
 	"github.com/steadq-go/steadq/names"
 )
@@ -53,7 +54,7 @@ func (s Schedules) List(ctx context.Context) ([]Status, error) {
 // Add stores a schedule. One that replaces another keeps its pause and its last job, and also its next
 // time if the timing is the same.
 func (s Schedules) Add(ctx context.Context, d Definition, job engine.NewJob, payload []byte) (Status, bool, error) {
-	fresh, err := s.newRecord(d, job, payload)
+	fresh, err := s.newRecord(ctx, d, job, payload)
 	if err != nil {
 		return Status{}, false, err
 	}
@@ -80,7 +81,7 @@ func (s Schedules) Add(ctx context.Context, d Definition, job engine.NewJob, pay
 }
 
 // newRecord refuses now what could otherwise fail only when the schedule fires.
-func (s Schedules) newRecord(d Definition, job engine.NewJob, payload []byte) (record, error) {
+func (s Schedules) newRecord(ctx context.Context, d Definition, job engine.NewJob, payload []byte) (record, error) {
 	current, err := s.e.Settings.Get()
 	if err != nil {
 		return record{}, err
@@ -98,8 +99,13 @@ func (s Schedules) newRecord(d Definition, job engine.NewJob, payload []byte) (r
 		return r, err
 	}
 	trial, err := r.newJob(r.Next)
+	draft := store.Draft{Extension: trial.Extension, Floor: wall.Nanos(r.Start)}
+	draft.Extension.NotBefore = wall.Add(draft.Floor, job.Delay)
 	if err == nil {
-		_, err = trial.Extension.Encode()
+		err = s.e.Rules.Prepare(ctx, &draft, current)
+	}
+	if err == nil {
+		_, err = draft.Extension.Encode()
 	}
 	return r, err
 }

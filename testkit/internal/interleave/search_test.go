@@ -46,7 +46,7 @@ func TestEverySchedule(t *testing.T) {
 	} else if soak.Duration(t) > 0 {
 		largest = large
 	}
-	for _, s := range slices.Concat(scenarios, coordination, operating, answering, scheduling, capping) {
+	for _, s := range slices.Concat(scenarios, coordination, operating, answering, scheduling, capping, flowing) {
 		profiles := []simfs.Profile{simfs.Ordered, simfs.Weak}
 		if s.size == small {
 			profiles = append(profiles, simfs.WeakUnchecked)

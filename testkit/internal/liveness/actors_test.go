@@ -32,6 +32,8 @@ var (
 	member   = core.JobOptions{Priority: -1, Group: shared}
 	follower = core.JobOptions{Priority: -1, After: shared}
 	limited  = core.JobOptions{Priority: -1, LimitKey: shared}
+	ordered  = core.JobOptions{Priority: -1, OrderKey: shared}
+	rated    = core.JobOptions{Priority: -1, RateKey: shared, Rate: core.Rate{Count: 1, Per: time.Second}}
 	allRules = core.JobOptions{Priority: -1, Key: shared, KeyTTL: ledger.LastingKey, Group: shared, LimitKey: shared}
 )
 
@@ -44,6 +46,7 @@ var actors = []actor{
 	{name: "member put", act: put("new", member)},
 	{name: "follower put", prepare: put(subject, member), act: put("new", follower)},
 	{name: "capped put", prepare: setCap, act: put("new", ordinary)},
+	{name: "ordered put", act: put("new", ordered)},
 	{name: "atomic put", act: putAtomic},
 
 	{name: "plain ack", prepare: put(subject, ordinary), act: claimAndAck},
@@ -51,6 +54,11 @@ var actors = []actor{
 	{name: "member ack", prepare: steps(put(subject, member), put("follower", follower)), act: claimAndAck},
 	{name: "limited ack", act: ackWithOneParked,
 		prepare: steps(put(subject, limited), put("parked", limited), put("behind", ordinary))},
+	{name: "ordered ack", act: ackWithOneParked,
+		prepare: steps(put(subject, ordered), put("parked", ordered), put("behind", ordinary))},
+	{name: "rated ack", act: ackWithOneParked,
+		prepare: steps(put(subject, rated), put("delayed", rated), put("behind", ordinary))},
+	{name: "ack at the queue's rate", prepare: steps(setRate, put(subject, ordinary)), act: claimAndAck},
 	{name: "renew and retry", prepare: put(subject, allRules), act: renewAndRetry},
 	{name: "dead letter", prepare: put(subject, allRules), act: func(u *user) { u.deadLetter(u.claimNext(time.Minute)) }},
 
@@ -69,6 +77,7 @@ var rivals = map[string]func(*user){
 	"another member":    put("rival member", member),
 	"another follower":  put("rival follower", follower),
 	"the same limit":    steps(put("rival with the limit", limited), func(u *user) { u.claimNext(time.Minute) }),
+	"the same order":    steps(put("rival in order", ordered), func(u *user) { u.claimNext(time.Minute) }),
 	"a second recovery": (*user).recover,
 	"a second config":   configure,
 	"the same job":      ifSubject(func(u *user) { u.requeue(subject) }),
@@ -161,6 +170,13 @@ func resolve(u *user) {
 func setCap(u *user) {
 	u.do("config", func(ctx context.Context) error {
 		return u.q.Configure(ctx, func(c *core.Config) { c.MaxJobs = 500 })
+	})
+}
+
+// setRate is high enough for the others to get by without the suspended claim's lane.
+func setRate(u *user) {
+	u.do("config", func(ctx context.Context) error {
+		return u.q.Configure(ctx, func(c *core.Config) { c.Rate = core.Rate{Count: 1000, Per: time.Second} })
 	})
 }
 

@@ -73,10 +73,16 @@ func (w *world) unfinished() []judge.File {
 	return slices.DeleteFunc(disk.Files, func(f judge.File) bool { return f.State == core.Receipt })
 }
 
-// requireNoneToRun allows for followers, whose group a failed job holds back.
+// requireNoneToRun allows for the jobs that a failed one holds back. With no room to park it, one that
+// waits for its turn stays ready.
 func (u *user) requireNoneToRun() {
 	for _, f := range u.unfinished() {
-		if f.State != core.Dead && !f.Parked() {
+		if f.State == core.Dead || f.Parked() {
+			continue
+		}
+		job, err := u.q.Inspect(context.Background(), f.ID)
+		must(err)
+		if job.OrderKey == "" || job.Attempt > 0 || u.nameOf(f.ID) == numbered(job.OrderKey, 1)[0] {
 			must(fmt.Errorf("%s was not delivered", f.Path))
 		}
 	}

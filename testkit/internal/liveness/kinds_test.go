@@ -34,6 +34,13 @@ var kinds = []kind{
 		return core.JobOptions{Group: family}
 	}},
 	{name: "limited", options: func(family, _ string) core.JobOptions { return core.JobOptions{LimitKey: family} }},
+	{name: "ordered", options: func(family, _ string) core.JobOptions { return core.JobOptions{OrderKey: family} }},
+	{name: "rated", options: func(family, _ string) core.JobOptions {
+		return core.JobOptions{RateKey: family, Rate: core.Rate{Count: 10, Per: time.Second}}
+	}},
+	{name: "expiring, keyed until leased", options: func(_, job string) core.JobOptions {
+		return core.JobOptions{Key: job, KeyUntil: core.KeyUntilLeased, Expire: 1000 * time.Hour}
+	}},
 	{name: "atomic", atomic: true, options: plain},
 	{name: "all at once", atomic: true, follower: after, options: func(family, job string) core.JobOptions {
 		return core.JobOptions{Key: job, KeyTTL: ledger.LastingKey, Group: family, LimitKey: family}

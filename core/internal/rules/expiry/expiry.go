@@ -1,4 +1,4 @@
-// Package expiry buries a job that has not been started in time. It has no record: the job's header says
+// Package expiry buries a job that has not been started in time. No job has a record: its header says
 // when it was put, and its metadata for how long it is good.
 package expiry
 
@@ -7,8 +7,10 @@ import (
 	"context"
 	"time"
 
+	"github.com/steadq-go/steadq/core/internal/backlog"
 	"github.com/steadq-go/steadq/core/internal/errs"
 	"github.com/steadq-go/steadq/core/internal/queuedir"
+	"github.com/steadq-go/steadq/core/internal/records"
 	"github.com/steadq-go/steadq/core/internal/recovery"
 	"github.com/steadq-go/steadq/core/internal/rule"
 	"github.com/steadq-go/steadq/core/internal/store"
@@ -19,6 +21,9 @@ import (
 )
 
 const field = "steadq.expire"
+
+// usedPath exists once a job has been put with an expiry. It spares other queues the sweep.
+var usedPath = names.Path{Dir: records.Dir, File: "expiring"}
 
 // Options are those of core.JobOptions, which documents them.
 type Options struct{ Expire time.Duration }
@@ -50,13 +55,19 @@ type Rule struct {
 func New(d *queuedir.Dir) *Rule { return &Rule{d: d} }
 
 // Prepare refuses a job that would expire while it is still delayed.
-func (r *Rule) Prepare(draft *store.Draft) (guard bool, err error) {
+func (r *Rule) Prepare(_ context.Context, draft *store.Draft) (guard bool, err error) {
 	expire := Of(draft.Extension.Metadata).Expire
 	if expire > 0 && draft.Extension.NotBefore >= wall.Add(draft.Floor, expire) {
 		const never = "the job would expire after %v, before it is due; expiry counts from the put, so give a longer one"
 		return false, errs.New(errs.ErrInvalid, never, expire)
 	}
-	return expire > 0, nil
+	if expire <= 0 {
+		return false, nil
+	}
+	if used, err := r.d.Disk.Exists(usedPath); used || err != nil {
+		return true, err
+	}
+	return true, r.d.Records.WriteAll(records.File{Path: usedPath})
 }
 
 func expired(job rule.Job, floor uint64) bool {
@@ -83,6 +94,9 @@ func (r *Rule) Phases() []recovery.Phase {
 
 // sweep buries the expired jobs that no claim has come to: those far back, and those that are parked.
 func (r *Rule) sweep(p *recovery.Pass) error {
+	if used, err := r.d.Disk.Exists(usedPath); !used {
+		return err
+	}
 	dirs, err := r.d.Catalog.BucketDirs(names.Delayed)
 	p.Each(append(dirs, names.Ready.Dir()), func(dir string) error {
 		shards, err := r.d.Catalog.ShardDirs(dir)
@@ -114,5 +128,8 @@ func (r *Rule) sweepDir(p *recovery.Pass, dir string) error {
 	}
 	buried, barrierErr := bulk.Commit()
 	p.Dead += len(buried)
+	if len(buried) > 0 && buried[0].From.State == names.Delayed {
+		backlog.Reset(r.d)
+	}
 	return cmp.Or(err, barrierErr)
 }

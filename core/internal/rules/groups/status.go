@@ -21,9 +21,8 @@ type Status struct {
 	Pending, Dead, Waiting int
 	Missing                []names.JobID
 
-	member, follower catalog.Entry  // one of each, if there is one
-	awaits           []rule.Subject // the groups that its members are parked for
-	notYetDue        bool           // a member has not come to its first time
+	member, follower catalog.Entry   // one of each, if there is one
+	stalled          []catalog.Entry // the members that are dead or delayed
 }
 
 // survey is one look at groups. It changes nothing.
@@ -86,44 +85,28 @@ func (s survey) count(status *Status, m member) error {
 	case name.State == names.Receipt:
 	case name.State == names.Dead:
 		status.Dead, status.member = status.Dead+1, job
+		status.stalled = append(status.stalled, job)
 	default:
 		status.Pending, status.member = status.Pending+1, job
-		if m.after != "" && name.NotBefore == m.after.ParkTime() {
-			status.awaits = append(status.awaits, m.after)
-		} else if catalog.PutOff(name) {
-			status.notYetDue = true
+		if name.State == names.Delayed {
+			status.stalled = append(status.stalled, job)
 		}
 	}
 	return nil
 }
 
-// WillWake reports whether every member, and every member of the groups that those wait for, is under
-// way: none is dead, missing or delayed from its put.
-func (r *Rule) WillWake(ctx context.Context, group rule.Subject, stuck map[rule.Subject]bool) (bool, error) {
+// Awaited implements [rule.Rule].
+func (r *Rule) Awaited(ctx context.Context, group rule.Subject) ([]catalog.Entry, error) {
 	if group.Kind() != Kind {
-		return false, nil
+		return nil, nil
 	}
 	s := survey{r, ctx, r.d.Catalog.NewLocator(), false}
 	defer s.locator.Close()
-	awaitedBy := map[rule.Subject]rule.Subject{group: ""}
-	for queue := []rule.Subject{group}; len(queue) > 0; queue = queue[1:] {
-		status, err := s.status(queue[0])
-		if err != nil {
-			return false, err
-		}
-		if stuck[queue[0]] || status.Dead > 0 || len(status.Missing) > 0 || status.notYetDue {
-			for link := queue[0]; link != ""; link = awaitedBy[link] { // so that a long chain is walked once
-				stuck[link] = true
-			}
-			return false, nil
-		}
-		for _, next := range status.awaits {
-			if _, seen := awaitedBy[next]; !seen {
-				awaitedBy[next], queue = queue[0], append(queue, next)
-			}
-		}
+	status, err := s.status(group)
+	if len(status.Missing) > 0 {
+		return []catalog.Entry{{}}, err
 	}
-	return true, nil
+	return status.stalled, err
 }
 
 // List returns the groups that are incomplete or waited for. It is only for looking, and takes no lock.

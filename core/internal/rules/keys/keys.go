@@ -144,7 +144,7 @@ func unstarted(job names.Name) bool {
 }
 
 // Prepare implements [rule.Rule].
-func (r *Rule) Prepare(draft *store.Draft) (guard bool, err error) {
+func (r *Rule) Prepare(_ context.Context, draft *store.Draft) (guard bool, err error) {
 	return Of(draft.Extension.Metadata).Until != "", nil
 }
 

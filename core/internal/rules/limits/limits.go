@@ -214,11 +214,6 @@ func (r *Rule) poll(ctx context.Context, limit rule.Subject, wants rule.Filter) 
 	return woken, err
 }
 
-// WillWake is true of every limit, since leases end.
-func (r *Rule) WillWake(_ context.Context, subject rule.Subject, _ map[rule.Subject]bool) (bool, error) {
-	return subject.Kind() == Kind, nil
-}
-
 // Phases has one that runs in every queue, since a limit that parks no job is not announced.
 func (r *Rule) Phases() []recovery.Phase { return []recovery.Phase{{Name: "limits", Run: r.sweep}} }
 

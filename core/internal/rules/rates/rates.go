@@ -8,6 +8,7 @@ package rates
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"math"
 	"strconv"
@@ -15,8 +16,8 @@ import (
 	"time"
 
 	"github.com/steadq-go/steadq/core/internal/catalog"
+	"github.com/steadq-go/steadq/core/internal/errs"
 	"github.com/steadq-go/steadq/core/internal/queuedir"
-	"github.com/steadq-go/steadq/core/internal/recovery"
 	"github.com/steadq-go/steadq/core/internal/rule"
 	"github.com/steadq-go/steadq/core/internal/settings"
 	"github.com/steadq-go/steadq/core/internal/store"
@@ -31,13 +32,14 @@ const keyKind, laneKind rule.Kind = 'r', 'q'
 type PerKey struct {
 	rule.Base
 	logs
+	nextLook atomic.Int64 // on the boot clock: when makeRoom may list the logs again
 }
 
 // NewPerKey touches nothing on disk.
 func NewPerKey(d *queuedir.Dir) *PerKey { return &PerKey{logs: logs{d, rule.NewLocker(d)}} }
 
 // Prepare implements [rule.Rule].
-func (r *PerKey) Prepare(draft *store.Draft) (guard bool, err error) {
+func (r *PerKey) Prepare(_ context.Context, draft *store.Draft) (guard bool, err error) {
 	return Of(draft.Extension.Metadata).Key != "", nil
 }
 
@@ -47,37 +49,78 @@ func (r *PerKey) Claim(ctx context.Context, c rule.Claim) (rule.Permit, error) {
 	if o.Key == "" || c.Renews() {
 		return rule.NoPermit, nil
 	}
-	w, err := r.open(ctx, keyKind.Of(o.Key), o.Rate)
+	for key := keyKind.Of(o.Key); ; {
+		permit, err := r.claim(ctx, c, key, o.Rate)
+		if !errors.Is(err, errs.ErrNoSpace) {
+			return permit, err
+		}
+		if err := r.makeRoom(ctx, key, err); err != nil {
+			return nil, err
+		}
+	}
+}
+
+func (r *PerKey) claim(ctx context.Context, c rule.Claim, key rule.Subject, rate settings.Rate) (rule.Permit, error) {
+	w, err := r.open(ctx, key, rate)
 	if err != nil {
 		return nil, err
 	}
 	free := w.nextFree()
-	if free <= w.now {
+	last := w.lastInLine()
+	if free <= w.now && !w.jumpsLine(c.Job.Name, last) {
 		return w.take()
 	}
 	to := ticket.Next(c.Job.Name, names.Delayed)
-	to.NotBefore = catalog.PacedTime(w.book(to.ID, free))
-	return nil, &rule.Detour{Transition: c.Job.Transition(ticket.Defer, to), Permit: booking{w, to}}
+	to.NotBefore = catalog.PacedTime(w.book(c.Job.Name, last, max(free, w.now+1)))
+	return nil, &rule.Detour{Transition: c.Job.Transition(ticket.Defer, to), Permit: booking{w, to}, Subject: key}
 }
 
-// book returns a time for one more waiting job. Times are spaced a little wider than the rate, so that a
-// job finds room when its time comes.
+// lastInLine returns the job at the back, or the zero id if no job waits there.
+func (w *window) lastInLine() names.JobID {
+	if w.Last == "" || w.Back <= w.now {
+		return names.JobID{}
+	}
+	if waiting, _ := w.d.Disk.Exists(names.SplitPath(w.Last)); !waiting { // the line has been removed
+		w.Front, w.Back, w.Last = 0, 0, ""
+		return names.JobID{}
+	}
+	last, _ := names.ParseFile(names.SplitPath(w.Last).File)
+	return last.ID
+}
+
+// gap is the time between waiting jobs. It is a little wider than the rate, so that each finds room.
+func (w *window) gap() uint64 {
+	return uint64(w.rate.Per+w.rate.Per/bookingSlack) / uint64(w.rate.Count)
+}
+
+// jumpsLine reports whether a new job would take the room that is meant for one that has waited. A steady
+// stream of them could do so for ever. Room that has gone unused, as for jobs that were removed, is anybody's.
+func (w *window) jumpsLine(job names.Name, last names.JobID) bool {
+	if job.Generation > 0 || last == (names.JobID{}) || sortsBefore(job.ID, last) {
+		return false
+	}
+	return w.Latest+2*w.gap() > w.now
+}
+
+func sortsBefore(a, b names.JobID) bool { return bytes.Compare(a[:], b[:]) < 0 }
+
+// book returns a time for one more waiting job.
 //
 // A job goes to the back, unless it sorts before the last that did: it is then urgent, or has lost its
 // time to one that was, and goes to the front. That has a cursor too, or such jobs would all come at once.
-func (w *window) book(id names.JobID, free uint64) uint64 {
-	last, _ := names.ParseFile(names.SplitPath(w.Last).File)
-	if w.Last != "" && w.Back > w.now {
-		if waiting, _ := w.d.Disk.Exists(names.SplitPath(w.Last)); !waiting { // the line has been removed
-			w.Front, w.Back, w.Last = 0, 0, ""
-		}
+//
+// One job whose time has come a moment too soon, because the last claim was late, gets the very next room.
+// That would otherwise go unused.
+func (w *window) book(job names.Name, last names.JobID, free uint64) uint64 {
+	if job.Generation > 0 && free < w.now+w.gap() && w.Next < free {
+		w.Next = free
+		return free
 	}
 	cursor := &w.Back
-	if w.Back > w.now && bytes.Compare(id[:], last.ID[:]) < 0 {
+	if sortsBefore(job.ID, last) {
 		cursor = &w.Front
 	}
-	gap := uint64(w.rate.Per+w.rate.Per/bookingSlack) / uint64(w.rate.Count)
-	*cursor = max(free, *cursor+gap)
+	*cursor = max(free, *cursor+w.gap())
 	return *cursor
 }
 
@@ -101,11 +144,6 @@ func (b booking) Done(renamed bool) {
 // IsWaiting reports whether a job has been delayed by its key's rate.
 func IsWaiting(job rule.Job) bool {
 	return catalog.Paced(job.Name) && Of(job.Extension.Metadata).Key != ""
-}
-
-// Phases implements [rule.Rule], for the queue's logs too.
-func (r *PerKey) Phases() []recovery.Phase {
-	return []recovery.Phase{rule.GuardedPhase("rates", r.sweep)}
 }
 
 // PerQueue is the rate of a whole queue. It is shared out among lanes, each with a lock of its own, so that

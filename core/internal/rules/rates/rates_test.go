@@ -3,6 +3,7 @@ package rates_test
 import (
 	"errors"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/steadq-go/steadq/core/internal/engine"
@@ -10,6 +11,8 @@ import (
 	"github.com/steadq-go/steadq/core/internal/rules/rates"
 	"github.com/steadq-go/steadq/core/internal/settings"
 	"github.com/steadq-go/steadq/core/internal/simtest"
+	"github.com/steadq-go/steadq/core/internal/wall"
+	"github.com/steadq-go/steadq/names"
 )
 
 var tenASecond = settings.Rate{Count: 10, Per: time.Second}
@@ -38,6 +41,10 @@ func drain(t *testing.T, q *simtest.Queue, jobs int) (claims []time.Time) {
 }
 
 func TestNoWindowHoldsMoreThanTheRateAndItIsNearlyReached(t *testing.T) {
+	synctest.Test(t, saturate) // or the machine's clock would follow the real one
+}
+
+func saturate(t *testing.T) {
 	for _, perKey := range []bool{true, false} {
 		q := simtest.New(t)
 		var options rates.Options
@@ -79,4 +86,40 @@ func TestAKeyAtItsRateHoldsUpNoOtherAndAnUrgentJobGoesFirst(t *testing.T) {
 	q.Machine.Advance(62 * time.Second)
 	q.Finish(urgent)
 	q.Empty()
+}
+
+func until(q *simtest.Queue, delayed names.JobID) time.Duration {
+	return wall.Time(q.Find(delayed).Name.NotBefore).Sub(q.Machine.Now())
+}
+
+func TestNewJobsDoNotOvertakeThoseThatWait(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		q := simtest.New(t)
+		options := rates.Options{Key: "host", Rate: settings.Rate{Count: 1, Per: time.Second}}
+		first, second := q.Add("first", options), q.Add("second", options)
+		third := q.Add("third", options)
+		q.Finish(first)
+		q.Empty()
+		q.Machine.Advance(until(q, second))
+		q.Finish(second)
+		q.Machine.Advance(until(q, third) - time.Millisecond) // there is room by now
+		q.Add("new", options)
+		q.Empty()
+		q.Machine.Advance(time.Millisecond)
+		q.Finish(third)
+	})
+}
+
+func TestAShorterWindowTakesEffectAtOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		q := simtest.New(t)
+		q.Finish(q.Add("job", rates.Options{Key: "host", Rate: settings.Rate{Count: 1, Per: 24 * time.Hour}}))
+		for range 30 {
+			q.Add("job", rates.Options{Key: "host", Rate: tenASecond})
+		}
+		begun := q.Machine.Now()
+		if claims := drain(t, q, 30); claims[14].Sub(begun) > 2*time.Second {
+			t.Errorf("15 jobs took %v", claims[14].Sub(begun))
+		}
+	})
 }

@@ -2,6 +2,7 @@ package rates
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,7 +13,6 @@ import (
 	"github.com/steadq-go/steadq/core/internal/executor"
 	"github.com/steadq-go/steadq/core/internal/queuedir"
 	"github.com/steadq-go/steadq/core/internal/records"
-	"github.com/steadq-go/steadq/core/internal/recovery"
 	"github.com/steadq-go/steadq/core/internal/rule"
 	"github.com/steadq-go/steadq/core/internal/settings"
 	"github.com/steadq-go/steadq/core/internal/wall"
@@ -30,26 +30,32 @@ const (
 
 	// syncEvery is how often a fast rate's log is made durable. A slow one's is before every claim.
 	syncEvery = 50 * time.Millisecond
+	// A window up to shortWindow is hardly synced at all. A crash then costs one window, less than the reboot.
+	shortWindow, shortSpare = 10 * time.Second, 1024
 )
 
 // log is the recent claims of one key or lane. It has two files. The live one is written in place for every
 // claim, and counts only until the filesystem is next mounted. The durable one says how many more claims may
 // follow it unsynced, and after a crash all of those are taken to have been made.
 type log struct {
-	Mounting string        `json:"mounting,omitzero"` // of the live file
-	Claims   []batch       `json:"claims"`            // oldest first
+	Mounting string        `json:"mounting,omitzero"`  // of the live file
+	Claims   []batch       `json:"claims"`             // oldest first
+	Latest   uint64        `json:"latest_ns,omitzero"` // of the last claim, even if that has left the window
 	Spare    int           `json:"spare,omitzero"`
-	Per      time.Duration `json:"per_ns"`
+	Per      time.Duration `json:"per_ns"` // of the spare claims
 
 	// The latest times that waiting jobs have been given, and the path of the job at the back. See book.
+	Next  uint64 `json:"next_ns,omitzero"`
 	Front uint64 `json:"front_ns,omitzero"`
 	Back  uint64 `json:"back_ns,omitzero"`
 	Last  string `json:"last,omitzero"`
 }
 
+// batch is the claims of one moment, under rates of one length.
 type batch struct {
-	At    uint64 `json:"ns"`
-	Count int    `json:"n"`
+	Per   time.Duration `json:"per_ns"`
+	At    uint64        `json:"ns"`
+	Count int           `json:"n"`
 }
 
 type logs struct {
@@ -83,9 +89,22 @@ func (l logs) open(ctx context.Context, subject rule.Subject, rate settings.Rate
 		w.close()
 		return nil, err
 	}
-	w.Per = max(w.Per, rate.Per)
-	w.Claims = slices.DeleteFunc(w.Claims, func(b batch) bool { return expiry(b, w.Per) <= w.now })
+	w.Claims = slices.DeleteFunc(w.Claims, func(b batch) bool { return expiry(b, max(b.Per, rate.Per)) <= w.now })
+	w.bringForward()
 	return w, nil
+}
+
+// bringForward dates to now the claims that seem yet to come, as after the clock was set back or the rate
+// was given a shorter window. They would otherwise hold the rest up for that much longer.
+func (w *window) bringForward() {
+	latest := roundUp(w.now, w.rate.Per)
+	if n := len(w.Claims); n == 0 || w.Claims[n-1].At <= latest || w.rate.Count == 0 {
+		return
+	}
+	for i := range w.Claims {
+		w.Claims[i].At = min(w.Claims[i].At, latest)
+	}
+	_ = w.saveLive() // or else the next does it
 }
 
 func (w *window) close() { w.lock.Close() }
@@ -112,22 +131,14 @@ func (w *window) load() (err error) {
 	switch {
 	case errs.Absent(err):
 		return nil
-	case errors.Is(err, errs.ErrCorrupt): // nothing is known, so the window is taken to be full
-		w.Spare = w.rate.Count
+	case errors.Is(err, errs.ErrCorrupt) && w.rate.Count > 0: // nothing is known, so the window is taken to be full
+		w.Spare, w.Per = w.rate.Count, w.rate.Per
 	case err != nil:
 		return err
 	}
-	w.Per = max(w.Per, w.rate.Per)
-	w.add(w.now, w.Spare)
+	w.add(w.now, w.Spare, w.Per)
 	w.Spare = 0
-	return ignoreFull(w.saveLive()) // or those claims would be counted from now again each time
-}
-
-func ignoreFull(err error) error {
-	if errors.Is(err, errs.ErrNoSpace) {
-		return nil
-	}
-	return err
+	return w.saveLive() // or those claims would be counted from now again each time
 }
 
 // saveLive leaves no live file if it fails, so that the durable one counts.
@@ -146,13 +157,20 @@ func (w *window) saveLive() error {
 
 func expiry(b batch, per time.Duration) uint64 { return wall.Add(b.At, per+per/margin) }
 
-func (w *window) add(at uint64, count int) {
-	step := uint64(max(w.Per/precision, 1))
-	at = (at + step - 1) / step * step
-	if n := len(w.Claims); n > 0 && w.Claims[n-1].At >= at {
-		w.Claims[n-1].Count += count
+func roundUp(at uint64, per time.Duration) uint64 {
+	step := uint64(max(per/precision, 1))
+	return (at + step - 1) / step * step
+}
+
+func (w *window) add(at uint64, count int, per time.Duration) {
+	claims := batch{per, roundUp(at, per), count}
+	i, found := slices.BinarySearchFunc(w.Claims, claims, func(a, b batch) int {
+		return cmp.Or(cmp.Compare(a.At, b.At), cmp.Compare(a.Per, b.Per))
+	})
+	if found {
+		w.Claims[i].Count += count
 	} else if count > 0 {
-		w.Claims = append(w.Claims, batch{at, count})
+		w.Claims = slices.Insert(w.Claims, i, claims)
 	}
 }
 
@@ -171,22 +189,44 @@ func (w *window) nextFree() uint64 {
 // take logs a claim before it is made, so that a crash can only count too many.
 func (w *window) take() (rule.Permit, error) {
 	before := slices.Clone(w.Claims)
-	w.add(w.now, 1)
+	w.add(w.now, 1, w.rate.Per)
+	w.Latest = w.now
 	var err error
-	if w.Spare > 0 {
+	if w.Spare > 0 && w.Per == w.rate.Per {
 		w.Spare--
 		err = w.saveLive()
 	} else {
-		w.Spare, w.Mounting = int(int64(w.rate.Count)*int64(syncEvery)/int64(max(w.rate.Per, syncEvery))), ""
-		if err = records.Write(w.d.Records, w.durable, w.log, 0); err == nil {
-			err = ignoreFull(w.saveLive())
-		}
+		err = w.sync()
 	}
 	if err != nil {
 		w.close()
 		return nil, err
 	}
 	return taken{w, before}, nil
+}
+
+// sync writes the live file first. A durable one without it would count as full whenever it was read.
+func (w *window) sync() error {
+	w.Spare = 0
+	if err := w.saveLive(); err != nil {
+		return err
+	}
+	w.Spare, w.Per, w.Mounting = spare(w.rate), w.rate.Per, ""
+	if err := records.Write(w.d.Records, w.durable, w.log, 0); err != nil {
+		if known, statErr := w.d.Disk.Exists(w.durable); !known && statErr == nil {
+			_ = w.d.Disk.Unlink(w.live()) // which no sweep would find
+		}
+		return err
+	}
+	return w.saveLive()
+}
+
+// spare returns how many claims may follow one that is synced.
+func spare(rate settings.Rate) int {
+	if rate.Per <= shortWindow {
+		return shortSpare
+	}
+	return int(int64(rate.Count) * int64(syncEvery) / int64(rate.Per))
 }
 
 // taken is a claim that has been logged.
@@ -200,38 +240,7 @@ func (t taken) Done(renamed bool) {
 	defer t.close()
 	t.Claims = t.before
 	if renamed {
-		t.add(max(t.now, wall.Nanos(t.d.Sys.Now())), 1)
+		t.add(max(t.now, wall.Nanos(t.d.Sys.Now())), 1, t.rate.Per)
 	}
 	_ = t.saveLive() // the log has the claim already
-}
-
-// sweep removes the logs whose windows have passed.
-func (l logs) sweep(p *recovery.Pass) error {
-	subjects, err := rule.ListSubjects(l.d.Records, dir, 0)
-	for _, subject := range subjects {
-		if string(subject) < p.From {
-			continue
-		}
-		if p.Stop(string(subject)) {
-			break
-		}
-		p.Fail(rule.IgnoreBusy(l.removeIfPast(p, subject)))
-	}
-	return err
-}
-
-func (l logs) removeIfPast(p *recovery.Pass, subject rule.Subject) error {
-	w, err := l.open(p.Ctx, subject, settings.Rate{})
-	if err != nil {
-		return err
-	}
-	defer w.close()
-	if len(w.Claims) > 0 || max(w.Front, w.Back) > w.now || w.Per == 0 { // the last is a damaged one
-		return nil
-	}
-	p.Ops++
-	if err := errs.IgnoreAbsent(l.d.Disk.Unlink(w.live())); err != nil {
-		return err
-	}
-	return l.d.Disk.Unlink(w.durable)
 }

@@ -8,11 +8,12 @@ package sequence
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io/fs"
 	"maps"
 	"strings"
 	"sync"
+	"sync/atomic"
+	"time"
 
 	"github.com/steadq-go/steadq/core/internal/errs"
 	"github.com/steadq-go/steadq/core/internal/queuedir"
@@ -31,8 +32,6 @@ const (
 	keyField, placeField = "steadq.order_key", "steadq.order_place"
 	// markField holds the path of the place of a job that is being taken out.
 	markField = "place"
-	// placeDigits is the length of a place: the wall floor, the boot clock, and random bytes.
-	placeDigits = 16 + 16 + 8
 )
 
 // Options are those of core.JobOptions, which documents them.
@@ -53,16 +52,21 @@ type Rule struct {
 	parking *rule.Parking
 	d       *queuedir.Dir
 	locker  *rule.Locker
+	epoch   atomic.Uint64 // of this boot, once it is known to be durable
 
 	mu        sync.Mutex
-	lastPlace uint64                    // the latest time that this handle has given out
-	fronts    map[rule.Subject][]string // the first places of long lines
+	lastPlace uint64                         // the latest time that this handle has given out
+	fronts    map[rule.Subject][]string      // the first places of long lines
+	polled    map[rule.Subject]time.Duration // for those lines, when the job at the head was last searched for
 }
 
 // New touches nothing on disk.
 func New(parking *rule.Parking) *Rule {
 	d := parking.Dir
-	return &Rule{parking: parking, d: d, locker: rule.NewLocker(d), fronts: map[rule.Subject][]string{}}
+	return &Rule{
+		parking: parking, d: d, locker: rule.NewLocker(d),
+		fronts: map[rule.Subject][]string{}, polled: map[rule.Subject]time.Duration{},
+	}
 }
 
 // record is what a place's file holds.
@@ -75,38 +79,14 @@ func dirOf(key rule.Subject) string { return dir + "/" + string(key) }
 
 func keyOf(place names.Path) rule.Subject { return rule.Subject(names.SplitPath(place.Dir).File) }
 
-func isPlace(name string) bool {
-	return len(name) == placeDigits && strings.Trim(name, "0123456789abcdef") == ""
-}
-
-func placeOf(job rule.Job) (path names.Path, ordered bool) {
-	key := Of(job.Extension.Metadata).Key
-	place, _ := job.Extension.Metadata[placeField].Text()
-	if key == "" || !isPlace(place) {
-		return path, false
-	}
-	return names.Path{Dir: dirOf(Kind.Of(key)), File: place}, true
-}
-
-// newPlace has the boot clock for the times when the wall floor stands still.
-func (r *Rule) newPlace(floor uint64) format.Value {
-	var random [4]byte
-	r.d.Sys.Random(random[:])
-	uptime := uint64(r.d.Sys.Boottime())
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.lastPlace = max(r.lastPlace+1, uptime)
-	return format.Text(fmt.Sprintf("%016x%016x%x", floor, r.lastPlace, random))
-}
-
 // Prepare gives the job its place.
-func (r *Rule) Prepare(draft *store.Draft) (guard bool, err error) {
+func (r *Rule) Prepare(ctx context.Context, draft *store.Draft) (guard bool, err error) {
 	if Of(draft.Extension.Metadata).Key == "" {
 		return false, nil
 	}
 	draft.Extension.Metadata = maps.Clone(draft.Extension.Metadata)
-	draft.Extension.Metadata[placeField] = r.newPlace(draft.Floor)
-	return true, nil
+	draft.Extension.Metadata[placeField], err = r.newPlace(ctx, draft.Floor)
+	return true, err
 }
 
 // Subjects implements [rule.Rule].
@@ -145,8 +125,8 @@ func (r *Rule) holds(place names.Path, id names.JobID) (bool, error) {
 	return err == nil && rec.ID == id, errs.IgnoreAbsent(err)
 }
 
-// Inherit lets a copy keep a place that old still has. That of an acked job goes to the back, and that of
-// one which was moved in stays out of line.
+// Inherit lets a copy keep a place that old still has. Any other goes to the back, unless the job was
+// moved into a queue that release 1 can open.
 func (r *Rule) Inherit(ctx context.Context, old rule.Job, copied format.Metadata) error {
 	place, ordered := placeOf(old)
 	if !ordered {
@@ -155,13 +135,15 @@ func (r *Rule) Inherit(ctx context.Context, old rule.Job, copied format.Metadata
 	if own, err := r.holds(place, old.Header.ID); err != nil || own && old.Name.State != names.Receipt {
 		return err
 	}
-	if foreign, err := rule.AnyMovedIn(r.d); foreign || err != nil {
+	if current, err := r.d.Settings.Get(); !current.Guarded {
 		delete(copied, keyField)
 		delete(copied, placeField)
 		return err
 	}
 	floor, err := r.d.Wall.Floor(ctx)
-	copied[placeField] = r.newPlace(floor)
+	if err == nil {
+		copied[placeField], err = r.newPlace(ctx, floor)
+	}
 	return err
 }
 

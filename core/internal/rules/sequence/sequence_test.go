@@ -52,3 +52,17 @@ func TestALongLineKeepsItsOrderOverTwoConsumers(t *testing.T) {
 		consumers[i%2].Finish(id)
 	}
 }
+
+func TestSettingTheClockBackChangesNoOrder(t *testing.T) {
+	q := simtest.New(t)
+	q.Machine.Advance(time.Hour)
+	var ids []names.JobID
+	for i := range 6 {
+		ids = append(ids, q.Add("job", key))
+		if q = q.Another(); i == 3 {
+			q = q.PowerCut(1)
+		}
+		q.Machine.SetWall(q.Machine.Now().Add(-5 * time.Second))
+	}
+	q.Finish(ids...)
+}

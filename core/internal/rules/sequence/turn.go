@@ -3,17 +3,16 @@ package sequence
 import (
 	"cmp"
 	"context"
-	"io/fs"
+	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"syscall"
 
 	"github.com/steadq-go/steadq/core/internal/catalog"
-	"github.com/steadq-go/steadq/core/internal/errs"
+	"github.com/steadq-go/steadq/core/internal/executor"
 	"github.com/steadq-go/steadq/core/internal/records"
-	"github.com/steadq-go/steadq/core/internal/recovery"
 	"github.com/steadq-go/steadq/core/internal/rule"
-	"github.com/steadq-go/steadq/core/internal/store"
 	"github.com/steadq-go/steadq/core/internal/ticket"
 	"github.com/steadq-go/steadq/names"
 )
@@ -21,12 +20,46 @@ import (
 const (
 	// turnFile holds the place of the job that has been started. Of two puts that overlap, the one with the
 	// earlier place may come second, and must not start beside that job or between its attempts.
+	// It needs no barrier, since after a power cut nothing is running and either of those may go first.
 	turnFile = "turn"
-	// A handle remembers the first maxFront places of up to maxFronts lines, in some 10 MiB.
-	maxFront, maxFronts = 4096, 32
+	// A handle remembers a sixteenth of each long line, up to maxFront places, for up to maxFronts lines.
+	frontShare, maxFront, maxFronts = 16, 4096, 4096
 	// shortLine is cheap enough to list each time.
 	shortLine = 64
 )
+
+func turnOf(key rule.Subject) names.Path { return names.Path{Dir: dirOf(key), File: turnFile} }
+
+func turnRecord(place string) []byte { return fmt.Appendf(nil, "%d %s\n", records.Version, place) }
+
+// Admit makes the turn files, so that no claim needs room on the disk.
+func (r *Rule) Admit(_ context.Context, _ *rule.Locks, puts []*rule.Put) error {
+	for _, put := range puts {
+		place, ordered := placeOf(put.Job)
+		if !ordered || !put.Open() {
+			continue
+		}
+		turn := turnOf(keyOf(place))
+		exists, err := r.d.Disk.Exists(turn)
+		if !exists && err == nil {
+			err = r.d.Disk.WriteFile(turn, turnRecord(""), executor.Advisory|executor.Exclusive)
+		}
+		if err != nil && !errors.Is(err, syscall.EEXIST) {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *Rule) setTurn(key rule.Subject, place string) error {
+	file, err := r.d.Disk.OpenOrCreate(turnOf(key))
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	_, err = file.WriteAt(turnRecord(place), 0)
+	return err
+}
 
 func (r *Rule) places(key rule.Subject) ([]string, error) {
 	files, err := r.d.Records.Names(dirOf(key), 0)
@@ -36,7 +69,7 @@ func (r *Rule) places(key rule.Subject) ([]string, error) {
 // head returns the place whose turn it is, or ENOENT for an empty line. The caller holds the key's lock.
 func (r *Rule) head(ctx context.Context, key rule.Subject) (place names.Path, started bool, err error) {
 	place.Dir = dirOf(key)
-	place.File, err = r.d.Records.ReadLine(names.Path{Dir: place.Dir, File: turnFile})
+	place.File, err = r.d.Records.ReadLine(turnOf(key))
 	if err != nil && !records.Unusable(err) {
 		return place, false, err
 	}
@@ -73,7 +106,7 @@ func (r *Rule) first(ctx context.Context, key rule.Subject) (string, error) {
 // rememberFront spares a long line a listing for each job. The places of a batch are written in any order,
 // but all before its first job appears. So a listing has no gap up to a job that had appeared before it.
 func (r *Rule) rememberFront(ctx context.Context, key rule.Subject, places []string) ([]string, error) {
-	last := places[min(len(places), maxFront)-1]
+	last := places[min(max(len(places)/frontShare, shortLine), maxFront)-1]
 	rec, err := records.Read[record](r.d.Records, names.Path{Dir: dirOf(key), File: last})
 	if err != nil {
 		return places, nil
@@ -96,6 +129,7 @@ func (r *Rule) remember(key rule.Subject, front []string) {
 	defer r.mu.Unlock()
 	if _, known := r.fronts[key]; len(front) == 0 {
 		delete(r.fronts, key)
+		delete(r.polled, key)
 	} else if known || len(r.fronts) < maxFronts {
 		r.fronts[key] = front
 	}
@@ -136,7 +170,7 @@ func (r *Rule) Claim(ctx context.Context, c rule.Claim) (rule.Permit, error) {
 	case head != place:
 		err = &rule.Blocked{Subject: key, Why: "the job is waiting for an earlier one with its order key"}
 	case !started:
-		err = r.d.Records.WriteLine(names.Path{Dir: place.Dir, File: turnFile}, place.File, 0)
+		err = r.setTurn(key, place.File)
 	}
 	return rule.NoPermit, err
 }
@@ -158,123 +192,4 @@ func (r *Rule) Park(ctx context.Context, key rule.Subject, jobs []catalog.Entry)
 		return nil, err
 	}
 	return r.wakeHead(ctx, key, nil)
-}
-
-// Left gives up the places of acked jobs, and wakes the next.
-func (r *Rule) Left(ctx context.Context, jobs []rule.Departure) {
-	r.parking.AfterLeaving(jobs, placeOf, func(key rule.Subject) error {
-		_, err := r.lockAndWake(ctx, key, nil)
-		return err
-	})
-}
-
-// Wake implements [rule.Rule].
-func (r *Rule) Wake(ctx context.Context, subjects []rule.Subject, _ rule.Filter) (woken []names.Path, err error) {
-	locator := r.d.Catalog.NewLocator()
-	defer locator.Close()
-	for _, key := range subjects {
-		if key.Kind() == Kind && ctx.Err() == nil {
-			paths, failure := r.lockAndWake(ctx, key, locator)
-			woken, err = append(woken, paths...), cmp.Or(err, rule.IgnoreBusy(failure))
-		}
-	}
-	return woken, cmp.Or(err, ctx.Err())
-}
-
-func (r *Rule) lockAndWake(ctx context.Context, key rule.Subject, locator *catalog.Locator) ([]names.Path, error) {
-	lock, err := r.locker.Lock(ctx, key)
-	if err != nil {
-		return nil, err
-	}
-	defer lock.Close()
-	return r.wakeHead(ctx, key, locator)
-}
-
-// wakeHead makes the job at the head ready, if it is parked. Given a locator, it first looks for acks
-// that nobody has told of. The caller holds the key's lock.
-func (r *Rule) wakeHead(ctx context.Context, key rule.Subject, locator *catalog.Locator) ([]names.Path, error) {
-	for {
-		place, _, err := r.head(ctx, key)
-		if errs.Absent(err) {
-			return nil, r.parking.Unmark(ctx, key)
-		} else if err != nil {
-			return nil, err
-		}
-		rec, err := records.Read[record](r.d.Records, place)
-		if errs.Absent(err) {
-			continue
-		} else if err != nil {
-			return nil, err
-		}
-		if path, waiting, err := r.findWaiting(ctx, key, rec); err != nil {
-			return nil, err
-		} else if waiting {
-			return r.wake(ctx, path)
-		}
-		if acked, err := r.dropIfAcked(ctx, locator, place, rec.ID); !acked {
-			return nil, err
-		}
-	}
-}
-
-func (r *Rule) wake(ctx context.Context, path names.Path) ([]names.Path, error) {
-	job, err := r.parking.Read(path)
-	if err != nil || !IsWaiting(job) {
-		return nil, errs.IgnoreAbsent(err)
-	}
-	to := ticket.Next(job.Name, names.Ready)
-	err = r.d.Store.Apply(ctx, path, job.Transition(ticket.Promote, to))
-	return []names.Path{r.d.Format.Path(to)}, errs.IgnoreAbsent(store.Incidental(err))
-}
-
-func (r *Rule) dropIfAcked(
-	ctx context.Context, locator *catalog.Locator, place names.Path, id names.JobID,
-) (bool, error) {
-	if locator == nil {
-		return false, nil
-	}
-	job, err := locator.Glance(ctx, id)
-	if job.Name.State != names.Receipt {
-		return false, err
-	}
-	if err = locator.SyncDirOf(job); err == nil {
-		err = errs.IgnoreAbsent(r.d.Disk.Unlink(place))
-	}
-	return err == nil, err
-}
-
-// Phases implements [rule.Rule].
-func (r *Rule) Phases() []recovery.Phase {
-	return []recovery.Phase{rule.GuardedPhase("order", r.sweep)}
-}
-
-// sweep removes the directories of keys whose lines are empty.
-func (r *Rule) sweep(p *recovery.Pass) error {
-	keys, err := rule.ListSubjects(r.d.Records, dir, fs.ModeDir)
-	for _, key := range keys {
-		if string(key) < p.From {
-			continue
-		}
-		if p.Stop(string(key)) {
-			break
-		}
-		p.Fail(rule.IgnoreBusy(r.removeIfEmpty(p.Ctx, key)))
-	}
-	return err
-}
-
-func (r *Rule) removeIfEmpty(ctx context.Context, key rule.Subject) error {
-	lock, err := r.locker.Lock(ctx, key)
-	if err != nil {
-		return err
-	}
-	defer lock.Close()
-	if _, _, err := r.head(ctx, key); !errs.Absent(err) {
-		return err
-	}
-	if err := errs.IgnoreAbsent(r.d.Disk.Unlink(names.Path{Dir: dirOf(key), File: turnFile})); err != nil {
-		return err
-	}
-	_, err = r.d.Disk.RemoveDir(dirOf(key))
-	return err
 }
