@@ -52,7 +52,8 @@ func readContent(ctx context.Context, q *core.Queue, p part) (content, error) {
 	}
 	var indented bytes.Buffer
 	if depth := jsonDepth(c.Text); !c.Cut && depth > 0 && depth <= maxIndentedDepth {
-		if c.Indented = json.Indent(&indented, c.Text, "", "  ") == nil; c.Indented {
+		c.Indented = json.Indent(&indented, c.Text, "", "  ") == nil
+		if c.Indented {
 			c.Text = indented.Bytes()
 		}
 	}

@@ -41,7 +41,8 @@ type effort struct {
 
 // ended says what to make of a scan's error.
 func (e *effort) ended(err error) error {
-	if e.GaveUp = errors.Is(err, context.DeadlineExceeded); e.GaveUp {
+	e.GaveUp = errors.Is(err, context.DeadlineExceeded)
+	if e.GaveUp {
 		return nil
 	}
 	return err

@@ -78,7 +78,8 @@ func (r request) onMatching(ctx context.Context, q *core.Queue, action actionNam
 	scan, cancel := context.WithTimeout(ctx, searchTimeout)
 	defer cancel()
 	for job, err := range readJobs(scan, q, r.Tab.State, false) {
-		if s.partial = errors.Is(err, context.DeadlineExceeded) || len(s.jobs) == maxSelected; s.partial {
+		s.partial = errors.Is(err, context.DeadlineExceeded) || len(s.jobs) == maxSelected
+		if s.partial {
 			break
 		} else if err != nil {
 			return reply{}, err

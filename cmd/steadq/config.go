@@ -130,7 +130,8 @@ func runConfig(c *call, args []string) error {
 		if i < 0 {
 			return invalidf("there is no setting %q; `steadq config %s` lists them", args[1], args[0])
 		}
-		if shown = shown[i : i+1]; len(args) > 2 {
+		shown = shown[i : i+1]
+		if len(args) > 2 {
 			release := minRelease(q)
 			err = changeSetting(q, i, args[2])
 			remarkOnRelease(c, q, release)

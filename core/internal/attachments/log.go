@@ -193,7 +193,8 @@ func (l *logFile) read(p []byte) (n int, dropped int64, err error) {
 			return 0, 0, err
 		}
 	}
-	if dropped = r.start() - l.offset; dropped > 0 { // even while it was being read
+	dropped = r.start() - l.offset
+	if dropped > 0 { // even while it was being read
 		l.offset += dropped
 		return 0, dropped, nil
 	}

@@ -107,8 +107,8 @@ func (e *exam) ownMount(mounts []mount, root fslinux.Info) (own mount, found boo
 func (e *exam) space(info fslinux.Filesystem) {
 	// Space is low when it is both a small share of the whole and little in itself.
 	const share, plentyOfBytes, plentyOfInodes = 20, 10 << 30, 1_000_000
-	const remedy = "put exits 4 when there is none; run consumers, `steadq purge` what is done with, or grow the " +
-		"filesystem"
+	const remedy = "put exits 4 when there is none; " +
+		"run consumers, `steadq purge` what is done with, or grow the filesystem"
 	if info.Bytes == 0 {
 		e.pass("free_space", "not counted")
 	} else {

@@ -20,8 +20,8 @@ func (e *exam) watermark() {
 	} else if ahead := wall.Time(floor).Sub(e.sys.Now()); ahead >= time.Second {
 		e.judge("watermark", fmt.Sprintf("%s, which is %v ahead of the clock", wall.Time(floor).UTC().Format(time.RFC3339),
 			ahead.Round(time.Second)), false,
-			"the clock has been set back, and delayed jobs wait until it catches up; if it is right now, run `steadq admin "+
-				"reset-clock`")
+			"the clock has been set back, and delayed jobs wait until it catches up; "+
+				"if it is right now, run `steadq admin reset-clock`")
 	} else {
 		e.pass("watermark", "not ahead of the clock")
 	}
@@ -42,8 +42,8 @@ func (e *exam) clockNamespace(mounts []mount, root fslinux.Info) {
 		signs = append(signs, "the queue has been used under another boot id since this machine started")
 	}
 	e.judge("clock_namespace", cmp.Or(strings.Join(signs, "; "), "no sign of one"), len(signs) == 0,
-		"users that differ in boot id or CLOCK_BOOTTIME reap each other's leases; run all of a queue's users in one such "+
-			"container, or none")
+		"users that differ in boot id or CLOCK_BOOTTIME reap each other's leases; "+
+			"run all of a queue's users in one such container, or none")
 }
 
 // usedUnderAnotherBootID reads the record that the first consumer of each boot writes. That of a

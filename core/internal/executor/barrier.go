@@ -61,7 +61,8 @@ func (d *dir) runRound() {
 	b := &d.barrier
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.failure = err; err == nil {
+	b.failure = err
+	if err == nil {
 		b.succeeded = b.started
 	}
 	close(b.running)

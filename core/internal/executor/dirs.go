@@ -126,7 +126,8 @@ func (x *Executor) setAside(dir fslinux.FD, name string) {
 func (x *Executor) SetAside(path names.Path) (stray bool) {
 	_ = x.in(path, existing, "stat", func(dir fslinux.FD) error {
 		info, err := x.Sys.Stat(dir, path.File)
-		if stray = err == nil && info.Type != 0; stray {
+		stray = err == nil && info.Type != 0
+		if stray {
 			x.setAside(dir, path.File)
 		}
 		return err

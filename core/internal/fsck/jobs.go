@@ -129,7 +129,7 @@ func (l *linkedFiles) add(path names.Path) {
 func (c *checker) reportLinks() {
 	if l := c.linked; l.count > 0 && !l.explained {
 		c.emit(Finding{Path: l.first, Kind: names.UnexpectedHardLink.String(), Warning: true,
-			Detail: fmt.Sprintf("files with a second link, as after `cp -al`: %d; harmless here, but the Rust SteadQ takes "+
-				"them for corrupt", l.count)})
+			Detail: fmt.Sprintf("files with a second link, as after `cp -al`: %d; "+
+				"harmless here, but the Rust SteadQ takes them for corrupt", l.count)})
 	}
 }

@@ -51,7 +51,8 @@ func (t Trend) largestBurst() (size int64, end int) {
 	var run int64
 	for i := 1; i < len(t); i++ {
 		step := t[i-1 : i+1].rise(unfinished)
-		if run += step; step <= 0 {
+		run += step
+		if step <= 0 {
 			run = 0
 		}
 		if run > size {

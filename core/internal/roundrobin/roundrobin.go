@@ -40,7 +40,8 @@ func (r *Turns) pick(asked []bool) int {
 			continue
 		}
 		r.credit[i] += weight
-		if total += weight; best < 0 || r.credit[i] > r.credit[best] {
+		total += weight
+		if best < 0 || r.credit[i] > r.credit[best] {
 			best = i
 		}
 	}

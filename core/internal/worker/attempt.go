@@ -112,7 +112,8 @@ func (a *attempt) execute() {
 		defer cancel()
 	}
 	begun := sys.Boottime()
-	if a.err = context.Cause(ctx); a.err == nil {
+	a.err = context.Cause(ctx)
+	if a.err == nil {
 		a.callHandler(ctx)
 	}
 	a.elapsed = sys.Boottime() - begun
@@ -135,7 +136,8 @@ func (a *attempt) callHandler(ctx context.Context) {
 				"panic", value, "stack", string(a.panicked))
 		}
 	}()
-	if a.err = a.task.Run(ctx); a.err == nil {
+	a.err = a.task.Run(ctx)
+	if a.err == nil {
 		a.err = a.lease.StoreResult()
 	}
 }

@@ -129,7 +129,8 @@ func (j *Journal) syncThrough(offset int64) error {
 		return j.failure
 	}
 	end := j.read.Load()
-	if j.failure = j.file.Sync(); j.failure == nil {
+	j.failure = j.file.Sync()
+	if j.failure == nil {
 		j.synced.Store(end)
 	}
 	return j.failure

@@ -59,7 +59,8 @@ func split(r io.Reader, end byte, clean func(record Record, last bool) ([]byte, 
 		for number, last := 1, false; !last; number++ {
 			data, err := readRecord(reader, end)
 			// What precedes any other error may be half a record, and must not become a job.
-			if last = errors.Is(err, io.EOF); err == nil || last {
+			last = errors.Is(err, io.EOF)
+			if err == nil || last {
 				data, err = clean(Record{number, data}, last)
 			}
 			if err != nil {
@@ -80,7 +81,8 @@ func readRecord(reader *bufio.Reader, end byte) ([]byte, error) {
 		if err == nil {
 			part = part[:len(part)-1]
 		}
-		if size += len(part); size > MaxSize {
+		size += len(part)
+		if size > MaxSize {
 			return nil, malformed(fmt.Sprintf("is longer than %d MiB; put a payload of that size as a file", MaxSize>>20))
 		}
 		if !errors.Is(err, bufio.ErrBufferFull) {

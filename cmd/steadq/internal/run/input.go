@@ -86,7 +86,8 @@ func Batches(items iter.Seq2[[]byte, error]) <-chan Batch {
 		var failure error
 		good := func(yield func([]byte) bool) {
 			for item, err := range items {
-				if failure = err; err != nil || !yield(item) {
+				failure = err
+				if err != nil || !yield(item) {
 					return
 				}
 			}

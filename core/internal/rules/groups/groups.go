@@ -104,7 +104,8 @@ func (r *Rule) Admit(ctx context.Context, held *rule.Locks, puts []*rule.Put) er
 		if o.After == "" || !put.Open() {
 			continue
 		}
-		if put.Err = graph.add(o); rule.IsBusy(put.Err) {
+		put.Err = graph.add(o)
+		if rule.IsBusy(put.Err) {
 			return put.Err
 		}
 		put.Name.State, put.Name.NotBefore = names.Delayed, Kind.Of(o.After).ParkTime()
