@@ -13,8 +13,8 @@ import (
 const maxAttempts = 10_000
 
 // Drain runs handler on every job, and on those that it puts in turn, and returns how each attempt ended.
-// It waits for no delay or backoff: when only such jobs are left, it moves the queue's clock on to the first of
-// them, so they still run in the order of their times. A job that could never run, such as one that waits for
+// It waits for no delay, backoff or rate: when only such jobs are left, it moves the queue's clock on to the first
+// of them, so they still run in the order of their times. A job that could never run, such as one that waits for
 // a dead member of a group, is left. Each move lists the delayed jobs, so thousands of different times are slow.
 //
 // options may be nil, and is as for [core.Work], but for NoWait and UntilEmpty. Unless MaxJobs says when to stop,
@@ -38,12 +38,21 @@ func (q *Queue) Drain(handler core.Handler, options *core.WorkOptions) []core.Ta
 		results = append(results, result)
 	}
 
+	rested := false // the queue's own rate has had time to recover since the last attempt
 	for limit := cmp.Or(given.MaxJobs, maxAttempts+1); len(results) != limit; {
 		before, begun := len(results), q.Now()
 		round.MaxJobs = limit - before
 		check(q.t, "drain", q.Work(context.Background(), handler, &round))
 		if len(results) > before {
+			rested = false
 			continue // these may have put or freed others
+		}
+		config, err := q.Config()
+		check(q.t, "read the configuration", err)
+		if config.Rate.Per > 0 && !rested { // the jobs that it holds back are ready, and name no time
+			rested = true
+			q.clock.skipTo(q.Now().Add(2 * config.Rate.Per)) // a claim counts for a little over a window
+			continue
 		}
 		due, found := q.firstDueAfter(begun)
 		if !found {

@@ -71,6 +71,27 @@ func TestDrainRunsEverythingInTheOrderOfItsTime(t *testing.T) {
 	}
 }
 
+func TestDrainWaitsForNoRate(t *testing.T) {
+	q := queuetest.New(t)
+	hourly := core.Rate{Count: 1, Per: time.Hour}
+	for _, payload := range []string{"a", "b", "c"} {
+		put(t, q.Queue, payload, core.JobOptions{RateKey: "k", Rate: hourly})
+	}
+	if got := drain(t, q, core.WorkOptions{}); got != "a b c" {
+		t.Errorf("under a key's rate, got %q", got)
+	}
+
+	if err := q.Configure(t.Context(), func(c *core.Config) { c.Rate = hourly }); err != nil {
+		t.Fatal(err)
+	}
+	for _, payload := range []string{"d", "e", "f"} {
+		put(t, q.Queue, payload, core.JobOptions{})
+	}
+	if got := drain(t, q, core.WorkOptions{}); got != "d e f" {
+		t.Errorf("under the queue's rate, got %q", got)
+	}
+}
+
 func TestDrainHeedsItsOptions(t *testing.T) {
 	q := queuetest.New(t)
 	for i, payload := range []string{"other", "mine 1", "mine 2", "mine 3"} {
