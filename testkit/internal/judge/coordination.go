@@ -35,7 +35,7 @@ func (t *trial) checkCoordination() {
 // holdsKey reports whether a job certainly has its key.
 func (t *trial) holdsKey(put ledger.Entry) bool {
 	f, exists := t.found.latest(put.Job)
-	return exists && !f.moved && (f.State != names.Receipt || put.KeyTTL == ledger.LastingKey)
+	return exists && !f.moved && put.KeyUntil == "" && (f.State != names.Receipt || put.KeyTTL == ledger.LastingKey)
 }
 
 func (t *trial) keyHolder(key ledger.Rules) (holder ledger.Entry, held bool) {
@@ -141,8 +141,9 @@ func (t *trial) repeatKeys(ctx context.Context, q *core.Queue) (added []ledger.T
 
 func (t *trial) checkRepeat(again ledger.Entry, r core.Result) {
 	// An acked job may or may not still have its key, unless that is timed: the trial comes long after.
+	// So may one that holds it only until its claim.
 	mayLinger := func(put ledger.Entry) bool {
-		return put.SameKey(again.Rules) && !put.Timed && t.jobs[put.Job].Tried(ledger.Ack)
+		return put.SameKey(again.Rules) && !put.Timed && (t.jobs[put.Job].Tried(ledger.Ack) || put.KeyUntil != "")
 	}
 	holder, held := t.keyHolder(again.Rules)
 	switch {

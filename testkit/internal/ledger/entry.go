@@ -117,12 +117,13 @@ type Rules struct {
 	Unique bool          `json:",omitzero"` // Key is the payload
 	KeyTTL time.Duration `json:",omitzero"`
 	// Timed says that KeyTTL counts from between time 0 of the ledger and the ack, so its end can be judged.
-	Timed    bool   `json:",omitzero"`
-	LimitKey string `json:",omitzero"`
-	Limit    int    `json:",omitzero"`
-	Group    string `json:",omitzero"`
-	After    string `json:",omitzero"`
-	Atomic   string `json:",omitzero"` // names its all-or-nothing batch
+	Timed    bool          `json:",omitzero"`
+	KeyUntil core.KeyUntil `json:",omitzero"`
+	LimitKey string        `json:",omitzero"`
+	Limit    int           `json:",omitzero"`
+	Group    string        `json:",omitzero"`
+	After    string        `json:",omitzero"`
+	Atomic   string        `json:",omitzero"` // names its all-or-nothing batch
 }
 
 // SameKey reports whether the two have a key, and the same.
@@ -134,7 +135,7 @@ func (r Rules) SameKey(other Rules) bool {
 func (r Rules) JobOptions() *core.JobOptions {
 	o := &core.JobOptions{
 		Key: r.Key, Unique: r.Unique, KeyTTL: r.KeyTTL,
-		LimitKey: r.LimitKey, Limit: r.Limit, Group: r.Group, After: r.After,
+		KeyUntil: r.KeyUntil, LimitKey: r.LimitKey, Limit: r.Limit, Group: r.Group, After: r.After,
 	}
 	if r.Unique {
 		o.Key = ""
@@ -147,6 +148,7 @@ func rulesOf(o core.JobOptions, payload []byte) Rules {
 	if o.Unique {
 		r.Key = string(payload)
 	}
+	r.KeyUntil = o.KeyUntil
 	if o.LimitKey != "" {
 		r.Limit = max(o.Limit, 1)
 	}
