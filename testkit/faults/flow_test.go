@@ -63,7 +63,8 @@ var orders = []scenario{
 	{name: "order-ack", housekeeping: true, prepare: steps(twoInLine, claim), act: ack, verify: keepsItsOrder},
 	{name: "order-requeue", housekeeping: true, prepare: putDeadFirst, act: requeue, verify: waitsForOutsider,
 		tidy: dismiss, excuses: []error{core.ErrNotFound}},
-	{name: "order-remove", housekeeping: true, prepare: putDeadFirst, act: remove, verify: waitsForOutsider, tidy: dismiss},
+	{name: "order-remove", housekeeping: true, prepare: putDeadFirst, act: remove, verify: waitsForOutsider,
+		tidy: dismiss},
 }
 
 // twoInTenMinutes has a window that outlasts the leases, and is slow enough to sync every claim.

@@ -55,7 +55,8 @@ func requeue(ctx context.Context, e *engine.Engine, path string, o RequeueOption
 		_, err = e.Disk.Stat(entry.Path)
 		return entry, err
 	case catalog.Parked(job):
-		err = errs.Inspect.Errorf(errs.ErrInvalid, "job %s waits for a group, a slot or its turn, and only that can free it", job.ID)
+		const parked = "job %s waits for a group, a slot or its turn, and only that can free it"
+		err = errs.Inspect.Errorf(errs.ErrInvalid, parked, job.ID)
 	case job.State == names.Delayed && priority != nil:
 		const fixed = "job %s is delayed and keeps its id, which holds its priority; requeue it without one"
 		err = errs.New(errs.ErrInvalid, fixed, job.ID)
