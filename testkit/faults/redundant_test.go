@@ -24,5 +24,11 @@ var redundant = []redundancy{
 		"it writes again what a killed holder left; result-after-failed-barrier shows the need"},
 	{`^result-(expire|swept): sync (tmp|ext)`,
 		"a result that comes back is swept again, and receipt-expire checks the record of what is forgotten"},
+	{`^schedule-fire[a-z-]*: sync ext/(schedules/staged|intent) #2|^schedule-fire-unfinished: sync ext/schedules/staged`,
+		"it drops a staged name, which the job's first claim, or whoever finishes the firing, drops again"},
+	{`^schedule-fire[a-z-]*: sync ext/schedules/records #2|^schedule-fire-keyed: sync ext #8`,
+		"it ends a firing or its intent, and one that comes back is finished again"},
+	{`^schedule-fire-unfinished: sync ext/schedules/records #1`,
+		"it writes again what a failed fsync may have left, and here another barrier does so too"},
 	{`^ack-on-a-full-disk: sync ext #`, "a piece of the reserve that comes back only takes up space"},
 }

@@ -82,6 +82,22 @@ func firing(name string, job core.JobOptions, more ...func(*world)) scenario {
 	}
 }
 
+// firingKeyed also requires that the job holds its key and its group.
+func firingKeyed() scenario {
+	s := firing("schedule-fire-keyed", core.JobOptions{Key: "key", KeyTTL: -1, Group: "scheduled"})
+	s.verify = func(w *world) {
+		other := w.fork()
+		if jobs := other.useQueue(); len(jobs) == 1 && jobs[0].State == core.Ready {
+			other.checkKey(jobs)
+			if group := value(other.q.Group(ctx, "scheduled")); group.Pending != 1 {
+				failf("the job is at %v, but its group is %+v", jobs, group)
+			}
+		}
+		deliversOnce(w)
+	}
+	return s
+}
+
 // scheduleChange checks a change by whether the schedule is listed and whether it then fires, which must agree.
 func scheduleChange(name string, prepare func(*world), call func(*core.Queue) error, firesAfter bool) scenario {
 	return scenario{
@@ -108,7 +124,7 @@ func removeSchedule(q *core.Queue) error { return q.RemoveSchedule(ctx, "report"
 
 var schedules = []scenario{
 	firing("schedule-fire", core.JobOptions{}),
-	firing("schedule-fire-keyed", core.JobOptions{Key: "scheduled", KeyTTL: -1, Group: "scheduled"}),
+	firingKeyed(),
 	firing("schedule-fire-delayed", *later),
 	firing("schedule-fire-unfinished", core.JobOptions{},
 		failing("ext/schedules/records", recoverAll), func(w *world) { must(w.q.Reopen()) }),
