@@ -30,7 +30,7 @@ test-all: ## every test in full, and the browser test if it can run
 
 # The sweeps and searches are left out: they take minutes under the detector, and run one actor at a time.
 race: ## the short tests, under the race detector
-	$(GO) test -race -short $$($(GO) list ./... | grep -Ev 'testkit/(faults|internal/(interleave|oracle))$$')
+	$(GO) test -race -short $$($(GO) list ./... | grep -Ev 'testkit/(faults|internal/(interleave|oracle|liveness))$$')
 
 # Only the root module has C of its own. The benchmark would spend a minute on compiling SQLite.
 lint: ## gofmt, go vet and golangci-lint, on every module
@@ -42,9 +42,10 @@ lint: ## gofmt, go vet and golangci-lint, on every module
 
 # The C library is left out, since it needs a C compiler for the target.
 CROSS ?= arm 386 riscv64
+CROSS_PACKAGES ?= $$($(GO) list ./... | grep -v '/capi$$')
 cross: ## go vet for 32-bit and RISC-V machines
 	for arch in $(CROSS); do \
-		CGO_ENABLED=0 GOARCH=$$arch $(GO) vet $$($(GO) list ./... | grep -v '/capi$$') || exit; \
+		CGO_ENABLED=0 GOARCH=$$arch $(GO) vet $(CROSS_PACKAGES) || exit; \
 	done
 
 generate: ## the command's copy of the table of metrics

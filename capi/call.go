@@ -73,8 +73,20 @@ func report(err error) C.int {
 			err = exact
 		}
 	}
-	C.bridge_set_error(C.CString(err.Error()))
+	C.bridge_set_error(C.CString(message(err)))
 	return C.int(code)
+}
+
+// message adds the way past a refused filesystem, which only the command offers to a C program.
+func message(err error) string {
+	cause, ok := errors.AsType[interface {
+		error
+		Remedy() string
+	}](err)
+	if ok && cause.Remedy() == "allow-fs" {
+		return err.Error() + ", or accept the risk with `steadq init --allow-unsupported-fs`"
+	}
+	return err.Error()
 }
 
 // borrow views the host's memory, for the length of the call.

@@ -15,6 +15,9 @@ func capAt(jobs int64) func(*world) {
 // capIsExact fills the queue, which must take exactly as many jobs as it lacks.
 func capIsExact(w *world) {
 	w.open()
+	if w.movedOn && value(w.q.Config()).MaxJobs == 0 {
+		return // resume has lifted the cap
+	}
 	var err error
 	for range 4 {
 		_, err = w.q.Enqueue(ctx, nil, nil)

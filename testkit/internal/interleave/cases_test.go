@@ -125,7 +125,7 @@ var scenarios = []scenario{
 		s.pass(5 * time.Minute)
 		s.open().goLease()
 		s.open().goRecover()
-	}, outcomes: []string{"empty, moved 1", "leased, moved 0", "leased, moved 1"}},
+	}, outcomes: []string{"leased, moved 0", "leased, moved 1"}},
 
 	{name: "late put against directory removal", size: large, setup: func(s stage) {
 		// The producer's clock reading is so old that its bucket is one of the past.

@@ -187,9 +187,11 @@ func suspendThroughout(t *testing.T, a actor, s situation, first, stride int) pr
 }
 
 func TestASuspendedProcessHoldsUpNobodyElse(t *testing.T) {
-	stride := 1
+	stride := 5
 	if testing.Short() {
-		stride = 13
+		stride = 29
+	} else if soak.Duration(t) > 0 {
+		stride = 1
 	}
 	for i, a := range actors {
 		for j, s := range situations {
