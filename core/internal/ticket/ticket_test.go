@@ -12,7 +12,8 @@ import (
 func samples() []Ticket {
 	ready := names.Name{State: names.Ready, ID: names.JobID{1}, MaxAttempts: 3}
 	leased := Next(ready, names.Leased)
-	leased.Attempt, leased.Token, leased.Boot, leased.BootDeadline, leased.WallDeadline = 1, names.Token{2}, names.BootID{3}, 4, 1<<63+5
+	leased.Attempt, leased.Token, leased.Boot = 1, names.Token{2}, names.BootID{3}
+	leased.BootDeadline, leased.WallDeadline = 4, 1<<63+5
 	renewed, receipt, delayed, dead, fresh := leased, Next(leased, names.Receipt), Next(leased,
 		names.Delayed), Next(leased, names.Dead), Next(leased, names.Ready)
 	renewed.Generation, receipt.Token, receipt.Bucket, delayed.NotBefore, fresh.Attempt = 2, leased.Token, 6, 7, 0

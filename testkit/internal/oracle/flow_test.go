@@ -217,7 +217,7 @@ func (f *flow) count(key string, rate core.Rate) {
 
 // claimAll must leave no job that nothing holds back.
 func (f *flow) claimAll() {
-	for by := f.process(); f.claim(by) || f.claim(by); {
+	for by := f.process(); f.claim(by) || f.claim(by); { //nolint:staticcheck // a call can wake a job for the next
 	}
 	files := f.files()
 	for _, job := range f.jobs {
