@@ -29,8 +29,9 @@ test-all: ## every test in full, and the browser test if it can run
 	$(GO) test -tags steadq_nolinkname ./fslinux
 
 # The sweeps and searches are left out: they take minutes under the detector, and run one actor at a time.
+# So is capi, whose tests are C programs that it cannot see into.
 race: ## the short tests, under the race detector
-	$(GO) test -race -short $$($(GO) list ./... | grep -Ev 'testkit/(faults|internal/(interleave|oracle|liveness))$$')
+	$(GO) test -race -short $$($(GO) list ./... | grep -Ev '(capi|testkit/(faults|internal/(interleave|oracle|liveness)))$$')
 
 # Only the root module has C of its own. The benchmark would spend a minute on compiling SQLite.
 lint: ## gofmt, go vet and golangci-lint, on every module
