@@ -8,7 +8,7 @@ COMMIT ?= $(shell git rev-parse --short=12 HEAD 2>/dev/null)
 COMMANDS := $(patsubst cmd/%/main.go,%,$(wildcard cmd/*/main.go))
 MODULES := $(patsubst %/go.mod,%,$(wildcard ./go.mod */*/go.mod))
 
-.PHONY: build demo test test-all race lint cross generate help clean
+.PHONY: build demo test test-all race race-short lint cross generate help clean
 
 build: $(COMMANDS:%=$(BIN)/%) ## the commands, in bin/
 
@@ -32,6 +32,10 @@ test-all: ## every test in full, and the browser test if it can run
 # So is capi, whose tests are C programs that it cannot see into.
 race: ## the short tests, under the race detector
 	$(GO) test -race -short $$($(GO) list ./... | grep -Ev '(capi|testkit/(faults|internal/(interleave|oracle|liveness)))$$')
+
+race-short: ## the same for the library, the dashboard and the runner's transcripts
+	$(GO) test -race -short ./core/... ./fslinux/... ./cmd/steadq-dash ./cmd/steadq/internal/...
+	$(GO) test -race -short ./cmd/steadq -run 'TestScripts/^(work|run)'
 
 # Only the root module has C of its own. The benchmark would spend a minute on compiling SQLite.
 lint: ## gofmt, go vet and golangci-lint, on every module
