@@ -96,6 +96,9 @@ func (b *workBench) fill(payload string, n int) {
 func (b *workBench) Write(p []byte) (int, error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
+	if b.sys.renames.Load() > untilLogged/2 {
+		b.sys.renames.Store(3) // which must not be logged again
+	}
 	return b.log.Write(p)
 }
 
@@ -188,3 +191,6 @@ func holdTask(ctx context.Context, _ *Task) error {
 	<-ctx.Done()
 	return ctx.Err()
 }
+
+// untilLogged is a number of failing renames that lasts until the worker says so, however many the reserve takes.
+const untilLogged = 1 << 40

@@ -227,7 +227,7 @@ func TestWorkRidesOutAFullDiskWithOneLogLine(t *testing.T) {
 	t.Parallel()
 	b := newWorkBench(t)
 	id := b.put("job", nil)
-	b.sys.renames.Store(16) // the reserve takes twelve without a word
+	b.sys.renames.Store(untilLogged)
 	b.drain(WorkOptions{}, func(context.Context, *Task) error { b.sys.renames.Store(4); return nil })
 	b.wantOutcomes(TaskAcked)
 	b.wantJob(id, Receipt, 1)
