@@ -15,15 +15,16 @@ import (
 func TestJobsWithOneTimeKeepTheOrderOfTheirPuts(t *testing.T) {
 	for _, wait := range []time.Duration{time.Minute, 24 * time.Hour, 70 * 365 * 24 * time.Hour} {
 		r := newRig(t)
-		at := r.Now().Add(wait)
 		margin := wait / 1000
+		r.put("delayed", core.JobOptions{Delay: wait - 2*margin}) // first, since the clock runs on
+		at := r.Now().Add(wait)
 		r.put("later", core.JobOptions{NotBefore: at.Add(margin)})
-		want := []string{"sooner"}
+		want := []string{"delayed", "sooner"}
 		for i := range 10 {
 			want = append(want, strconv.Itoa(i))
-			must(r.another().Enqueue(t.Context(), []byte(want[i+1]), &core.JobOptions{NotBefore: at}))
+			must(r.another().Enqueue(t.Context(), []byte(want[i+2]), &core.JobOptions{NotBefore: at}))
 		}
-		r.put("sooner", core.JobOptions{Delay: wait - margin})
+		r.put("sooner", core.JobOptions{NotBefore: at.Add(-margin)})
 		r.empty()
 		r.pass(wait + 2*margin)
 		r.put("now", core.JobOptions{})
