@@ -59,7 +59,7 @@ func Remove(ctx context.Context, e *engine.Engine, paths []string) []error {
 func originsOf(entries []catalog.Entry) (dirs []string) {
 	for _, job := range entries {
 		if job.Name.State != 0 && job.Name.Generation > 0 {
-			dirs = append(dirs, "ready/"+names.SplitPath(job.Path.Dir).File)
+			dirs = append(dirs, catalog.ReadyDirOf(job.Path.Dir))
 		}
 	}
 	return dirs

@@ -163,3 +163,6 @@ func (c *Catalog) WalkQuarantine() iter.Seq2[Quarantined, error] {
 		}
 	}
 }
+
+// ReadyDirOf returns the directory in ready/ that has the same shard as dir.
+func ReadyDirOf(dir string) string { return names.Ready.Dir() + "/" + names.SplitPath(dir).File }

@@ -68,9 +68,6 @@ func (s *snapshot) young(acked uint64) bool { return acked+grace > s.now }
 
 func bucketDirOf(dir string) string { return names.SplitPath(dir).Dir }
 
-// readyDirOf returns the directory that the receipts in dir came from.
-func readyDirOf(dir string) string { return "ready/" + names.SplitPath(dir).File }
-
 // list returns one directory's receipts in no order, and what compactors have left there.
 func (s *snapshot) list(dir string) (found []receipt, drafts []string, err error) {
 	bucket := catalog.BucketOf(bucketDirOf(dir))
@@ -174,7 +171,7 @@ func (s *snapshot) finishAcks(dir string) error {
 	if err := s.Disk.SyncIfPresent(dir); err != nil {
 		return err
 	}
-	return errs.IgnoreAbsent(s.Disk.SyncDir(readyDirOf(dir)))
+	return errs.IgnoreAbsent(s.Disk.SyncDir(catalog.ReadyDirOf(dir)))
 }
 
 // prune removes a shard or bucket directory if it is empty and nobody will write to it again.

@@ -146,7 +146,7 @@ func (p *Parking) Unmark(ctx context.Context, subject Subject) error {
 	// Whoever emptied them may not have reached its barriers.
 	var arrivals []string
 	for _, dir := range shards {
-		arrivals = append(arrivals, "ready/"+names.SplitPath(dir).File)
+		arrivals = append(arrivals, catalog.ReadyDirOf(dir))
 	}
 	if err := p.Disk.SyncDirs(arrivals...); err != nil {
 		return err

@@ -42,7 +42,7 @@ type putting interface {
 	// Subjects returns what has to be locked to add the job, or to take it out of the queue.
 	Subjects(Job) []Subject
 	// Admit may refuse each put, find it a duplicate, or park it. An error fails them all, except that
-	// after ErrBusy they are tried again.
+	// after *Busy they are tried again.
 	Admit(ctx context.Context, held *Locks, puts []*Put) error
 	// Records returns the files that are to be durable before the job appears.
 	Records(Job) []records.File
