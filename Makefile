@@ -29,9 +29,8 @@ test-all: ## every test in full, and the browser test if it can run
 	$(GO) test -tags steadq_nolinkname ./fslinux
 
 # The sweeps and searches are left out: they take minutes under the detector, and run one actor at a time.
-# So is capi, whose tests are C programs that it cannot see into.
 race: ## the short tests, under the race detector
-	$(GO) test -race -short $$($(GO) list ./... | grep -Ev '(capi|testkit/(faults|internal/(interleave|oracle|liveness)))$$')
+	$(GO) test -race -short $$($(GO) list ./... | grep -Ev 'testkit/(faults|internal/(interleave|oracle|liveness))$$')
 
 race-short: ## the same for the library, the dashboard and the runner's transcripts
 	$(GO) test -race -short ./core/... ./fslinux/... ./cmd/steadq-dash ./cmd/steadq/internal/...
