@@ -36,10 +36,15 @@ type table struct {
 	open     map[Item]Binding
 	settled  int             // how many of those are
 	repeats  map[Item]uint32 // under a text's first item, how many more times the text has come
+
+	copies map[core.JobID]Item // the requeued copies that have ever been bound, and to what
+	last   Record              // a copy's Bound comes straight after the Dropped of its original
 }
 
 func newTable() table {
-	return table{statuses: map[Item]Status{}, open: map[Item]Binding{}, repeats: map[Item]uint32{}}
+	return table{
+		statuses: map[Item]Status{}, open: map[Item]Binding{}, repeats: map[Item]uint32{}, copies: map[core.JobID]Item{},
+	}
 }
 
 func (t *table) status(item Item) Status { return t.statuses[item] &^ seen }
@@ -54,7 +59,11 @@ func (t *table) apply(r Record) {
 	if r.Event == Bound && !open && t.status(r.Item) != Done {
 		t.open[r.Item] = Binding{Item: r.Item, Job: r.Job}
 		t.setStatus(r.Item, Open)
+		if t.last.Event == Dropped && t.last.Item == r.Item {
+			t.copies[r.Job] = r.Item
+		}
 	}
+	t.last = r
 	if !open || binding.Job != r.Job {
 		return
 	}
@@ -106,6 +115,19 @@ func (j *Journal) Lookup(item Item) (Status, Binding) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	return j.status(item), j.open[item]
+}
+
+// ItemOfCopy returns the item of a requeued copy, given the one that it names. A copy of a job that is done is an
+// item of its own. But one that has been bound keeps its item, which may be done because the copy is.
+func (j *Journal) ItemOfCopy(job core.JobID, named Item) Item {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if item, bound := j.copies[job]; bound {
+		return item
+	} else if j.status(named) == Done {
+		return ItemFor(job)
+	}
+	return named
 }
 
 // NoteFailed says that a new item has a dead job. The queue knows best which jobs are dead, so a failure from

@@ -104,18 +104,20 @@ func (r *Run) lockFeed(ctx context.Context) error {
 	return context.Cause(ctx)
 }
 
-// itemOf returns the item that a job is for. A job that no run put, or a copy of one that is done, is an item of
-// its own.
+// itemOf returns the item that a job is for. A job that no run put is an item of its own.
 func (r *Run) itemOf(job core.Job) journal.Item {
 	text, _ := job.Metadata[itemKey].Text()
 	item, ours := journal.ParseItem(text)
-	if status, _ := r.journal.Lookup(item); !ours || status == journal.Done && job.RequeuedFrom != (core.JobID{}) {
+	if !ours {
 		return journal.ItemFor(job.ID)
+	} else if job.RequeuedFrom != (core.JobID{}) {
+		return r.journal.ItemOfCopy(job.ID, item)
 	}
 	return item
 }
 
-// adopt binds an unfinished job to its item if it can, and reports whether the job is the item's.
+// adopt binds a job to its item if it can, and reports whether the job is the item's. The job was unfinished when
+// the caller saw it, but a worker may have finished it since.
 func (r *Run) adopt(job core.Job) (item journal.Item, bound bool, err error) {
 	item = r.itemOf(job)
 	if _, binding := r.journal.Lookup(item); binding.Job == job.ID {
@@ -126,6 +128,9 @@ func (r *Run) adopt(job core.Job) (item journal.Item, bound bool, err error) {
 		records = append(records, journal.Record{Event: journal.Dropped, Item: item, Job: job.RequeuedFrom})
 	}
 	err = r.journal.Append(append(records, journal.Record{Event: journal.Bound, Item: item, Job: job.ID})...)
+	if err == nil && r.itemOf(job) != item { // the append has read that the item is done, which is for good
+		return r.adopt(job)
+	}
 	_, binding := r.journal.Lookup(item)
 	return item, binding.Job == job.ID, err
 }
