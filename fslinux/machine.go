@@ -41,7 +41,13 @@ func (k kernel) readLine(path string) (string, error) {
 	return strings.TrimSpace(string(text[:n])), err
 }
 
-func (kernel) Random(p []byte) { rand.Read(p) }
+// Random tries getrandom first, because crypto/rand sets a timer at its first use. That starts the runtime's
+// poller, which a short process otherwise does without.
+func (kernel) Random(p []byte) {
+	if n, err := unix.Getrandom(p, 0); err != nil || n < len(p) {
+		rand.Read(p)
+	}
+}
 
 func (kernel) UID() int { return os.Geteuid() }
 

@@ -38,7 +38,7 @@ func init() {
 type adminAction func(c *call, q *core.Queue, args []string) error
 
 func registerAdmin(name, args, summary string, run adminAction) {
-	example := strings.NewReplacer("ID", "3fa9c2", "OUT", "job.sqj").Replace(args)
+	example := strings.ReplaceAll(strings.ReplaceAll(args, "ID", "3fa9c2"), "OUT", "job.sqj")
 	register(&command{
 		name: "admin " + name, args: "QUEUE" + args, section: sectionOperate, summary: summary,
 		examples: "steadq admin " + name + " jobs" + example,

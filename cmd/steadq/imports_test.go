@@ -7,13 +7,14 @@ import (
 )
 
 // Scripts start the command for each job, and these libraries would slow every start.
-func TestTheCommandLinksNoTracingMetricsOrHTTPLibrary(t *testing.T) {
+func TestTheCommandLinksNoLibraryThatSlowsItsStart(t *testing.T) {
 	out, err := exec.Command("go", "list", "-deps", ".").Output()
 	if err != nil || !strings.Contains(string(out), "steadq/core\n") {
 		t.Fatalf("go list: %v\n%s", err, out)
 	}
+	libraries := []string{"go.opentelemetry.io/", "github.com/prometheus/", "github.com/nats-io/", "net/http", "regexp"}
 	for path := range strings.FieldsSeq(string(out)) {
-		for _, heavy := range []string{"go.opentelemetry.io/", "github.com/prometheus/", "github.com/nats-io/", "net/http"} {
+		for _, heavy := range libraries {
 			if strings.HasPrefix(path, heavy) {
 				t.Errorf("the command links %s", path)
 			}

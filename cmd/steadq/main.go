@@ -15,11 +15,21 @@ func main() {
 	// A Go crash exits 2, which here means "outcome unknown, resolve the ticket". This turns a
 	// panic in any goroutine, and a fatal runtime error, into SIGABRT instead.
 	debug.SetTraceback("crash")
+	growStack(0)
 
 	c := &call{stdout: newOutput(os.Stdout), stderr: newOutput(os.Stderr)}
 	code := c.finish(c.dispatch(os.Args[1:]))
 	c.closeQueues()
 	os.Exit(code)
+}
+
+// growStack makes the stack as large as a put needs. To move a stack the runtime looks up each function on it in
+// the binary's tables, and paging those in for a deep one takes a few percent of a put's time.
+//
+//go:noinline
+func growStack(index int) byte {
+	var frame [16 << 10]byte
+	return frame[index]
 }
 
 // finish prints what is left to print and returns the exit code.

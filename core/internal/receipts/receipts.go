@@ -6,9 +6,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"regexp"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/steadq-go/steadq/core/internal/attachments"
@@ -35,7 +33,12 @@ const (
 	deletesPerBarrier = 256
 )
 
-var draftName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^\.compact-[0-9a-f]{32}\.tmp$`) })
+// isDraft matches by hand, since linking package regexp slows the start of every program.
+func isDraft(name string) bool {
+	rest, prefixed := strings.CutPrefix(name, ".compact-")
+	digits, suffixed := strings.CutSuffix(rest, ".tmp")
+	return prefixed && suffixed && len(digits) == 32 && strings.Trim(digits, "0123456789abcdef") == ""
+}
 
 type receipt struct {
 	catalog.Entry
@@ -80,7 +83,7 @@ func (s *snapshot) list(dir string) (found []receipt, drafts []string, err error
 		if name, ok := names.ParseFile(entry.Name); ok && name.State == names.Receipt {
 			name.Bucket = bucket
 			found = append(found, receipt{Entry: catalog.Entry{Name: name, Path: names.Path{Dir: dir, File: entry.Name}}})
-		} else if draftName().MatchString(entry.Name) {
+		} else if isDraft(entry.Name) {
 			drafts = append(drafts, entry.Name)
 		}
 	}

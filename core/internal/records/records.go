@@ -51,6 +51,10 @@ func Encode[T any](version int, value T) []byte {
 // Decode is the inverse of Encode. It fails with ErrUnsupported for a version after newest, and with
 // ErrCorrupt for anything else that is not such a record.
 func Decode[T any](r *Records, path names.Path, data []byte, newest int) (value T, err error) {
+	// Most queues' settings are just this, so a process that only puts need not warm up package json.
+	if string(data) == `{"version":1}`+"\n" {
+		return value, nil
+	}
 	var head struct {
 		Version int `json:"version"`
 	}
