@@ -48,7 +48,7 @@ func (b *Batch) Enqueue(ctx context.Context, payload []byte, options *JobOptions
 
 // EnqueueReader is the pending form of [Queue.EnqueueReader]. It reads the payload before it returns.
 func (b *Batch) EnqueueReader(ctx context.Context, payload io.Reader, options *JobOptions) (Pending, error) {
-	job, err := orZero(options).newJob()
+	job, err := options.newJob()
 	if err != nil {
 		return -1, b.batch.Refuse(err)
 	}

@@ -84,22 +84,29 @@ func (q *Queue) Enqueue(ctx context.Context, payload []byte, options *JobOptions
 // EnqueueReader is Enqueue for a payload of any size, in constant memory. If reading fails, no job
 // is added.
 func (q *Queue) EnqueueReader(ctx context.Context, payload io.Reader, options *JobOptions) (JobID, error) {
-	result, err := q.Put(ctx, payload, options)
-	return result.ID, err
+	result := q.put(ctx, payload, options)
+	return result.Job.Name.ID, publicError(result.Err)
 }
 
 // Put is EnqueueReader with the whole [Result], which says whether the job was a duplicate.
 func (q *Queue) Put(ctx context.Context, payload io.Reader, options *JobOptions) (Result, error) {
-	job, err := orZero(options).newJob()
-	if err != nil {
-		return Result{Err: err}, err
-	}
-	result := q.resultOf(q.engine.Put(ctx, job, payload))
+	result := q.resultOf(q.put(ctx, payload, options))
 	return result, result.Err
 }
 
+func (q *Queue) put(ctx context.Context, payload io.Reader, options *JobOptions) engine.Result {
+	job, err := options.newJob()
+	if err != nil {
+		return engine.Result{Err: err}
+	}
+	return q.engine.Put(ctx, job, payload)
+}
+
 // newJob checks the options.
-func (o JobOptions) newJob() (engine.NewJob, error) {
+func (o *JobOptions) newJob() (engine.NewJob, error) {
+	if o == nil {
+		return engine.NewJob{Extension: format.Extension{ContentType: defaultContentType}}, nil
+	}
 	metadata, err := o.metadata()
 	return engine.NewJob{
 		Extension: format.Extension{

@@ -31,6 +31,12 @@ const (
 	maxTraceContext = 1024
 )
 
+// A job with no options always has the same extension, which spares it the library's reflection.
+const (
+	plainType      = "application/octet-stream"
+	plainExtension = "\xa1\x02\x78\x18" + plainType
+)
+
 // wireExtension is the CBOR map. Its pointers keep a field that is present and zero,
 // which other implementations write, apart from one that is absent.
 type wireExtension struct {
@@ -59,6 +65,13 @@ func (w *wireExtension) marshal() ([]byte, error) {
 // Encode returns the extension's bytes, leaving out zero fields, or [ErrInvalid] if a field
 // breaks its rule or the whole is over [MaxExtension].
 func (e Extension) Encode() ([]byte, error) {
+	return e.encodeIn(make([]byte, 0, len(plainExtension))) // inlined, so that the buffer can be on the caller's stack
+}
+
+func (e Extension) encodeIn(buffer []byte) ([]byte, error) {
+	if e.ContentType == plainType && e.NotBefore == 0 && len(e.Metadata)+len(e.ProducerID)+len(e.TraceContext) == 0 {
+		return append(buffer, plainExtension...), nil
+	}
 	b, err := e.encode()
 	if err != nil {
 		return nil, fmt.Errorf("%w %w", ErrInvalid, err)
@@ -98,6 +111,9 @@ func (e Extension) encode() ([]byte, error) {
 // DecodeExtension reads exactly one extension. A field that is present but zero or empty
 // reads as if it were absent.
 func DecodeExtension(b []byte) (Extension, error) {
+	if string(b) == plainExtension {
+		return Extension{ContentType: plainType}, nil
+	}
 	e, err := decodeExtension(b)
 	if err != nil {
 		// The cause is text only: a caller must not take the library's io.EOF for its own.

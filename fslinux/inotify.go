@@ -5,8 +5,10 @@ import (
 	"encoding/binary"
 	"errors"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"syscall"
 	"time"
 
@@ -23,6 +25,9 @@ const (
 type inotify struct {
 	file *os.File
 	conn syscall.RawConn
+
+	mu sync.RWMutex // held to use fd, so that Close cannot free its number meanwhile
+	fd int          // -1 once closed
 }
 
 func (kernel) Watch() (Watcher, error) {
@@ -32,35 +37,34 @@ func (kernel) Watch() (Watcher, error) {
 	}
 	file := os.NewFile(uintptr(fd), "inotify")
 	conn, err := file.SyscallConn()
-	return &inotify{file, conn}, err
+	return &inotify{file: file, conn: conn, fd: fd}, err
 }
 
 func (*inotify) sealed() {}
 
-func (w *inotify) Close() error { return w.file.Close() }
-
-// control runs call on the descriptor, which cannot be closed meanwhile.
-func (w *inotify) control(call func(fd int) (int, error)) (n int, err error) {
-	if closed := w.conn.Control(func(fd uintptr) { n, err = call(int(fd)) }); closed != nil {
-		return 0, unix.EBADF
-	}
-	return n, err
+func (w *inotify) Close() error {
+	w.mu.Lock()
+	w.fd = -1
+	w.mu.Unlock()
+	return w.file.Close()
 }
 
 func (w *inotify) Add(dir FD) (WatchID, error) {
 	path := "/proc/self/fd/" + strconv.Itoa(int(dir))
-	id, err := w.control(func(fd int) (int, error) {
-		return unix.InotifyAddWatch(fd, path, appearedMask|vanishedMask|unix.IN_ONLYDIR)
-	})
+	w.mu.RLock()
+	defer w.mu.RUnlock()
+	id, err := unix.InotifyAddWatch(w.fd, path, appearedMask|vanishedMask|unix.IN_ONLYDIR)
 	return WatchID(id), err
 }
 
 func (w *inotify) Drain() ([]Event, error) {
 	buf := readBuffers.Get().(*readBuffer)
 	defer readBuffers.Put(buf)
+	w.mu.RLock()
+	defer w.mu.RUnlock()
 	var events []Event
 	for {
-		n, err := w.control(func(fd int) (int, error) { return unix.Read(fd, buf[:]) })
+		n, err := unix.Read(w.fd, buf[:])
 		if errors.Is(err, unix.EAGAIN) {
 			return events, nil
 		} else if err != nil {
@@ -75,6 +79,7 @@ func (w *inotify) Drain() ([]Event, error) {
 
 // appendEvents decodes a run of struct inotify_event, from inotify(7).
 func appendEvents(events []Event, raw []byte) []Event {
+	events = slices.Grow(events, len(raw)/typicalEntry)
 	for text := string(raw); len(raw) > 0; {
 		mask := binary.NativeEndian.Uint32(raw[4:])
 		end := unix.SizeofInotifyEvent + int(binary.NativeEndian.Uint32(raw[12:]))

@@ -5,6 +5,7 @@ import (
 	"io"
 	"io/fs"
 	"path/filepath"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -31,24 +32,34 @@ func openat(dir FD, name string, flags int, perm Perm) (FD, error) {
 	if dir != CWD {
 		flags |= unix.O_NOFOLLOW
 	}
-	var fd int
+	var fd FD
 	err := uninterrupted(func() (err error) {
-		fd, err = unix.Openat(int(dir), name, flags|unix.O_CLOEXEC, uint32(perm))
+		fd, err = rawOpenat(dir, name, flags|unix.O_CLOEXEC, perm)
 		return err
 	})
-	return FD(fd), err
+	return fd, err
 }
 
 func (kernel) OpenDir(dir FD, name string) (FD, error) {
 	return openat(dir, name, unix.O_RDONLY|unix.O_DIRECTORY, 0)
 }
 
+// mustTouch is set once this process has met a file of another owner, whose access time it cannot leave alone.
+var mustTouch atomic.Bool
+
+// Open avoids the access time, or the first read after each rename would write the inode.
 func (kernel) Open(dir FD, name string, access Access) (FD, error) {
-	flags := unix.O_RDONLY
+	flags := unix.O_RDONLY | unix.O_NONBLOCK | unix.O_NOCTTY
 	if access == ReadWrite {
-		flags = unix.O_RDWR
+		flags |= unix.O_RDWR
 	}
-	return openat(dir, name, flags|unix.O_NONBLOCK|unix.O_NOCTTY, 0)
+	if dir != CWD && !mustTouch.Load() {
+		if fd, err := openat(dir, name, flags|unix.O_NOATIME, 0); !errors.Is(err, unix.EPERM) {
+			return fd, err
+		}
+		mustTouch.Store(true)
+	}
+	return openat(dir, name, flags, 0)
 }
 
 func (kernel) Create(dir FD, name string, perm Perm) (FD, error) {
@@ -73,12 +84,11 @@ func (kernel) WriteAt(fd FD, p []byte, offset int64) (n int, err error) {
 	return max(n, 0), err
 }
 
+const statFlags = unix.AT_SYMLINK_NOFOLLOW | unix.AT_EMPTY_PATH
+
 func (kernel) Stat(dir FD, name string) (Info, error) {
 	var st unix.Stat_t
-	err := uninterrupted(func() error {
-		return unix.Fstatat(int(dir), name, &st, unix.AT_SYMLINK_NOFOLLOW|unix.AT_EMPTY_PATH)
-	})
-	if err != nil {
+	if err := uninterrupted(func() error { return lstatat(dir, name, &st) }); err != nil {
 		return Info{}, err
 	}
 	return Info{
@@ -150,10 +160,6 @@ func (kernel) Rmdir(dir FD, name string) error {
 }
 
 func (kernel) Unlink(dir FD, name string) error { return unix.Unlinkat(int(dir), name, 0) }
-
-func (kernel) Rename(fromDir FD, from string, toDir FD, to string) error {
-	return unix.Renameat2(int(fromDir), from, int(toDir), to, unix.RENAME_NOREPLACE)
-}
 
 func (kernel) Replace(fromDir FD, from string, toDir FD, to string) error {
 	return unix.Renameat(int(fromDir), from, int(toDir), to)

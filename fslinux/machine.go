@@ -20,12 +20,6 @@ const maxParallel = 32
 // Now drops the monotonic reading, so that comparisons follow the clock when it is set.
 func (kernel) Now() time.Time { return time.Now().Round(0) }
 
-func (kernel) Boottime() time.Duration {
-	var now unix.Timespec
-	_ = unix.ClockGettime(unix.CLOCK_BOOTTIME, &now) // fails only for a bad clock id or pointer
-	return time.Duration(now.Nano())
-}
-
 func (k kernel) BootID() (string, error) { return k.readLine("/proc/sys/kernel/random/boot_id") }
 
 // readLine reads a short value of procfs or sysfs. os.ReadFile would start the runtime's poller, which
@@ -66,29 +60,43 @@ func (kernel) Parallel(n int, do func(i int)) {
 		}
 		return
 	}
-	var taken atomic.Int64
-	work := func() {
-		for i := int(taken.Add(1)); i < n; i = int(taken.Add(1)) {
-			do(i)
-		}
-	}
-	var helpers sync.WaitGroup
-	var panicked atomic.Pointer[error]
+	p := &parallel{n: n, do: do}
 	for range min(n, maxParallel) - 1 {
-		helpers.Go(func() {
-			defer func() {
-				if cause := recover(); cause != nil {
-					panicked.Store(new(fmt.Errorf("%v\n%s", cause, debug.Stack())))
-				}
-			}()
-			work()
-		})
+		p.helpers.Add(1)
+		go p.help()
 	}
+	defer p.wait()
+	do(0)
+	p.work()
+}
+
+type parallel struct {
+	n        int
+	do       func(i int)
+	taken    atomic.Int64
+	helpers  sync.WaitGroup
+	panicked atomic.Pointer[error]
+}
+
+func (p *parallel) work() {
+	for i := int(p.taken.Add(1)); i < p.n; i = int(p.taken.Add(1)) {
+		p.do(i)
+	}
+}
+
+func (p *parallel) help() {
+	defer p.helpers.Done()
 	defer func() {
-		if helpers.Wait(); panicked.Load() != nil {
-			panic(*panicked.Load())
+		if cause := recover(); cause != nil {
+			p.panicked.Store(new(fmt.Errorf("%v\n%s", cause, debug.Stack())))
 		}
 	}()
-	do(0)
-	work()
+	p.work()
+}
+
+func (p *parallel) wait() {
+	p.helpers.Wait()
+	if cause := p.panicked.Load(); cause != nil {
+		panic(*cause)
+	}
 }

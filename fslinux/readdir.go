@@ -16,6 +16,9 @@ const (
 	direntName   = 19
 )
 
+// typicalEntry is the size of a directory entry or an event with a job's shortest name.
+const typicalEntry = 112
+
 // readBuffer receives directory entries and inotify events.
 type readBuffer [64 << 10]byte
 
@@ -40,9 +43,8 @@ func (k kernel) ReadDir(fd FD) ([]Entry, error) {
 }
 
 func (k kernel) parseDirents(dir FD, raw []byte) ([]Entry, error) {
-	const typicalLength = 112
 	text := string(raw)
-	entries := make([]Entry, 0, len(raw)/typicalLength+1)
+	entries := make([]Entry, 0, len(raw)/typicalEntry+1)
 	for at := 0; at < len(raw); at += int(binary.NativeEndian.Uint16(raw[at+direntLength:])) {
 		name, _, _ := strings.Cut(text[at+direntName:], "\x00")
 		if name == "." || name == ".." {

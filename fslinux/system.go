@@ -83,7 +83,7 @@ type System interface {
 
 	// Now reads CLOCK_REALTIME.
 	Now() time.Time
-	// Boottime reads CLOCK_BOOTTIME.
+	// Boottime reads CLOCK_BOOTTIME, to within a few microseconds.
 	Boottime() time.Duration
 	// BootID returns the kernel's name for this boot, a dashed UUID.
 	BootID() (string, error)

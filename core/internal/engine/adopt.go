@@ -23,7 +23,7 @@ const (
 // Stage is the first half of a put whose caller keeps the file under ext/ for a while. The file is not
 // yet durable. The caller has entered.
 func (e *Engine) Stage(ctx context.Context, job NewJob, payload io.Reader) (*store.Staged, error) {
-	op, err := e.stage(ctx, job, payload)
+	op, err := e.stage(ctx, job, payload, lookAgain)
 	if err != nil {
 		return nil, err
 	}

@@ -32,6 +32,7 @@ type Batch struct {
 	ops     []*operation
 	flushed int   // how many of them hold no descriptor any more
 	refused error // the first refusal in an atomic batch
+	streak  streak
 }
 
 // NewBatch returns an empty batch.
@@ -54,7 +55,7 @@ func (b *Batch) Put(ctx context.Context, job NewJob, payload io.Reader) (int, er
 		return -1, b.Refuse(err)
 	}
 	defer b.e.Leave()
-	op, err := b.e.stage(ctx, job, payload)
+	op, err := b.e.stage(ctx, job, payload, b.continues(putStep))
 	if err != nil {
 		return -1, b.Refuse(err)
 	}
@@ -79,9 +80,9 @@ func (b *Batch) Claim(ctx context.Context, c *Consumer, duration time.Duration, 
 		return -1, err
 	}
 	defer b.e.Leave()
-	op, err := c.claim(ctx, duration, wait)
+	op, err := c.claim(ctx, duration, wait, b.continues(claimStep))
 	for c.waited(ctx, wait, &err) {
-		op, err = c.claim(ctx, duration, wait)
+		op, err = c.claim(ctx, duration, wait, lookAgain)
 	}
 	if err != nil {
 		return -1, err
@@ -101,7 +102,7 @@ func (b *Batch) Settle(l *Lease, how Settlement) (int, error) {
 		return -1, err
 	}
 	defer b.e.Leave()
-	op, err := l.begin(how)
+	op, err := l.begin(how, b.continues(settleStep))
 	if err != nil {
 		return -1, err
 	}
@@ -118,6 +119,7 @@ func (b *Batch) enter() error {
 // add commits early when descriptors run short. An atomic batch can only close its files.
 func (b *Batch) add(op *operation) int {
 	b.ops = append(b.ops, op)
+	b.streak.unbroken = op.staged != nil || op.change != nil
 	if b.e.Disk.Crowded() {
 		if b.mode == Atomic {
 			b.e.syncStaged(b.ops[b.flushed:])

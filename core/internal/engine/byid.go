@@ -20,7 +20,7 @@ func (e *Engine) LeaseID(ctx context.Context, id names.JobID, asked time.Duratio
 		return nil, err
 	}
 	defer e.Leave()
-	t, err := e.admitClaim(ctx, asked)
+	t, err := e.admitClaim(ctx, asked, lookAgain)
 	if err == nil && t.settings.Coordinated {
 		_, err = e.wake(ctx, e.Rules.Poll, nil)
 	}
@@ -51,11 +51,12 @@ func (e *Engine) claimFound(ctx context.Context, entry catalog.Entry, t terms) (
 		return nil, cmp.Or(err, errPassedOver)
 	}
 	var op *operation
+	detours := e.Store.NewBulk()
 	err := rule.WhileBusy(ctx, func() (err error) {
-		op, err = e.claimJob(ctx, entry, t)
+		op, err = e.claimJob(ctx, entry, t, func(*store.Object) error { return nil }, detours)
 		return err
 	})
-	_, detourErr := t.detours.Commit()
+	_, detourErr := detours.Commit()
 	_, quarantineErr := e.quarantine(err)
 	return op, cmp.Or(detourErr, quarantineErr, err)
 }

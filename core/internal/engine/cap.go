@@ -57,7 +57,7 @@ type admission struct {
 
 // admitJobs fails with ErrFull if none of the jobs fits, or if whole is set and not all do.
 func (e *Engine) admitJobs(ctx context.Context, jobs []names.JobID, whole bool) (admission, error) {
-	current, err := e.admitPut()
+	current, err := e.admitPut(lookAgain)
 	limit := current.MaxJobs
 	switch {
 	case err != nil:

@@ -26,9 +26,9 @@ func (c *Consumer) Lease(ctx context.Context, duration time.Duration, wait Wait)
 		return nil, err
 	}
 	defer c.e.Leave()
-	op, err := c.claim(ctx, duration, wait)
+	op, err := c.claim(ctx, duration, wait, lookAgain)
 	for c.waited(ctx, wait, &err) {
-		op, err = c.claim(ctx, duration, wait)
+		op, err = c.claim(ctx, duration, wait, lookAgain)
 	}
 	if err != nil {
 		return nil, err
@@ -40,14 +40,15 @@ func (c *Consumer) Lease(ctx context.Context, duration time.Duration, wait Wait)
 // claim renames the first job that it can to a lease, and leaves the barrier to the caller. On the way
 // it reaps, promotes, parks and quarantines. It passes over a job that it cannot read or move, so that
 // one bad file never stops the others, and reports that failure only in place of "empty".
-func (c *Consumer) claim(ctx context.Context, asked time.Duration, wait Wait) (*operation, error) {
-	t, err := c.e.admitClaim(ctx, asked)
+func (c *Consumer) claim(ctx context.Context, asked time.Duration, wait Wait, l look) (*operation, error) {
+	t, err := c.e.admitClaim(ctx, asked, l)
 	if err != nil {
 		return nil, err
 	}
-	request := order.Request{Waits: wait != NoWait, Front: t.settings.Front}
-	s := &search{Consumer: c, ctx: ctx, mayPoll: t.settings.Coordinated, request: request, detours: t.detours}
-	t.holder, t.admits = c.holder, s.admits
+	request := order.Request{Waits: wait != NoWait, Front: t.settings.Front, JustLooked: l == justLooked}
+	s := &search{Consumer: c, ctx: ctx, mayPoll: t.settings.Coordinated, request: request}
+	s.detours = *c.e.Store.NewBulk()
+	t.holder = c.holder
 	s.begin()
 	defer s.end()
 	for {
@@ -55,7 +56,7 @@ func (c *Consumer) claim(ctx context.Context, asked time.Duration, wait Wait) (*
 		if err != nil {
 			return nil, err
 		}
-		op, err := c.e.claimJob(ctx, entry, t)
+		op, err := c.e.claimJob(ctx, entry, t, s.admits, &s.detours)
 		if err == nil {
 			return op, nil
 		}
@@ -70,13 +71,13 @@ type terms struct {
 	settings settings.Settings
 	duration time.Duration
 	holder   store.Holder
-	admits   func(*store.Object) error // unless nil, it may refuse a job before that is verified
-	detours  *store.Bulk               // takes the jobs that rules send elsewhere, and is the caller's to commit
+	look     look
 }
 
 // admitClaim returns the terms of a new lease, unless none may be given.
-func (e *Engine) admitClaim(ctx context.Context, asked time.Duration) (t terms, err error) {
-	if t.settings, err = e.Settings.Get(); err != nil {
+func (e *Engine) admitClaim(ctx context.Context, asked time.Duration, l look) (t terms, err error) {
+	t.look = l
+	if t.settings, err = e.settings(l); err != nil {
 		return t, err
 	}
 	t.duration, err = t.settings.LeaseDuration(asked)
@@ -86,13 +87,15 @@ func (e *Engine) admitClaim(ctx context.Context, asked time.Duration) (t terms, 
 	if t.settings.Paused(e.Sys.Now()) {
 		return t, errs.Resume.Errorf(errs.ErrEmpty, "queue empty: %s is paused", e.Root)
 	}
-	t.detours = e.Store.NewBulk()
 	return t, e.WithRoom(func() error { return e.Store.MergeOncePerBoot(ctx) })
 }
 
 // claimJob verifies one ready job and renames it to a lease. It verifies first, so that a failure to
-// read costs no attempt and hashing takes none of the lease's time.
-func (e *Engine) claimJob(ctx context.Context, entry catalog.Entry, t terms) (op *operation, err error) {
+// read costs no attempt and hashing takes none of the lease's time. Even before that, admits may refuse
+// the job. One that a rule sends elsewhere is added to detours, which is the caller's to commit.
+func (e *Engine) claimJob(
+	ctx context.Context, entry catalog.Entry, t terms, admits func(*store.Object) error, detours *store.Bulk,
+) (op *operation, err error) {
 	o, err := e.Store.Open(entry)
 	if err != nil {
 		return nil, err
@@ -102,10 +105,8 @@ func (e *Engine) claimJob(ctx context.Context, entry catalog.Entry, t terms) (op
 			o.Close()
 		}
 	}()
-	if t.admits != nil {
-		if err := t.admits(o); err != nil {
-			return nil, err
-		}
+	if err := admits(o); err != nil {
+		return nil, err
 	}
 	if err := o.Verify(ctx); err != nil {
 		return nil, err
@@ -113,7 +114,7 @@ func (e *Engine) claimJob(ctx context.Context, entry catalog.Entry, t terms) (op
 	if err := e.dropStagedName(o); err != nil {
 		return nil, err
 	}
-	floor, err := e.Floor(ctx)
+	floor, err := e.floor(ctx, t.look)
 	if err != nil {
 		return nil, err
 	}
@@ -126,7 +127,7 @@ func (e *Engine) claimJob(ctx context.Context, entry catalog.Entry, t terms) (op
 	to.Token = e.Store.NewToken(t.holder)
 	permit, err := e.permit(ctx, rule.Claim{Job: o, To: to, Floor: floor, Settings: t.settings})
 	if err != nil {
-		return nil, e.followDetour(ctx, o, err, t.detours)
+		return nil, e.followDetour(ctx, o, err, detours)
 	}
 	change, err := e.Rename(ctx, o.Path, o.Transition(ticket.Claim, to))
 	permit.Done(err == nil)

@@ -31,7 +31,7 @@ type operation struct {
 
 	// A rename that waits for its barriers.
 	change *store.Change
-	left   *store.Object // the job, if the change ends its lease
+	left   *store.Object // the job, if the change ends its lease and a rule may care
 }
 
 // commit publishes the puts among ops, runs the barriers that all of them need, and gives each its result.
@@ -73,7 +73,7 @@ func (op *operation) conclude() {
 func (e *Engine) tellRules(ops []*operation) {
 	var left []rule.Departure
 	for _, op := range ops {
-		if op.left != nil && op.Err == nil && len(op.left.Extension.Metadata) > 0 {
+		if op.left != nil && op.Err == nil {
 			left = append(left, rule.Departure{Job: op.left, To: op.Job.Name})
 		}
 		op.left = nil

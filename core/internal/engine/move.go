@@ -84,7 +84,7 @@ func (e *Engine) transfer(ctx context.Context, o *store.Object, to *Engine) erro
 		return err
 	}
 	defer transfer.Close()
-	target, err := to.admitPut()
+	target, err := to.admitPut(lookAgain)
 	if err != nil {
 		return err
 	}

@@ -49,6 +49,9 @@ func (s *search) block(subject rule.Subject, job catalog.Entry) error {
 
 // park sets aside the jobs that it cannot park for now, so that they hold up no other.
 func (s *search) park() (failure error) {
+	if len(s.blocked) == 0 {
+		return nil
+	}
 	for _, subject := range slices.Sorted(maps.Keys(s.blocked)) {
 		jobs := s.blocked[subject]
 		woken, err := s.e.Rules.Park(s.ctx, subject, jobs)
@@ -82,6 +85,9 @@ func (s *search) setAside(subject rule.Subject, jobs ...catalog.Entry) {
 
 // takeBack returns to the view the jobs whose subjects are not locked any more.
 func (s *search) takeBack() {
+	if !s.hasSetAside() {
+		return
+	}
 	s.mu.Lock()
 	subjects := slices.Sorted(maps.Keys(s.aside))
 	s.mu.Unlock()

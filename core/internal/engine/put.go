@@ -34,7 +34,7 @@ func (e *Engine) Put(ctx context.Context, job NewJob, payload io.Reader) Result 
 		return Result{Err: err}
 	}
 	defer e.Leave()
-	op, err := e.stage(ctx, job, payload)
+	op, err := e.stage(ctx, job, payload, lookAgain)
 	if err != nil {
 		return Result{Err: err}
 	}
@@ -50,9 +50,9 @@ func (e *Engine) PutStaged(ctx context.Context, staged *store.Staged) Result {
 }
 
 // stage writes a job's file in tmp/, where no consumer looks.
-func (e *Engine) stage(ctx context.Context, job NewJob, payload io.Reader) (*operation, error) {
+func (e *Engine) stage(ctx context.Context, job NewJob, payload io.Reader, l look) (*operation, error) {
 	var staged *store.Staged
-	draft, err := e.Draft(ctx, job)
+	draft, err := e.draft(ctx, job, l)
 	if err == nil {
 		staged, err = e.Store.Stage(ctx, draft, e.CallbackReader(payload))
 	}
@@ -63,20 +63,19 @@ func (e *Engine) stage(ctx context.Context, job NewJob, payload io.Reader) (*ope
 	return &operation{ctx: ctx, staged: staged, block: job.Block}, nil
 }
 
-// Draft completes a job from the settings and the clock, unless the queue takes none now. The caller
-// has entered.
-func (e *Engine) Draft(ctx context.Context, job NewJob) (store.Draft, error) {
+// draft completes a job from the settings and the clock, unless the queue takes none now.
+func (e *Engine) draft(ctx context.Context, job NewJob, l look) (store.Draft, error) {
 	if err := wall.CheckStorable(job.At); err != nil {
 		return store.Draft{}, err
 	}
-	current, err := e.admitPut()
-	if err != nil {
-		return store.Draft{}, err
+	current, err := e.admitPut(l)
+	if err == nil && l == lookAgain {
+		err = reserve.Fill(e.Disk, e.Format.Shards)
 	}
-	if err := reserve.Fill(e.Disk, e.Format.Shards); err != nil {
-		return store.Draft{}, err
+	floor, known := e.knownFloor(l)
+	if err == nil && !known {
+		floor, err = e.Wall.Floor(ctx)
 	}
-	floor, err := e.Wall.Floor(ctx)
 	if err != nil {
 		return store.Draft{}, err
 	}
@@ -98,15 +97,17 @@ func (e *Engine) Draft(ctx context.Context, job NewJob) (store.Draft, error) {
 		Floor:       floor,
 		MaxPayload:  current.PayloadLimit(e.Format),
 	}
-	if len(extension.Metadata) > 0 {
-		err = e.Rules.Prepare(ctx, &draft, current)
+	if len(extension.Metadata) == 0 {
+		return draft, nil
 	}
-	return draft, err
+	prepared := new(draft)
+	err = e.Rules.Prepare(ctx, prepared, current)
+	return *prepared, err
 }
 
 // admitPut returns the settings, or why no job may be added now.
-func (e *Engine) admitPut() (settings.Settings, error) {
-	current, err := e.Settings.Get()
+func (e *Engine) admitPut(l look) (settings.Settings, error) {
+	current, err := e.settings(l)
 	if err != nil {
 		return current, err
 	}
@@ -164,17 +165,23 @@ func (e *Engine) publishNow(ops []*operation, atomic bool) {
 
 // syncStaged makes the contents of staged jobs durable, side by side, and closes them.
 func (e *Engine) syncStaged(ops []*operation) {
-	var unsynced []*operation
+	unsynced := make([]*operation, 0, 1)
 	for _, op := range ops {
 		if op.staged != nil && !op.synced {
 			unsynced = append(unsynced, op)
 		}
 	}
-	e.Sys.Parallel(len(unsynced), func(i int) {
-		op := unsynced[i]
-		op.Err, op.synced = op.staged.File.Sync(), true
-		op.staged.File.Close()
-	})
+	if len(unsynced) == 1 {
+		unsynced[0].syncFile()
+	} else if len(unsynced) > 1 {
+		all := append([]*operation(nil), unsynced...) // a copy, so that only a batch needs the heap
+		e.Sys.Parallel(len(all), func(i int) { all[i].syncFile() })
+	}
+}
+
+func (op *operation) syncFile() {
+	op.Err, op.synced = op.staged.File.Sync(), true
+	op.staged.File.Close()
 }
 
 func (e *Engine) ruled(job *store.Staged) bool {

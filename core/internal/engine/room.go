@@ -36,7 +36,12 @@ func (e *Engine) WithRoom(do func() error) error {
 
 // Floor returns the wall floor for a step that drains the queue, and so may make room on a full disk.
 // The caller has entered.
-func (e *Engine) Floor(ctx context.Context) (floor uint64, err error) {
+func (e *Engine) Floor(ctx context.Context) (uint64, error) { return e.floor(ctx, lookAgain) }
+
+func (e *Engine) floor(ctx context.Context, l look) (floor uint64, err error) {
+	if floor, known := e.knownFloor(l); known {
+		return floor, nil
+	}
 	err = e.WithRoom(func() error {
 		floor, err = e.Wall.Floor(ctx)
 		return err

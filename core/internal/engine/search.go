@@ -30,7 +30,7 @@ type search struct {
 	passed    []names.Path                     // to go back into the view at the end
 	blocked   map[rule.Subject][]catalog.Entry // to be parked
 	toPark    int
-	detours   *store.Bulk
+	detours   store.Bulk
 }
 
 func (s *search) begin() {

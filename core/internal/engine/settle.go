@@ -48,7 +48,7 @@ func (l *Lease) Settle(how Settlement) Result {
 		return Result{Err: err}
 	}
 	defer l.e.Leave()
-	op, err := l.begin(how)
+	op, err := l.begin(how, lookAgain)
 	if err != nil {
 		return Result{Err: err}
 	}
@@ -57,7 +57,7 @@ func (l *Lease) Settle(how Settlement) Result {
 }
 
 // begin renames the leased job, and leaves the barriers to the caller.
-func (l *Lease) begin(how Settlement) (*operation, error) {
+func (l *Lease) begin(how Settlement, look look) (*operation, error) {
 	e, ctx := l.e, context.Background() // a shutdown must not drop an ack
 	l.turn.Hold()
 	defer l.turn.Leave()
@@ -67,7 +67,7 @@ func (l *Lease) begin(how Settlement) (*operation, error) {
 	if err := l.prepare(&how); err != nil {
 		return l.ackedOrFailed(how, err)
 	}
-	floor, err := e.Floor(ctx)
+	floor, err := e.floor(ctx, look)
 	if err != nil {
 		return nil, err
 	}
@@ -76,14 +76,14 @@ func (l *Lease) begin(how Settlement) (*operation, error) {
 		t := held.Transition(e.nextName(held.Name, how, floor))
 		permit := rule.NoPermit
 		if how.Kind == Renew {
-			if permit, err = e.permitRenewal(&held, t.To); err != nil {
+			if permit, err = e.permitRenewal(held, t.To); err != nil {
 				return nil, err
 			}
 		}
 		change, err := e.Rename(ctx, held.Path, t)
 		permit.Done(err == nil)
 		if err == nil {
-			return l.renamed(&held, change), nil
+			return l.renamed(held, change), nil
 		}
 		if e.retryWithoutRoom(&how, t.To, err) {
 			continue
@@ -97,11 +97,11 @@ func (l *Lease) begin(how Settlement) (*operation, error) {
 // ownWait bounds a lease's wait for a rule's lock, since settling takes no context.
 const ownWait = 5 * time.Second
 
-func (e *Engine) permitRenewal(job *store.Object, to names.Name) (permit rule.Permit, err error) {
+func (e *Engine) permitRenewal(job store.Object, to names.Name) (permit rule.Permit, err error) {
 	ctx, cancel := context.WithTimeout(context.Background(), ownWait)
 	defer cancel()
 	err = rule.WhileBusy(ctx, func() error {
-		permit, err = e.permit(ctx, rule.Claim{Job: job, To: to})
+		permit, err = e.permit(ctx, rule.Claim{Job: &job, To: to})
 		return err
 	})
 	return permit, err
@@ -183,14 +183,16 @@ func (e *Engine) retryTime(from names.Name, how Settlement, floor uint64) uint64
 }
 
 // renamed brings the lease up to date with a change that it has begun.
-func (l *Lease) renamed(held *store.Object, change *store.Change) *operation {
+func (l *Lease) renamed(held store.Object, change *store.Change) *operation {
 	op := &operation{change: change}
 	switch {
 	case change.Doubtful():
 	case change.To.State == names.Leased:
 		l.setEntry(change.Entry())
 	default:
-		op.left = held
+		if len(held.Extension.Metadata) > 0 {
+			op.left = new(held)
+		}
 		l.drop()
 	}
 	return op

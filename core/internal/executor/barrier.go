@@ -16,7 +16,8 @@ type barrier struct {
 	mu        sync.Mutex
 	started   round
 	succeeded round
-	running   chan struct{} // closed when the fsync in progress ends
+	running   bool
+	ended     chan struct{} // made by the first to wait for the fsync in progress, and closed when that ends
 	failure   error         // final: the kernel has marked the pages clean, so a later success is empty
 }
 
@@ -33,12 +34,15 @@ func (d *dir) await(r round) error {
 	b := &d.barrier
 	for {
 		b.mu.Lock()
-		done, failure, running := b.succeeded >= r, b.failure, b.running
-		lead := !done && failure == nil && running == nil
+		done, failure := b.succeeded >= r, b.failure
+		lead := !done && failure == nil && !b.running
 		if lead {
 			b.started++
-			b.running = make(chan struct{})
+			b.running = true
+		} else if b.running && b.ended == nil {
+			b.ended = make(chan struct{})
 		}
+		ended := b.ended
 		b.mu.Unlock()
 		switch {
 		case done:
@@ -48,7 +52,7 @@ func (d *dir) await(r round) error {
 		case lead:
 			d.runRound()
 		default:
-			<-running
+			<-ended
 		}
 	}
 }
@@ -65,8 +69,10 @@ func (d *dir) runRound() {
 	if err == nil {
 		b.succeeded = b.started
 	}
-	close(b.running)
-	b.running = nil
+	if b.ended != nil {
+		close(b.ended)
+	}
+	b.running, b.ended = false, nil
 }
 
 // SyncDir makes what is visible in a directory durable, whoever put it there.

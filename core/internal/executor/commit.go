@@ -8,21 +8,30 @@ import "slices"
 // A destination is synced before its source. The other way round, a crash between the two could
 // leave a job with neither name.
 func (x *Executor) Commit(steps ...*Step) {
-	for pending := slices.Clone(steps); ; {
+	pending := append(make([]*Step, 0, 2), steps...) // the capacities keep a single call off the heap
+	for {
 		pending = slices.DeleteFunc(pending, (*Step).conclude)
 		if len(pending) == 0 {
 			return
 		}
-		wave := nextWave(pending)
-		failures := make([]error, len(wave))
-		x.Sys.Parallel(len(wave), func(i int) { failures[i] = wave[i].dir.await(wave[i].round) })
-		outcome := make(map[*dir]error, len(wave))
-		for i, synced := range wave {
-			outcome[synced.dir] = failures[i]
-		}
+		outcome := map[*dir]error{}
+		x.awaitAll(nextWave(make([]pendingSync, 0, 2), pending), outcome)
 		for _, s := range pending {
 			s.advance(outcome)
 		}
+	}
+}
+
+// awaitAll runs the barriers of a wave side by side, and notes how each ended.
+func (x *Executor) awaitAll(wave []pendingSync, outcome map[*dir]error) {
+	if only := wave[0]; len(wave) == 1 {
+		outcome[only.dir] = only.dir.await(only.round)
+		return
+	}
+	syncs := append([]pendingSync(nil), wave...)
+	x.Sys.Parallel(len(syncs), func(i int) { syncs[i].err = syncs[i].dir.await(syncs[i].round) })
+	for _, synced := range syncs {
+		outcome[synced.dir] = synced.err
 	}
 }
 
@@ -38,23 +47,22 @@ func (s *Step) conclude() bool {
 	return true
 }
 
-// nextWave picks the directories that can be synced side by side: those that no job has left for a
-// directory that is not yet durable.
-func nextWave(pending []*Step) []pendingSync {
+// nextWave fills wave with the directories that can be synced side by side: those that no job has left
+// for a directory that is not yet durable.
+func nextWave(wave []pendingSync, pending []*Step) []pendingSync {
 	held := map[*dir]bool{}
 	for _, s := range pending {
 		if s.to.dir != nil && !s.fresh {
 			held[s.from.dir] = true
 		}
 	}
-	if wave := gather(pending, held); len(wave) > 0 {
+	if wave := gather(wave, pending, held); len(wave) > 0 {
 		return wave
 	}
-	return gather(pending, nil) // jobs went both ways, so no order is safe for all of them
+	return gather(wave, pending, nil) // jobs went both ways, so no order is safe for all of them
 }
 
-func gather(pending []*Step, held map[*dir]bool) []pendingSync {
-	var wave []pendingSync
+func gather(wave []pendingSync, pending []*Step, held map[*dir]bool) []pendingSync {
 	index := map[*dir]int{}
 	for _, s := range pending {
 		for _, p := range [...]pendingSync{s.to, s.from} {

@@ -1,7 +1,6 @@
 package executor
 
 import (
-	"container/list"
 	"sync"
 
 	"github.com/steadq-go/steadq/fslinux"
@@ -17,8 +16,8 @@ type dir struct {
 	barrier barrier
 
 	// Guarded by the cache's mutex.
-	users int
-	idle  *list.Element
+	users     int
+	idleSince uint64 // by the cache's clock; 0 while it is in use
 }
 
 // dirCache keeps a bounded number of unused directories open.
@@ -26,7 +25,8 @@ type dirCache struct {
 	mu    sync.Mutex
 	open  map[string]*dir     // those that can be found by path
 	all   map[fslinux.FD]*dir // also those that are forgotten but still in use
-	idle  list.List           // least recently used first
+	idle  int                 // how many have no user
+	clock uint64              // counts releases
 	limit int
 	turns map[string]chan struct{} // closed when the goroutine that is making that path last is done
 }
@@ -75,9 +75,10 @@ func (c *dirCache) use(path string, durable bool) *dir {
 	if d == nil || durable && !d.durable {
 		return nil
 	}
-	if d.users++; d.idle != nil {
-		c.idle.Remove(d.idle)
-		d.idle = nil
+	d.users++
+	if d.idleSince != 0 {
+		d.idleSince = 0
+		c.idle--
 	}
 	return d
 }
@@ -116,13 +117,9 @@ func (d *dir) release() {
 	c := &d.x.dirs
 	var surplus *dir
 	c.mu.Lock()
-	if d.users--; d.users == 0 {
-		if c.open[d.path] != d {
-			surplus = d
-		} else if d.idle = c.idle.PushBack(d); c.idle.Len() > c.limit {
-			surplus = c.idle.Remove(c.idle.Front()).(*dir)
-			delete(c.open, surplus.path)
-		}
+	d.users--
+	if d.users == 0 {
+		surplus = c.rest(d)
 	}
 	if surplus != nil {
 		delete(c.all, surplus.fd)
@@ -131,6 +128,27 @@ func (d *dir) release() {
 	if surplus != nil {
 		_ = d.x.Sys.Close(surplus.fd)
 	}
+}
+
+// rest keeps a directory that has lost its last user, and returns one to close, or nil.
+func (c *dirCache) rest(d *dir) (surplus *dir) {
+	if c.open[d.path] != d {
+		return d
+	}
+	c.clock++
+	d.idleSince = c.clock
+	if c.idle < c.limit {
+		c.idle++
+		return nil
+	}
+	surplus = d
+	for _, other := range c.open {
+		if other.idleSince != 0 && other.idleSince < surplus.idleSince {
+			surplus = other
+		}
+	}
+	delete(c.open, surplus.path)
+	return surplus
 }
 
 // forget makes the next caller open the path afresh. d must be in use.

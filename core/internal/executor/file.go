@@ -61,16 +61,20 @@ func (x *Executor) Exists(path names.Path) (bool, error) {
 
 // use runs call unless the file is closed.
 func (f *File) use(call func() error) error {
-	for {
-		users := f.users.Load()
-		if users == 0 {
-			return f.x.fail("use", f.Path, syscall.EBADF)
-		}
+	if !f.enter() {
+		return f.x.fail("use", f.Path, syscall.EBADF)
+	}
+	defer f.leave()
+	return call()
+}
+
+func (f *File) enter() bool {
+	for users := f.users.Load(); users > 0; users = f.users.Load() {
 		if f.users.CompareAndSwap(users, users+1) {
-			defer f.leave()
-			return call()
+			return true
 		}
 	}
+	return false
 }
 
 func (f *File) leave() {

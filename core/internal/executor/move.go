@@ -48,6 +48,7 @@ type Step struct {
 type pendingSync struct {
 	dir   *dir
 	round round
+	err   error // how it ended, within awaitAll
 }
 
 // Begin renames or unlinks, never over another name, and runs no barrier for that.
@@ -55,27 +56,36 @@ type pendingSync struct {
 // An error means that nothing changed: ENOENT that the source is gone, and EEXIST that the
 // destination is taken.
 func (x *Executor) Begin(m Move) (*Step, error) {
+	step := new(Step)
+	if err := x.BeginIn(step, m); err != nil {
+		return nil, err
+	}
+	return step, nil
+}
+
+// BeginIn is Begin for a step that is part of something larger.
+func (x *Executor) BeginIn(step *Step, m Move) error {
 	if m.Into == nil {
 		m.Into = x
 	}
 	if !m.Remedy {
 		if err := errors.Join(x.Healthy(), m.Into.healthyUnless(x)); err != nil {
-			return nil, err
+			return err
 		}
 	}
 	for races := 0; ; races++ {
-		step := &Step{x: x, fresh: m.Fresh}
+		*step = Step{x: x, fresh: m.Fresh}
 		again, err := step.try(m)
 		if err == nil {
 			step.mark()
-			return step, nil
+			return nil
 		}
 		step.release()
 		if !again {
-			return nil, err
+			return err
 		}
 		if races == maxRaces {
-			return nil, errs.New(syscall.EBUSY, "%v, time after time; try again", err)
+			return errs.New(syscall.EBUSY, "%v, time after time; try again", err)
 		}
 	}
 }

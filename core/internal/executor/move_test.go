@@ -23,15 +23,15 @@ func (s *spy) begin(x *Executor, m Move) *Step {
 func TestBarriersOfAMove(t *testing.T) {
 	fresh := Move{From: at("tmp/a"), To: at("ready/0/b"), Fresh: true}
 	for want, moves := range map[string][]Move{
-		"parallel 1; sync ready/0": {move("ready/0/a", "ready/0/b"),
+		"sync ready/0": {move("ready/0/a", "ready/0/b"),
 			{From: at("ready/0/c")}},
-		"parallel 1; sync dead; parallel 1; sync ready/0": {move("ready/0/a", "dead/a"),
+		"sync dead; sync ready/0": {move("ready/0/a", "dead/a"),
 			move("ready/0/c", "dead/c")},
-		"parallel 2; sync ready/0; sync tmp":                        {fresh},
-		"parallel 2; sync dead; sync tmp; parallel 1; sync ready/0": {move("ready/0/a", "dead/a"), fresh},
+		"parallel 2; sync ready/0; sync tmp":            {fresh},
+		"parallel 2; sync dead; sync tmp; sync ready/0": {move("ready/0/a", "dead/a"), fresh},
 		"parallel 2; sync ready/1; sync ready/0": {move("ready/0/a", "ready/1/b"),
 			move("ready/1/a", "ready/0/b")},
-		"parallel 1; sync dead; parallel 1; sync ready/0; parallel 1; sync ready/1": {move("ready/1/a", "ready/0/b"),
+		"sync dead; sync ready/0; sync ready/1": {move("ready/1/a", "ready/0/b"),
 			move("ready/0/a", "dead/a")},
 	} {
 		x, s := setup(t, "ready/0/a", "ready/0/c", "ready/1/a", "tmp/a")

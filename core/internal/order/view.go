@@ -68,7 +68,9 @@ type Request struct {
 	// PreferReady puts off reaping and promoting while there is a ready job, for a caller that has done its share.
 	PreferReady bool
 	Front       string // from the settings
-	scanned     bool
+	// JustLooked says that the caller had a job from Next an instant ago, so the first pick needs no refresh.
+	JustLooked bool
+	scanned    bool
 }
 
 // LookAgain says that somebody else has moved a due job, to a name that the view may not have seen.
@@ -87,6 +89,11 @@ func (v *View) Next(ctx context.Context, r *Request) (Pick, error) {
 		return Pick{}, err
 	}
 	defer v.gate.Leave()
+	fresh := r.JustLooked && v.valid && v.ready.size > 0
+	r.JustLooked = false
+	if fresh {
+		return Pick{Ready: v.popReady(r.Front)}, nil
+	}
 	if err := v.refresh(ctx, r); err != nil {
 		return Pick{}, err
 	}

@@ -30,6 +30,7 @@ const maxRun = 128
 // window holds, sorted, the first items of a set that may be far larger than its capacity.
 type window struct {
 	runs     [][]item // none is empty
+	spare    []item   // an empty run, for a window that keeps running dry
 	size     int
 	capacity int
 	// While partial, nothing is known of the items after horizon, and none of them is kept.
@@ -57,7 +58,7 @@ func (w *window) add(it item) {
 	}
 	it.path.File = strings.Clone(it.path.File)
 	if w.size == 0 {
-		w.runs, w.size = append(w.runs, []item{it}), 1
+		w.runs, w.size, w.spare = append(w.runs, append(w.spare, it)), 1, nil
 		return
 	}
 	run, index, found := w.locate(it)
@@ -97,6 +98,7 @@ func (w *window) delete(run, index int) {
 	w.size--
 	w.runs[run] = slices.Delete(w.runs[run], index, index+1)
 	if len(w.runs[run]) == 0 {
+		w.spare = w.runs[run]
 		w.runs = slices.Delete(w.runs, run, run+1)
 	}
 }

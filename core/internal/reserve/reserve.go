@@ -45,9 +45,12 @@ func Keep(err error) error {
 // first piece of the core for that.
 func piece(i int) names.Path { return names.Path{Dir: records.Dir, File: "reserve." + strconv.Itoa(i)} }
 
+// lastMade is there when the reserve is whole.
+var lastMade = piece(0)
+
 // Fill makes all that is missing. While nothing is, it costs one stat.
 func Fill(disk *executor.Executor, shards uint32) error {
-	if whole, err := disk.Exists(piece(0)); whole || err != nil {
+	if whole, err := disk.Exists(lastMade); whole || err != nil {
 		return err
 	}
 	if err := records.New(disk).KeepStandIn(); err != nil {
@@ -156,7 +159,7 @@ func Spare(disk *executor.Executor) error {
 	if !disk.WasFull() {
 		return nil
 	}
-	if whole, err := disk.Exists(piece(0)); whole || err != nil {
+	if whole, err := disk.Exists(lastMade); whole || err != nil {
 		return err
 	}
 	if Short(disk) {

@@ -38,6 +38,9 @@ func (b *Bulk) Begin(ctx context.Context, from names.Path, t ticket.Transition) 
 }
 
 func (b *Bulk) flush() {
+	if len(b.begun) == 0 {
+		return
+	}
 	b.store.Commit(b.begun...)
 	for _, c := range b.begun {
 		if err := c.Outcome(); err != nil {

@@ -21,7 +21,7 @@ type Change struct {
 	Path   names.Path    // the job's new place
 	Waited time.Duration // of a claim: how long the job had been due
 
-	step   *executor.Step
+	step   executor.Step
 	queue  names.QueueID
 	into   *Store // the queue that Path is in
 	target ticket.Target
@@ -69,14 +69,13 @@ func (s *Store) begin(ctx context.Context, from names.Path, t ticket.Transition,
 	}
 	committed := strings.HasPrefix(from.Dir, IntentDir)
 	move := executor.Move{From: from, To: c.Path, Into: into.disk, Fresh: c.fresh, Remedy: committed}
-	step, err := s.disk.Begin(move)
+	err := s.disk.BeginIn(&c.step, move)
 	if errors.Is(err, syscall.EEXIST) && t.Operation != ticket.Enqueue && into.disk.SetAside(c.Path) {
-		step, err = s.disk.Begin(move)
+		err = s.disk.BeginIn(&c.step, move)
 	}
 	if err != nil {
 		return nil, err
 	}
-	c.step = step
 	return c, nil
 }
 
@@ -92,7 +91,7 @@ func (s *Store) newChange(t ticket.Transition, into *Store) *Change {
 func (s *Store) Commit(changes ...*Change) {
 	steps := make([]*executor.Step, len(changes))
 	for i, c := range changes {
-		steps[i] = c.step
+		steps[i] = &c.step
 	}
 	s.disk.Commit(steps...)
 	var rewritten []*executor.Step

@@ -16,7 +16,8 @@ const chunksPerStretch = 64
 // writeRest syncs each stretch of a long payload while it copies the next. Merely starting the
 // write-back would leave it all in the disk's own cache, for the last barrier to wait on.
 func (s *Store) writeRest(file *executor.File, head []byte, source *payloadSource) (format.Digest, error) {
-	c := copier{sys: s.sys, file: file, source: source, hash: sha256.New(), unhashed: head}
+	c := copier{sys: s.sys, file: file, source: *source, hash: sha256.New(), unhashed: head}
+	defer func() { source.length = c.source.length }()
 	for i := range c.buffers {
 		c.buffers[i] = chunks.Get().(*chunk)
 		defer chunks.Put(c.buffers[i])
@@ -39,7 +40,7 @@ func (s *Store) writeRest(file *executor.File, head []byte, source *payloadSourc
 type copier struct {
 	sys      fslinux.System
 	file     *executor.File
-	source   *payloadSource
+	source   payloadSource
 	hash     hash.Hash
 	buffers  [2]*chunk
 	written  int64  // chunks

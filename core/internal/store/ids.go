@@ -30,9 +30,7 @@ type idSource struct {
 // newID returns an id that sorts by priority and then by time: the due time if that is later, else
 // now, made strictly rising. Jobs with the same absolute due time sort by the time of their puts.
 func (s *Store) newID(priority int16, due uint64, absolute bool) names.JobID {
-	var seed [8]byte
-	s.sys.Random(seed[:])
-	draw := binary.BigEndian.Uint64(seed[:])
+	draw := s.random()
 	now := wall.Nanos(s.sys.Now()) / 1000
 	groups := min(s.layout.Shards, maxShardGroups)
 

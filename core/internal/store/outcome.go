@@ -45,7 +45,7 @@ func (c *Change) Outcome() error {
 // has kept from being known as durable.
 func (s *Store) InDoubt(t ticket.Transition, cause error) error {
 	c := s.newChange(t, s)
-	c.step = s.disk.InDoubt(cause)
+	c.step = *s.disk.InDoubt(cause)
 	return c.Outcome()
 }
 

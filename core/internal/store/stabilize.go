@@ -38,7 +38,7 @@ func (s *Store) StabilizeAll(entries []catalog.Entry) (err error) {
 	for i := 0; i < len(entries) && err == nil; i++ {
 		steps, failure := s.rewrite(entries[i])
 		for _, step := range steps {
-			bulk.Add(&Change{step: step}) // it is no transition, so it has nothing but barriers
+			bulk.Add(&Change{step: *step}) // it is no transition, so it has nothing but barriers
 		}
 		err = errs.IgnoreAbsent(failure)
 	}

@@ -6,7 +6,9 @@
 package store
 
 import (
+	"encoding/binary"
 	"errors"
+	"sync"
 	"sync/atomic"
 	"syscall"
 
@@ -47,6 +49,15 @@ func New(disk *executor.Executor, layout format.Queue, totals *counters.Recorder
 	return &Store{
 		disk: disk, sys: disk.Sys, layout: layout, catalog: catalog.New(disk, layout), ext: records.New(disk), totals: totals,
 	}
+}
+
+var seeds = sync.Pool{New: func() any { return new([8]byte) }}
+
+func (s *Store) random() uint64 {
+	seed := seeds.Get().(*[8]byte)
+	defer seeds.Put(seed)
+	s.sys.Random(seed[:])
+	return binary.BigEndian.Uint64(seed[:])
 }
 
 // OpenRoot opens a queue's directory and reads its FORMAT.

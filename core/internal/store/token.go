@@ -26,7 +26,7 @@ func HolderOf(token names.Token) Holder { return Holder(token[8:]) }
 func (s *Store) NewToken(holder Holder) (token names.Token) {
 	micros := uint64(s.sys.Boottime().Microseconds()) % (1 << tokenTimeBits)
 	binary.BigEndian.PutUint64(token[:], tokenMarker<<tokenTimeBits|micros)
-	s.sys.Random(token[8:])
+	binary.BigEndian.PutUint64(token[8:], s.random())
 	if holder != (Holder{}) {
 		copy(token[8:], holder[:])
 	}

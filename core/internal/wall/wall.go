@@ -101,7 +101,18 @@ func (c *Clock) Peek() (uint64, error) {
 
 func (c *Clock) read() (floor uint64, mark format.Watermark, err error) {
 	mark, err = c.Mark()
-	return max(Nanos(c.disk.Sys.Now()), uint64(mark.Bucket)*c.width), mark, err
+	return c.floorOver(mark), mark, err
+}
+
+func (c *Clock) floorOver(mark format.Watermark) uint64 {
+	return max(Nanos(c.disk.Sys.Now()), uint64(mark.Bucket)*c.width)
+}
+
+// LastFloor is Floor by the watermark as it was last read. It makes no system call, and so cannot record a new bucket.
+func (c *Clock) LastFloor() (floor uint64, recorded bool) {
+	mark := c.mark.Last()
+	floor = c.floorOver(mark)
+	return floor, c.recorded(floor, mark)
 }
 
 // Floor returns the floor, having first made its bucket durable if it is a new one.
