@@ -15,10 +15,7 @@ import (
 	"github.com/steadq-go/steadq/testkit/internal/ledger"
 )
 
-func buryOutsider(w *world) {
-	w.machine.Advance(time.Millisecond) // a copy's id differs from its original's only by the time
-	must(bury(value(w.q.LeaseID(ctx, w.ids["job"], leaseTime))))
-}
+func buryOutsider(w *world) { must(bury(value(w.q.LeaseID(ctx, w.ids["job"], leaseTime)))) }
 
 // putDeadMember leaves a dead job that holds a key, and holds a follower back.
 func putDeadMember(w *world) {

@@ -55,8 +55,12 @@ func (s *Store) newID(priority int16, due uint64, absolute bool) names.JobID {
 // IDOfCopy returns a new id that ends as the old one does, so that whoever has that can find the copy with
 // no record to keep.
 func (s *Store) IDOfCopy(old names.JobID, priority int16) names.JobID {
-	_, micro, _ := s.newID(priority, 0, false).Order()
-	return names.NewJobID(priority, micro, [5]byte(old[len(old)-5:]))
+	for { // the two differ only by their times, and each draw has a later one
+		_, micro, _ := s.newID(priority, 0, false).Order()
+		if id := names.NewJobID(priority, micro, [5]byte(old[len(old)-5:])); id != old {
+			return id
+		}
+	}
 }
 
 // place is the part of an id that gives its order.

@@ -102,3 +102,11 @@ func TestABulkStaysWithinItsDescriptors(t *testing.T) {
 		t.Errorf("%d committed: %v", len(committed), err)
 	}
 }
+
+func TestACopyMadeInTheSameMicrosecondHasAnotherID(t *testing.T) {
+	q := simtest.New(t) // whose clock stands still
+	old := q.Add("job")
+	if id := q.Another().Store.IDOfCopy(old, 0); id == old || !slices.Equal(id[len(id)-5:], old[len(old)-5:]) {
+		t.Errorf("the copy of %s is %s", old, id)
+	}
+}
