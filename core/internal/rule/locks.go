@@ -3,7 +3,6 @@ package rule
 import (
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
 
@@ -26,9 +25,9 @@ type Busy struct {
 	Subject Subject // empty if release 1 has locked them all
 }
 
-func (b *Busy) Error() string {
-	return "waiting for another process that is busy with the same key, group or job, and may be suspended"
-}
+const busyHolder = "another process that is busy with the same key, group or job, and may be suspended"
+
+func (b *Busy) Error() string { return "waiting for " + busyHolder }
 
 // IsBusy reports whether err is a *Busy.
 func IsBusy(err error) bool {
@@ -38,15 +37,10 @@ func IsBusy(err error) bool {
 
 // WhileBusy repeats try for as long as it fails with *Busy. When ctx ends, the error says so.
 func WhileBusy(ctx context.Context, try func() error) error {
-	var last error
-	err := gate.Poll(ctx, func() (bool, error) {
-		last = try()
-		return !IsBusy(last), nil
+	return gate.Await(ctx, busyHolder, func() (bool, error) {
+		err := try()
+		return !IsBusy(err), IgnoreBusy(err)
 	})
-	if err != nil {
-		return fmt.Errorf("%w while %s", err, last.Error())
-	}
-	return last
 }
 
 // Locks is a set of locked subjects. It is for one goroutine, and none of its methods waits.

@@ -3,7 +3,6 @@ package settings
 import (
 	"context"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/steadq-go/steadq/core/internal/errs"
@@ -16,7 +15,6 @@ import (
 
 const (
 	guardedVersion = 2
-	draftPrefix    = ".settings-"
 	// patience is far longer than a healthy writer holds the lock.
 	patience = 2 * time.Second
 )
@@ -75,13 +73,22 @@ func (f *File) update(ctx context.Context, change func(*Settings) error, always 
 		return err
 	}
 	defer lock.Close()
-	return gate.Poll(ctx, func() (done bool, err error) {
-		err = f.swap(change, always)
-		if executor.IsUnsynced(err) {
-			// Whoever finds the new settings will trust an fsync of their own, which would write nothing.
-			_ = f.swap(func(*Settings) error { return nil }, true)
+	var seen Settings
+	var next []byte
+	return f.disk.Swap(ctx, Path, func() ([]byte, error) {
+		before, err := f.Get()
+		if err != nil || next != nil && before == seen { // change may be a user's, and need not answer alike twice
+			return next, err
 		}
-		return !errs.Absent(err), errs.IgnoreAbsent(err)
+		after := before
+		if err := change(&after); err != nil {
+			return nil, err
+		}
+		if after == before && !always {
+			return nil, executor.ErrKeep
+		}
+		seen, next = before, after.encode()
+		return next, nil
 	})
 }
 
@@ -105,46 +112,4 @@ func (f *File) Lock(ctx context.Context) (*executor.File, error) {
 		return nil, err
 	}
 	return file, nil
-}
-
-// swap is a compare-and-swap that needs no lock. A writer makes a draft, deletes everybody else's, and
-// only then reads. So its rename fails, with ENOENT, if another can have written since it read.
-func (f *File) swap(change func(*Settings) error, always bool) error {
-	draft, err := f.disk.Create(names.Path{Dir: records.Dir, File: fmt.Sprintf("%s%x.tmp", draftPrefix, f.disk.Unique())})
-	if err != nil {
-		return err
-	}
-	changed, err := f.fill(draft, change, always)
-	draft.Close()
-	if changed && err == nil {
-		err = f.disk.Install(draft.Path, Path, 0)
-	}
-	if !changed || err != nil {
-		draft.Discard()
-	}
-	return err
-}
-
-func (f *File) fill(draft *executor.File, change func(*Settings) error, always bool) (changed bool, err error) {
-	files, err := f.ext.Names(records.Dir, 0)
-	for _, file := range files {
-		if strings.HasPrefix(file, draftPrefix) && file != draft.Path.File && err == nil {
-			err = errs.IgnoreAbsent(f.disk.Unlink(names.Path{Dir: records.Dir, File: file}))
-		}
-	}
-	if err != nil {
-		return false, err
-	}
-	before, err := f.Get()
-	if err != nil {
-		return false, err
-	}
-	after := before
-	if err := change(&after); err != nil || after == before && !always {
-		return false, err
-	}
-	if _, err := draft.WriteAt(after.encode(), 0); err != nil {
-		return false, err
-	}
-	return true, draft.Sync()
 }

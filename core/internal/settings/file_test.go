@@ -28,3 +28,16 @@ func TestAWriterThatWasSuspendedLosesNobodysChange(t *testing.T) {
 		}
 	})
 }
+
+func TestAChangeIsAskedForOnceUnlessAnotherComesBetween(t *testing.T) {
+	q := simtest.New(t)
+	var calls uint32
+	q.OK(q.Settings.Update(t.Context(), func(s *settings.Settings) error {
+		calls++
+		s.MaxAttempts = 6 + calls
+		return nil
+	}))
+	if got, err := q.PowerCut(1).Settings.Get(); err != nil || got.MaxAttempts != 7 {
+		t.Errorf("got %+v, %v", got, err)
+	}
+}
