@@ -18,7 +18,7 @@ import (
 
 var (
 	parent  = flag.String("dir", ".", "a `directory` on the filesystem to measure")
-	fsType  = flag.String("fs", "", "measure a new loop image in -dir instead: ext4 or xfs (needs root)")
+	fsType  = flag.String("fs", "", "measure a new loop image in -dir instead: ext4, ext4-no-journal or xfs (needs root)")
 	only    = flag.String("run", "", "only the rows whose names match this `pattern`")
 	among   = flag.String("contenders", "", "only the contenders whose names match this `pattern`")
 	rounds  = flag.Int("rounds", 3, "samples of each contender")
@@ -128,10 +128,12 @@ func mountImage(dir string) (mountpoint string) {
 	switch *fsType {
 	case "ext4":
 		run("mkfs.ext4", "-q", "-N", "2000000", "-E", "lazy_itable_init=0,lazy_journal_init=0", image)
+	case "ext4-no-journal":
+		run("mkfs.ext4", "-q", "-N", "2000000", "-E", "lazy_itable_init=0", "-O", "^has_journal", image)
 	case "xfs":
 		run("mkfs.xfs", "-q", image)
 	default:
-		panic("-fs is ext4 or xfs")
+		panic("-fs is ext4, ext4-no-journal or xfs")
 	}
 	run("mount", "-o", "loop", image, mountpoint)
 	return mountpoint
@@ -160,6 +162,8 @@ func main() {
 	fmt.Println("| Row | Unit | Median ± half the range | Ratio |\n| --- | --- | --- | --- |")
 	for _, r := range slices.Concat(
 		throughputRows(),
+		cpuRows(),
+		[]row{volatileRow(1), volatileRow(256)},
 		featureRows(),
 		flowRows(),
 		commandRows(),

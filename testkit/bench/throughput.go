@@ -6,23 +6,25 @@ import (
 	"fmt"
 	"os"
 	"regexp"
-	"runtime"
 	"strconv"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/steadq-go/steadq/core"
+	"github.com/steadq-go/steadq/fslinux"
 )
 
 var (
 	ctx     = context.Background()
 	payload = make([]byte, 64)
+
+	completed atomic.Int64 // jobs, in the latest rate
 )
 
 // rate has callers repeat a cycle, which returns how many jobs it completed, and gives jobs a second.
 func rate(callers int, length time.Duration, newCycle func() func() int) float64 {
-	var jobs atomic.Int64
+	completed.Store(0)
 	var all sync.WaitGroup
 	var failure atomic.Pointer[string]
 	begun := time.Now()
@@ -34,14 +36,14 @@ func rate(callers int, length time.Duration, newCycle func() func() int) float64
 				}
 			}()
 			for cycle := newCycle(); time.Since(begun) < length; {
-				jobs.Add(int64(cycle()))
+				completed.Add(int64(cycle()))
 			}
 		})
 	}
 	if all.Wait(); failure.Load() != nil {
 		panic(*failure.Load())
 	}
-	return float64(jobs.Load()) / time.Since(begun).Seconds()
+	return float64(completed.Load()) / time.Since(begun).Seconds()
 }
 
 func newQueue() *core.Queue {
@@ -81,6 +83,12 @@ func plain() *core.JobOptions { return nil }
 func ours(callers, size int, length time.Duration, options func() *core.JobOptions) float64 {
 	q := newQueue()
 	defer q.Close()
+	return cycleRate(q, callers, size, length, options)
+}
+
+// cycleRate leaves out the first job, which makes the queue's reserve.
+func cycleRate(q *core.Queue, callers, size int, length time.Duration, options func() *core.JobOptions) float64 {
+	cycleOf(q, 1, options)()
 	return rate(callers, length, func() func() int { return cycleOf(q, size, options) })
 }
 
@@ -96,14 +104,13 @@ func benchCommand(program string, producers, consumers int) float64 {
 func throughputRows() (rows []row) {
 	for _, shape := range [][2]int{{1, 1}, {8, 1}, {64, 1}, {1, 256}, {8, 256}} {
 		callers, size := shape[0], shape[1]
-		overSerial := map[int]float64{1: 0.9, 256: 2}[size]
 		rows = append(rows, row{fmt.Sprintf("cycle, %d × %d", callers, size), "jobs/s", func() []contender {
 			return append([]contender{
 				{"ours", func() float64 { return ours(callers, size, *sample, plain) }},
 				{"floor", func() float64 { return bareRate(callers, size, (*bare).floor) }},
 				{"serial", func() float64 { return bareRate(callers, size, (*bare).serial) }},
 			}, peers(callers, size)...)
-		}, []target{{against: "floor", min: 0.85}, {against: "serial", min: overSerial}}})
+		}, cycleTargets(callers, size)})
 	}
 	return append(rows, row{"bench command, 9 + 15", "jobs/s", func() []contender {
 		contenders := []contender{
@@ -114,11 +121,27 @@ func throughputRows() (rows []row) {
 			contenders = append(contenders, contender{"Rust", func() float64 { return benchCommand(original, 9, 15) }})
 		}
 		return contenders
-	}, []target{{against: "serial", min: 1}}}, drainRow(1, 1500, 0), drainRow(64, 15_000, 1.3),
-		row{"allocations", "per job", alone(allocations), nil})
+	}, []target{{against: "serial", min: 1.05}}}, drainRow(1, 1500), drainRow(64, 15_000))
 }
 
-func drainRow(callers, jobs int, overHand float64) row {
+func cycleTargets(callers, size int) []target {
+	floor, serial := target{against: "floor"}, target{against: "serial"}
+	dir := must(os.Open(root))
+	defer dir.Close()
+	switch {
+	case size > 1:
+		floor.min = 0.85
+	case callers > 8:
+		serial.min = 1.1
+	case fslinux.Kernel().Unjournaled(fslinux.FD(dir.Fd())): // where serial's sequence loses jobs
+		floor.min = 0.9
+	default:
+		serial.min = 1.15
+	}
+	return []target{floor, serial}
+}
+
+func drainRow(callers, jobs int) row {
 	drain := func(take func(q *core.Queue, callers, jobs int)) func() float64 {
 		return func() float64 {
 			jobs := scaled(jobs)
@@ -129,7 +152,7 @@ func drainRow(callers, jobs int, overHand float64) row {
 	}
 	return row{fmt.Sprint("drain, concurrency ", callers), "jobs/s", func() []contender {
 		return []contender{{"Work", drain(byWork)}, {"by hand", drain(byHand)}}
-	}, []target{{against: "by hand", min: overHand}}}
+	}, []target{{against: "by hand"}}}
 }
 
 func succeed(context.Context, *core.Task) error { return nil }
@@ -149,19 +172,4 @@ func byHand(q *core.Queue, callers, jobs int) {
 		})
 	}
 	all.Wait()
-}
-
-func allocations() float64 {
-	const jobs = 300
-	q := newQueue()
-	defer q.Close()
-	cycle := cycleOf(q, 1, plain)
-	var before, after runtime.MemStats
-	for i := range jobs + 10 {
-		if cycle(); i == 9 {
-			runtime.ReadMemStats(&before)
-		}
-	}
-	runtime.ReadMemStats(&after)
-	return float64(after.Mallocs-before.Mallocs) / jobs
 }

@@ -97,6 +97,9 @@ func totalOf(t ticket.Transition) (total Total, counted bool) {
 
 // FlushIfDue never waits.
 func (r *Recorder) FlushIfDue() {
+	if !r.hasPending() {
+		return
+	}
 	now := r.sys.Boottime()
 	r.mu.Lock()
 	due := r.events > 0 && (r.flushedAt == 0 || now-r.flushedAt >= flushAge || r.events >= flushCount)
@@ -111,12 +114,15 @@ func (r *Recorder) FlushIfDue() {
 
 // Flush adds all that is pending to the file.
 func (r *Recorder) Flush() {
-	r.mu.Lock()
-	due := r.events > 0
-	r.mu.Unlock()
-	if due {
+	if r.hasPending() {
 		r.flush(lockWait)
 	}
+}
+
+func (r *Recorder) hasPending() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.events > 0
 }
 
 // flush with a wait outlasts a holder of the lock that is suspended, by replacing the file that it has

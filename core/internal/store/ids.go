@@ -33,6 +33,9 @@ func (s *Store) newID(priority int16, due uint64, absolute bool) names.JobID {
 	draw := s.random()
 	now := wall.Nanos(s.sys.Now()) / 1000
 	groups := min(s.layout.Shards, maxShardGroups)
+	if s.disk.Volatile { // there is no barrier to share, so the first draw will do
+		groups = 1
+	}
 
 	src := &s.ids
 	src.mu.Lock()
