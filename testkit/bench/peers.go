@@ -22,6 +22,7 @@ func peers(callers, size int) []contender {
 	if size == 1 {
 		all = []contender{{"goqite", func() float64 { return goqiteRate(callers) }}}
 	}
+	all = append(all, contender{"River", func() float64 { return riverRate(callers, size) }})
 	for _, s := range []server{
 		{"beanstalkd", func(dir, port string) []string {
 			return []string{"beanstalkd", "-l", "127.0.0.1", "-p", port, "-b", dir, "-f", "0"}
@@ -40,9 +41,10 @@ func peers(callers, size int) []contender {
 	return all
 }
 
-// openSQLite has one connection, as goqite advises: SQLite has one writer anyway.
+// openSQLite has one connection, as goqite and River advise: SQLite has one writer anyway. Without the driver's
+// cache, River would spend two thirds of its time on preparing statements.
 func openSQLite(schema string) *sql.DB {
-	db := must(sql.Open("sqlite3", scratch()+"/db?_journal=WAL&_synchronous=FULL&_timeout=5000"))
+	db := must(sql.Open("sqlite3", scratch()+"/db?_journal=WAL&_synchronous=FULL&_timeout=5000&_stmt_cache_size=64"))
 	db.SetMaxOpenConns(1)
 	must(db.Exec(schema))
 	return db
