@@ -10,7 +10,7 @@ import (
 // Wait blocks until each job is finished, and returns their states in order: [Receipt], [Dead] or
 // [Quarantine]. One of the [Queue.DeadLetters] counts as dead. It fails with [ErrNotFound] as soon as one of
 // them does not exist. With any error it returns the states that it last saw, and zero for a job that it
-// did not find.
+// did not find. It looks once even if ctx has ended.
 func (q *Queue) Wait(ctx context.Context, ids ...JobID) ([]State, error) {
 	states := make([]State, len(ids))
 	err := q.runUntilClosed(ctx, func(ctx context.Context) (err error) {

@@ -1,0 +1,173 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+	"github.com/spf13/pflag"
+)
+
+// maxNames bounds the names of a stream and a consumer together, which must fit in a job's key.
+const maxNames = 200
+
+// A consumer is the durable consumer that all the pulling machines share.
+type consumer struct {
+	stream, name, filter string
+	ackWait              time.Duration // from the flag at first, and then from the server
+	flags                *pflag.FlagSet
+
+	// These are set by find.
+	handle        jetstream.Consumer
+	config        jetstream.ConsumerConfig
+	streamCreated time.Time
+	ackFloor      uint64 // every message up to this sequence has been ended
+}
+
+func (c *consumer) declare(flags *pflag.FlagSet) {
+	c.flags = flags
+	flags.StringVar(&c.name, "consumer", "steadq", "`NAME` of the durable consumer, which is created if need be")
+	flags.StringVar(&c.filter, "filter", "", "a new consumer takes only this `SUBJECT`")
+	flags.DurationVar(&c.ackWait, "ack-wait", 30*time.Second,
+		"a new consumer gives a silent machine's jobs to others after this `DURATION`")
+}
+
+func (c *consumer) check(stream string) error {
+	c.stream = stream
+	for _, name := range []string{c.stream, c.name} {
+		if name == "" || strings.ContainsAny(name, `.*>/\ `) || strings.ContainsFunc(name, isControl) {
+			return fmt.Errorf("%.80q is no name for a stream or a consumer, which has none of . * > / \\ and no space", name)
+		}
+	}
+	switch {
+	case len(c.stream)+len(c.name) > maxNames:
+		return fmt.Errorf("the names of the stream and the consumer may have %d bytes together", maxNames)
+	case c.ackWait < time.Second:
+		return errors.New("--ack-wait must be at least 1s")
+	case c.filter != "":
+		return checkSubject(c.filter)
+	}
+	return nil
+}
+
+func isControl(r rune) bool { return r < ' ' || r == 0x7f }
+
+// open finds the consumer or creates it. It changes none that exists, since other machines rely on it.
+func (c *consumer) open(ctx context.Context, js jetstream.JetStream) error {
+	wanted := c.ackWait
+	err := c.find(ctx, js)
+	if errors.Is(err, jetstream.ErrConsumerNotFound) {
+		if err = c.create(ctx, js); err == nil {
+			err = c.find(ctx, js)
+		}
+		if errors.Is(err, jetstream.ErrConsumerNotFound) {
+			return errors.New("the new consumer is not there yet")
+		}
+	}
+	const differs = "consumer %s has %s %q; leave that flag out, or name another with --consumer"
+	switch {
+	case err != nil:
+		return err
+	case c.flags.Changed("ack-wait") && c.ackWait != wanted:
+		return setupErrorf(differs, c.name, "--ack-wait", c.ackWait)
+	case c.flags.Changed("filter") && c.config.FilterSubject != c.filter:
+		return setupErrorf(differs, c.name, "--filter", c.config.FilterSubject)
+	}
+	return nil
+}
+
+func (c *consumer) create(ctx context.Context, js jetstream.JetStream) error {
+	_, err := js.CreateConsumer(ctx, c.stream, jetstream.ConsumerConfig{
+		Durable: c.name, FilterSubject: c.filter, AckPolicy: jetstream.AckExplicitPolicy, AckWait: c.ackWait,
+		MaxDeliver: -1, MaxAckPending: -1, // attempts and room are counted on each machine
+	})
+	const unavailable = 503
+	refusal, refused := errors.AsType[*jetstream.APIError](err)
+	switch {
+	case err == nil:
+		log.Printf("created consumer %s of stream %s", c.name, c.stream)
+	case !refused || refusal.Code == unavailable:
+	case errors.Is(err, jetstream.ErrConsumerExists), refusal.ErrorCode == jetstream.JSErrCodeConsumerNameExists:
+		return nil // another machine was first
+	default:
+		return setupErrorf("cannot create consumer %s of stream %s: %s; see --consumer and --filter",
+			c.name, c.stream, refusal.Description)
+	}
+	return err
+}
+
+// find looks the consumer up, and checks that it cannot lose a job.
+func (c *consumer) find(ctx context.Context, js jetstream.JetStream) error {
+	stream, err := js.Stream(ctx, c.stream)
+	if errors.Is(err, jetstream.ErrStreamNotFound) {
+		return setupErrorf("there is no stream %s; create it with `nats stream add`", c.stream)
+	} else if err != nil {
+		return err
+	}
+	handle, err := stream.Consumer(ctx, c.name)
+	if isAny(err, jetstream.ErrConsumerNotFound, jetstream.ErrNotPullConsumer) {
+		return setupErrorf("consumer %s of stream %s: %w; start again to create it, or name another with --consumer",
+			c.name, c.stream, err)
+	} else if err != nil {
+		return err
+	}
+	info := handle.CachedInfo()
+	if flaw := flawOf(info.Config); flaw != "" {
+		return setupErrorf("consumer %s %s; change it, or name another with --consumer", c.name, flaw)
+	}
+	c.handle, c.config, c.ackFloor = handle, info.Config, info.AckFloor.Stream
+	c.ackWait = slices.Min(append([]time.Duration{info.Config.AckWait}, info.Config.BackOff...))
+	c.streamCreated = stream.CachedInfo().Created
+	return nil
+}
+
+func flawOf(c jetstream.ConsumerConfig) string {
+	switch {
+	case c.Durable == "":
+		return "is not durable"
+	case c.AckPolicy != jetstream.AckExplicitPolicy:
+		return "does not wait for an ack of each message"
+	case c.MaxDeliver > 0:
+		return "limits deliveries, so a lost machine could lose a job"
+	case c.HeadersOnly:
+		return "delivers no payloads"
+	case len(c.PriorityGroups) > 0:
+		return "has priority groups"
+	}
+	return ""
+}
+
+// fetch asks for up to count messages, within what the consumer allows of one request.
+func (c *consumer) fetch(count int, wait time.Duration) (jetstream.MessageBatch, error) {
+	if c.config.MaxRequestBatch > 0 {
+		count = min(count, c.config.MaxRequestBatch)
+	}
+	if c.config.MaxRequestExpires > 0 {
+		wait = min(wait, c.config.MaxRequestExpires)
+	}
+	return c.handle.Fetch(count, jetstream.FetchMaxWait(wait))
+}
+
+// A delivery is what makes a message the same one when it comes again. The time tells it from the message that
+// has the same sequence in a stream that was deleted and made anew.
+type delivery struct {
+	sequence uint64
+	stored   int64 // by the server's clock, in nanoseconds
+}
+
+// keyOf returns the key of the job for a message.
+func (c *consumer) keyOf(d delivery) string {
+	return fmt.Sprintf("nats %s %s %d %d", c.stream, c.name, d.sequence, d.stored)
+}
+
+// deliveryOf reports whether a job's key is one of this consumer's.
+func (c *consumer) deliveryOf(key string) (d delivery, ours bool) {
+	numbers, _ := strings.CutPrefix(key, "nats "+c.stream+" "+c.name+" ")
+	_, err := fmt.Sscan(numbers, &d.sequence, &d.stored)
+	return d, err == nil && c.keyOf(d) == key
+}

@@ -1,3 +1,0 @@
-.PHONY: test-outbox
-test-outbox: ## the NATS outbox example; needs nats-server on PATH
-	cd docs/outbox && $(GO) test -count=1 ./...
