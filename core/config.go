@@ -37,12 +37,16 @@ type Config struct {
 	MaxJobs int64
 	// Rate bounds the claims of all consumers together. Default: no bound. Setting it does so too.
 	Rate Rate
+
+	// FullBarriers runs every fsync, even those that the filesystem is known to make redundant.
+	FullBarriers bool
 }
 
-func configOf(s settings.Settings, output attachments.Limits) Config {
+func configOf(s settings.Settings, output attachments.Limits, full bool) Config {
 	return Config{
 		s.MaxAttempts, s.Lease, s.Delay, Backoff{s.Backoff, s.BackoffMax}, s.MaxPayload,
 		s.ReceiptRetention, s.MaxReceipts, s.MaxReceiptBytes, output.MaxResult, output.MaxLog, s.MaxJobs, Rate(s.Rate),
+		full,
 	}
 }
 
@@ -51,6 +55,7 @@ func (q *Queue) Config() (Config, error) {
 	return call(q, func() (Config, error) {
 		s, err := q.dir.Settings.Get()
 		output, unread := attachments.ReadLimits(q.dir)
+		full, unseen := q.dir.Disk.FullForced()
 		return Config{
 			MaxAttempts:      cmp.Or(s.MaxAttempts, settings.DefaultMaxAttempts),
 			Lease:            cmp.Or(s.Lease, settings.DefaultLease),
@@ -64,7 +69,8 @@ func (q *Queue) Config() (Config, error) {
 			MaxLog:           output.OrDefaults().MaxLog,
 			MaxJobs:          s.MaxJobs,
 			Rate:             Rate(s.Rate),
-		}, cmp.Or(err, unread)
+			FullBarriers:     full,
+		}, cmp.Or(err, unread, unseen)
 	})
 }
 
@@ -86,10 +92,11 @@ func (q *Queue) MinRelease() (int, error) {
 func (q *Queue) Configure(ctx context.Context, change func(*Config)) error {
 	return q.updateSettings(ctx, func(s *settings.Settings) error {
 		output, err := attachments.ReadLimits(q.dir)
-		if err != nil {
+		full, unseen := q.dir.Disk.FullForced()
+		if err := cmp.Or(err, unseen); err != nil {
 			return err
 		}
-		c := configOf(*s, output)
+		c := configOf(*s, output, full)
 		if err := q.engine.Callback(func() { change(&c) }); err != nil {
 			return err
 		}
@@ -116,7 +123,11 @@ func (q *Queue) Configure(ctx context.Context, change func(*Config)) error {
 		if _, err := s.LeaseDuration(0); err != nil {
 			return err
 		}
-		return attachments.ChangeLimits(q.dir, output, attachments.Limits{MaxResult: c.MaxResult, MaxLog: c.MaxLog})
+		err = attachments.ChangeLimits(q.dir, output, attachments.Limits{MaxResult: c.MaxResult, MaxLog: c.MaxLog})
+		if err != nil {
+			return err
+		}
+		return q.dir.Disk.ForceFull(c.FullBarriers)
 	})
 }
 

@@ -1,9 +1,11 @@
 package core_test
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -23,6 +25,7 @@ type madeUpMachine struct {
 	bootID      string
 	watchErr    error
 	overwrites  bool
+	traits      []string
 }
 
 func newMadeUpMachine(t *testing.T) *madeUpMachine {
@@ -76,6 +79,32 @@ func (m *madeUpMachine) Filesystem(fslinux.FD) (fslinux.Filesystem, error) { ret
 func (m *madeUpMachine) Now() time.Time                                    { return m.System.Now().Add(m.skew) }
 func (m *madeUpMachine) BootID() (string, error)                           { return m.bootID, nil }
 func (m *madeUpMachine) Sync(fslinux.FD) error                             { return nil }
+
+func (m *madeUpMachine) Traits(fslinux.FD) []string { return m.traits }
+
+func TestDoctorShowsTheSequenceAndWhy(t *testing.T) {
+	for _, c := range []struct {
+		traits, want string
+		forced       bool
+	}{
+		{"xfs", "one-directory (xfs)", false},
+		{"xfs", "full (set for this queue)", true},
+		{"ext4 internal_journal data=writeback", "full (ext4 shows no data=ordered)", false},
+	} {
+		machine, dir := newMadeUpMachine(t), t.TempDir()
+		machine.traits = strings.Fields(c.traits)
+		q, err := core.Init(dir, &core.InitOptions{Shards: 2, System: machine})
+		if err != nil {
+			t.Fatal(err)
+		}
+		err = q.Configure(t.Context(), func(config *core.Config) { config.FullBarriers = c.forced })
+		diagnoses, _ := core.Doctor(dir, &core.DoctorOptions{System: machine})
+		want := core.Diagnosis{Name: "sequence", Value: c.want, OK: true}
+		if err := errors.Join(err, q.Close()); err != nil || !slices.Contains(diagnoses, want) {
+			t.Errorf("want %q, got %+v, %v", c.want, diagnoses, err)
+		}
+	}
+}
 
 func TestDoctorNamesWhatIsWrongAndWhatToDo(t *testing.T) {
 	file := func(name, text string) func(*madeUpMachine) {

@@ -3,6 +3,8 @@ package fslinux
 import (
 	"sync/atomic"
 	"syscall"
+
+	"golang.org/x/sys/unix"
 )
 
 var syncsInFlight atomic.Int32
@@ -19,4 +21,8 @@ func (kernel) Sync(fd FD) error {
 	}
 	defer syncsInFlight.Add(-1)
 	return uninterrupted(func() error { return fsync(int(fd)) })
+}
+
+func (kernel) AwaitWriteback(fd FD) error {
+	return uninterrupted(func() error { return unix.SyncFileRange(int(fd), 0, 0, unix.SYNC_FILE_RANGE_WRITE_AND_WAIT) })
 }

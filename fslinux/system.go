@@ -44,6 +44,11 @@ type System interface {
 	Filesystem(fd FD) (Filesystem, error)
 	// Unjournaled reports whether sysfs says that fd is on ext4 without a journal.
 	Unjournaled(fd FD) bool
+	// Traits returns words for what decides the order of writes on fd's filesystem, in several calls. The first is
+	// "ext4" or "xfs", and other filesystems have none. For ext4 there follows "internal_journal" if it has one,
+	// and only then its mount options, "readable_features", and "fast_commit" or "inline_data" if it has those
+	// features. What the kernel does not tell is left out.
+	Traits(fd FD) []string
 	// StaleBitmaps walks the tree at path, on ext4, and reports whether one of its newest files is
 	// in a block that is marked free, or the kernel calls one of its names corrupt. That proves a crash
 	// with no e2fsck since.
@@ -72,6 +77,9 @@ type System interface {
 	Sync(fd FD) error
 	// StartWriteback begins to write a file's dirty pages. It makes nothing durable.
 	StartWriteback(fd FD) error
+	// AwaitWriteback writes a file's dirty pages and waits for the disk to take them. It makes nothing durable
+	// either: they may be in the disk's cache, and no metadata is written.
+	AwaitWriteback(fd FD) error
 
 	// Lock sets an open-file-description lock without waiting, or fails with EAGAIN.
 	Lock(fd FD, mode LockMode, span Span) error

@@ -37,7 +37,8 @@ Sizes are in bytes, or end in K, M or G.
   max-result         the largest result (64M)
   max-log            how much of an attempt's log is kept (1M)
   max-jobs           a put exits 4 while so many are unfinished (0: no cap)
-  rate               claims in any window, as in 100/1m (0: no limit)`,
+  rate               claims in any window, as in 100/1m (0: no limit)
+  barriers           "full" runs even the fsyncs that are redundant here (auto)`,
 		examples: "steadq config jobs\nsteadq config jobs max-attempts 10\nsteadq config jobs max-payload 16M",
 		setup:    func(*pflag.FlagSet) action { return runConfig },
 	})
@@ -96,6 +97,17 @@ func timeSetting(key string, field *time.Duration, zero time.Duration) setting {
 	}}
 }
 
+func barriersSetting(full *bool) setting {
+	words := map[bool]string{false: "auto", true: "full"}
+	return setting{"barriers", func() string { return words[*full] }, func(text string) error {
+		*full = text == words[true]
+		if text != "" && text != words[*full] {
+			return errors.New(`want "auto" or "full"`)
+		}
+		return nil
+	}}
+}
+
 func exactDuration(d time.Duration) string {
 	if short, _ := parseDuration(display.Duration(d)); short == d {
 		return display.Duration(d)
@@ -118,6 +130,7 @@ func settingsOf(c *core.Config) []setting {
 		numberSetting("max-log", &c.MaxLog, math.MaxInt64),
 		zeroResets(numberSetting("max-jobs", &c.MaxJobs, math.MaxInt64)),
 		zeroResets(rateSetting("rate", &c.Rate)),
+		barriersSetting(&c.FullBarriers),
 	}
 }
 

@@ -65,7 +65,7 @@ func (s *sweep) allFaults() (changing, looking []fault) {
 			list, timings = &changing, []timing{before, after}
 			*list = append(*list, fault{index, c.String(), syscall.EIO, afterThen})
 		}
-		if c.Op == hook.Sync {
+		if c.Op == hook.Sync || c.Op == hook.AwaitWriteback {
 			*list = append(*list, fault{index, c.String(), syscall.EIO, dropping},
 				fault{index, c.String(), syscall.ENOSPC, dropping})
 		}

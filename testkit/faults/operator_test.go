@@ -103,7 +103,12 @@ func removedFromKeyAndGroup(w *world) {
 }
 
 // ackUnrecorded leaves an ack whose process died before its last barrier, and before it had told the key.
-func ackUnrecorded(w *world) { killedAt("ready/", ackOutsider)(w) }
+func ackUnrecorded(w *world) {
+	killedAt("ready/", ackOutsider)(w)
+	if slices.Contains(leanProfiles, w.machine.Profile()) {
+		w.machine.SyncAll() // the last barrier is the only one, and a power cut must not undo the ack itself
+	}
+}
 
 func removedButKeepsItsKey(w *world) {
 	if !w.receiptsExpire { // a full disk may take the receipt first

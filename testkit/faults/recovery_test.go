@@ -2,7 +2,6 @@ package faults
 
 import (
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/steadq-go/steadq/core"
@@ -72,8 +71,9 @@ var resolving = []scenario{
 func killedAt(prefix string, step func(*world)) func(*world) {
 	return func(w *world) {
 		var left *world
+		wanted := w.fsyncOf(prefix)
 		w.during(func(c *hook.Call) error {
-			if left == nil && c.Op == hook.Sync && strings.HasPrefix(c.Path, prefix) {
+			if left == nil && wanted(c) {
 				left = w.fork()
 			}
 			return c.Run()

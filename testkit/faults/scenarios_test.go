@@ -12,7 +12,7 @@ func scenarios() []scenario {
 	return slices.Concat(opening, putting, claiming, settling, batching, recovering, resolving, inheriting, receipts,
 		results,
 		keys, groups, limits, atomics, moves, takings, removals, requeues, interruptions, settings, repairs,
-		schedules, caps, orders, rates, expiries, keysUntilLeased)
+		schedules, caps, orders, rates, expiries, keysUntilLeased, sequencing)
 }
 
 // steps runs one after another.

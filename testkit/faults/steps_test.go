@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"syscall"
 	"time"
 
@@ -233,10 +232,10 @@ func (w *world) recover(options *core.RecoverOptions) {
 
 // failing runs do while the first fsync of a path with this prefix fails, as on a real disk.
 func (w *world) failing(prefix string, do func(*world)) {
-	struck := false
+	struck, wanted := false, w.fsyncOf(prefix)
 	w.excuses = []error{syscall.EIO}
 	w.during(func(c *hook.Call) error {
-		if struck || c.Op != hook.Sync || !strings.HasPrefix(c.Path, prefix) {
+		if struck || !wanted(c) {
 			return c.Run()
 		}
 		struck, w.lostPages, w.littered = true, true, true

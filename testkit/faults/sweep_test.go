@@ -17,7 +17,7 @@ import (
 	"github.com/steadq-go/steadq/testkit/simfs"
 )
 
-var profiles = []simfs.Profile{simfs.Ordered, simfs.Weak}
+var profiles = []simfs.Profile{simfs.Ordered, simfs.Weak, simfs.XFS, simfs.Ext4}
 
 // Each state is a copy of a machine that lives for a moment, so it pays to collect less often.
 func init() { debug.SetGCPercent(1000) }
@@ -28,6 +28,7 @@ type effort struct {
 	recoveries    int // crash states whose recovery is crashed in turn
 	states        int // of one power cut; beyond this they are drawn at random
 	oneIn         int // of the scenarios and profiles
+	leanOneIn     int // in its place, for the lean profiles
 	recoveryOneIn int // of those recoveries
 }
 
@@ -36,11 +37,11 @@ const all = 1 << 30
 func effortOf(t *testing.T) effort {
 	switch {
 	case soak.Duration(t) > 0:
-		return effort{faults: all, recoveries: 8, states: 16, oneIn: 1, recoveryOneIn: 1}
+		return effort{faults: all, recoveries: 8, states: 16, oneIn: 1, leanOneIn: 1, recoveryOneIn: 1}
 	case testing.Short():
-		return effort{faults: 3, states: 2, oneIn: 3}
+		return effort{faults: 3, states: 2, oneIn: 3, leanOneIn: 15}
 	}
-	return effort{faults: 6, recoveries: 1, states: 3, oneIn: 1, recoveryOneIn: 6}
+	return effort{faults: 6, recoveries: 1, states: 3, oneIn: 1, leanOneIn: 4, recoveryOneIn: 6}
 }
 
 // tally counts what was run.
@@ -68,7 +69,11 @@ func forEachSweep(t *testing.T, do func(*sweep)) (total tally) {
 	cores := make(chan struct{}, runtime.GOMAXPROCS(0))
 	for i, s := range scenarios() {
 		for j, profile := range profiles {
-			if (i+j)%effortOf(t).oneIn != 0 {
+			oneIn := effortOf(t).oneIn
+			if slices.Contains(leanProfiles, profile) {
+				oneIn = effortOf(t).leanOneIn
+			}
+			if (i+j)%oneIn != 0 {
 				continue
 			}
 			sw := newSweep(s, profile, effortOf(t), new(tally))

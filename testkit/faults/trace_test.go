@@ -44,8 +44,8 @@ func abbreviate(text string) string {
 }
 
 // trace returns a line for each call that s makes. One shard keeps chance out of the paths.
-func trace(s scenario) (lines []string) {
-	start(s, simfs.Weak, 1).during(func(c *hook.Call) error {
+func trace(s scenario, profile simfs.Profile) (lines []string) {
+	start(s, profile, 1).during(func(c *hook.Call) error {
 		err, line := c.Run(), abbreviate(c.String())
 		if errno, failed := errors.AsType[syscall.Errno](err); failed {
 			line += ": " + errno.Error()
@@ -56,32 +56,51 @@ func trace(s scenario) (lines []string) {
 	return lines
 }
 
+// leanTraces are the scenarios that have a whole trace for each lean profile. The rest have only a count.
+var leanTraces = []string{"put", "put-delayed", "put-forced-full", "claim", "ack", "retry-later", "batch-put",
+	"deferred-put", "inherit-job", "resolve-put"}
+
 func TestTraces(t *testing.T) {
 	unused, err := filepath.Glob("testdata/*.trace")
 	if err != nil {
 		t.Fatal(err)
 	}
+	counts := "# barriers on a disk that is unknown, xfs and ext4\n"
 	for _, s := range scenarios() {
-		file := "testdata/" + s.name + ".trace"
-		unused = slices.DeleteFunc(unused, func(other string) bool { return other == file })
-		t.Run(s.name, func(t *testing.T) {
+		counts += s.name
+		for _, profile := range append([]simfs.Profile{simfs.Weak}, leanProfiles...) {
 			var lines []string
-			bubble(t, func() { lines = trace(s) })
+			bubble(t, func() { lines = trace(s, profile) })
 			barriers := strings.Count("\n"+strings.Join(lines, "\n"), "\nsync ")
-			got := fmt.Sprintf("# calls: %d, barriers: %d\n%s\n", len(lines), barriers, strings.Join(lines, "\n"))
-			if *update {
-				if err := os.WriteFile(file, []byte(got), 0o644); err != nil {
-					t.Fatal(err)
+			counts += fmt.Sprint(" ", barriers)
+			file := "testdata/" + s.name + ".trace"
+			if profile != simfs.Weak {
+				if !slices.Contains(leanTraces, s.name) {
+					continue
 				}
+				file = "testdata/" + s.name + "." + string(profile) + ".trace"
 			}
-			want, err := os.ReadFile(file)
-			if diff := cmp.Diff(strings.Split(string(want), "\n"), strings.Split(got, "\n")); err != nil || diff != "" {
-				t.Errorf("%s differs (-golden +now); if that is meant, run `%s`\n%s", file, rewrite, diff)
-			}
-		})
+			unused = slices.DeleteFunc(unused, func(other string) bool { return other == file })
+			compare(t, file, fmt.Sprintf("# calls: %d, barriers: %d\n%s\n", len(lines), barriers, strings.Join(lines, "\n")))
+		}
+		counts += "\n"
 	}
+	compare(t, "testdata/barriers.txt", counts)
 	if len(unused) > 0 {
 		t.Errorf("no scenario has the traces %v; delete them", unused)
+	}
+}
+
+func compare(t *testing.T, file, got string) {
+	t.Helper()
+	if *update {
+		if err := os.WriteFile(file, []byte(got), 0o644); err != nil {
+			t.Fatal(err)
+		}
+	}
+	want, err := os.ReadFile(file)
+	if diff := cmp.Diff(strings.Split(string(want), "\n"), strings.Split(got, "\n")); err != nil || diff != "" {
+		t.Errorf("%s differs (-golden +now); if that is meant, run `%s`\n%s", file, rewrite, diff)
 	}
 }
 

@@ -1,6 +1,7 @@
 package faults
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -61,6 +62,7 @@ type world struct {
 	other   *core.Queue // the target of a move
 	leases  []*ledger.Held
 
+	pretend   simfs.Profile // what the disk says that it is, if not the truth
 	intercept hook.Interceptor
 	calls     int
 	files     map[fslinux.FD]string // the open regular files
@@ -160,6 +162,13 @@ func (f observed) Close(fd fslinux.FD) error {
 }
 
 func (f observed) Unjournaled(fslinux.FD) bool { return f.w.unjournaled }
+
+func (f observed) Traits(fslinux.FD) []string {
+	if f.w.unjournaled {
+		return nil
+	}
+	return cmp.Or(f.w.pretend, f.w.machine.Profile()).Traits()
+}
 
 // Parallel keeps to one order where there is one shard, which is in the golden traces.
 func (f observed) Parallel(n int, do func(int)) {

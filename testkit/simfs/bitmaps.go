@@ -8,6 +8,9 @@ func (*Process) Unjournaled(fslinux.FD) bool { return false }
 // StaleBitmaps is false for the same reason.
 func (*Process) StaleBitmaps(string) bool { return false }
 
+// Traits follow the profile.
+func (p *Process) Traits(fslinux.FD) []string { return p.machine.config.Profile.Traits() }
+
 // Mounting is always the same, since the filesystem is mounted once in each boot.
 func (*Process) Mounting(fslinux.FD) string { return "first" }
 

@@ -91,7 +91,7 @@ func (m *Machine) cut(choose chooser) {
 }
 
 func (m *Machine) survivors(choose chooser) []bool {
-	if m.config.Profile == Ordered {
+	if m.config.Profile.journaled() {
 		return m.prefix(choose(len(m.pending) + 1))
 	}
 	chosen := make([]bool, len(m.pending))

@@ -44,6 +44,8 @@ func run(p *simfs.Process, script string) {
 			check(p.Replace(cwd, args[1], cwd, args[2]))
 		case "sync":
 			check(p.Sync(must(p.Open(cwd, args[1], fslinux.ReadOnly))))
+		case "writeback":
+			check(p.AwaitWriteback(must(p.Open(cwd, args[1], fslinux.ReadOnly))))
 		case "failsync":
 			_ = p.FailSync(must(p.Open(cwd, args[1], fslinux.ReadOnly)))
 		case "other":
@@ -134,6 +136,29 @@ func TestWhatAPowerCutCanLeave(t *testing.T) {
 			if got := strings.Join(slices.Sorted(maps.Keys(listed)), ""); got != want || !maps.Equal(listed, drawn) {
 				t.Errorf("%s, %s:\nlisted %s\ndrawn  %v\nwant   %s", profile, c.script, got, drawn, want)
 			}
+		}
+	}
+}
+
+func TestOnlyExt4PutsWrittenBackDataBeforeALaterRename(t *testing.T) {
+	const anything = "[a/f=00][a/f=x][a/f=xy][a/f]"
+	for _, c := range []struct {
+		profile      simfs.Profile
+		script, want string
+	}{
+		{simfs.Ext4, "write a/f xy; writeback a/f", anything},
+		{simfs.Ext4, "write a/f xy; writeback a/f; mv a/f b/f", anything + "[b/f=xy]"},
+		{simfs.Ext4, "write a/f xy; writeback a/f; mv a/f b/f; sync b", "[b/f=xy]"},
+		{simfs.Ext4, "write a/f xy; writeback a/f; write a/f z; sync a/f; mv a/f b/f; sync b", "[b/f=zy]"},
+		{simfs.Ext4, "write a/f xy; mv a/f b/f; sync b", "[b/f=00][b/f=x][b/f=xy][b/f]"},
+		{simfs.XFS, "write a/f xy; writeback a/f; mv a/f b/f; sync b", "[b/f=00][b/f=x][b/f=xy][b/f]"},
+	} {
+		listed := map[string]bool{}
+		for state := range prepared(c.profile, c.script).CrashStates() {
+			listed[describe(state)] = true
+		}
+		if got := strings.Join(slices.Sorted(maps.Keys(listed)), ""); got != c.want {
+			t.Errorf("%s, %s:\ngot  %s\nwant %s", c.profile, c.script, got, c.want)
 		}
 	}
 }

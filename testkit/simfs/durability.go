@@ -2,13 +2,15 @@ package simfs
 
 import "slices"
 
-// change is one edit to a directory entry or, with no name, to an inode's attributes.
+// change is one edit to a directory entry or, with no name, to an inode's attributes or contents.
 type change struct {
 	seq    uint64
 	node   inode
 	name   string
 	target inode // 0 removes the name
 	attrs  attributes
+	// contents stands for the node's writtenBack.
+	contents bool
 
 	operation operation
 	// secondHalf marks the removal in a rename, which a journal commits with the change before it.
@@ -58,6 +60,10 @@ func (m *Machine) persist(chosen []bool) {
 		switch n := m.nodes[c.node]; {
 		case !chosen[i]:
 			kept = append(kept, c)
+		case c.contents:
+			if n.writtenBack != nil {
+				n.diskData, n.writtenBack = n.writtenBack, nil
+			}
 		case c.name == "":
 			n.diskAttrs = c.attrs
 		default:
@@ -77,7 +83,7 @@ func (m *Machine) prefix(length int) []bool {
 
 func (m *Machine) sync(n *node, by operation) {
 	n.syncData()
-	if m.config.Profile != Ordered {
+	if !m.config.Profile.journaled() {
 		m.syncUnordered(n, by)
 		return
 	}

@@ -160,6 +160,16 @@ func (p *Process) StartWriteback(fd fslinux.FD) error {
 	return p.withFile(fd, func(*file) error { return nil })
 }
 
+func (p *Process) AwaitWriteback(fd fslinux.FD) error {
+	return p.withFile(fd, func(f *file) error {
+		if n := f.node; p.machine.config.Profile == Ext4 && len(n.dirty) > 0 && !n.diskBehind {
+			n.writtenBack, n.ownsData = n.data, false
+			p.machine.record(change{node: n.inode, contents: true, operation: p.operation})
+		}
+		return nil
+	})
+}
+
 // lock holds the bytes from start up to end.
 type lock struct {
 	owner      *file

@@ -32,7 +32,7 @@ func (m *Machine) State() (storage, running Fingerprint) {
 		}
 	}
 	for _, c := range m.pending {
-		e.numbers(int(c.node), int(c.target), bit(c.secondHalf), bit(c.dropped), bit(c.due))
+		e.numbers(int(c.node), int(c.target), bit(c.contents), bit(c.secondHalf), bit(c.dropped), bit(c.due))
 		e.numbers(int(c.operation.process), c.operation.id)
 		e.attributes(c.attrs)
 		e.text(c.name)
@@ -110,6 +110,7 @@ func (e *encoder) node(n *node) {
 	e.attributes(n.diskAttrs)
 	e.bytes(n.data)
 	e.bytes(n.diskData)
+	e.bytes(n.writtenBack)
 	for _, child := range n.diskEntries {
 		e.text(child.name)
 		e.numbers(int(child.inode))

@@ -22,6 +22,11 @@ const (
 	// Ordered is a journal: changes to names and attributes survive as a prefix, and a rename is
 	// atomic. An fsync forces that prefix only as far as the last change to its own inode.
 	Ordered Profile = "ordered"
+	// XFS is Ordered, and says so, so that a queue syncs one directory for each rename.
+	XFS Profile = "xfs"
+	// Ext4 is XFS, and data that AwaitWriteback has waited for takes its place in the prefix too. In every other
+	// profile that call promises nothing.
+	Ext4 Profile = "ext4"
 	// Weak has no journal: each name survives on its own, so a rename can leave both. The old name
 	// is lost without the new only when the operation that renamed syncs the source first (see
 	// [Process.SetOperation]). Link counts are right after a cut, as e2fsck leaves them.
@@ -30,6 +35,19 @@ const (
 	// unlinking either destroys it.
 	WeakUnchecked Profile = "weak-unchecked"
 )
+
+func (p Profile) journaled() bool { return p == Ordered || p == XFS || p == Ext4 }
+
+// Traits returns what [Process.Traits] does on a machine with this profile.
+func (p Profile) Traits() []string {
+	switch p {
+	case XFS:
+		return []string{"xfs"}
+	case Ext4:
+		return []string{"ext4", "internal_journal", "data=ordered", "barrier", "readable_features"}
+	}
+	return nil
+}
 
 // Config describes a machine. The zero value is usable.
 type Config struct {

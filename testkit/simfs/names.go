@@ -11,6 +11,7 @@ import (
 const (
 	maxName              = 255
 	umask   fslinux.Perm = 0o022
+	sticky  fslinux.Perm = 0o1000
 	setGID  fslinux.Perm = 0o2000
 )
 
@@ -94,7 +95,7 @@ func (p *Process) make(fd fslinux.FD, name string, isDir bool, perm fslinux.Perm
 	if isDir && m.config.Blocks && m.room() == 0 {
 		return nil, syscall.ENOSPC
 	}
-	attrs := attributes{perm & 0o777 &^ umask, userID, userID}
+	attrs := attributes{perm & (sticky | 0o777) &^ umask, userID, userID}
 	if at.dir.attrs.perm&setGID != 0 {
 		attrs.gid = at.dir.attrs.gid
 		if isDir {

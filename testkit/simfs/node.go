@@ -33,6 +33,7 @@ type node struct {
 	ownsData       bool
 	dirty          []extent // what the next fsync writes
 	diskBehind     bool     // a failed fsync left bytes that are neither dirty nor on disk
+	writtenBack    []byte   // the data as AwaitWriteback left it in the disk's cache
 
 	entries, diskEntries listing
 	parent               inode
@@ -81,7 +82,7 @@ func (n *node) syncData() {
 		}
 		n.diskData = disk
 	} else {
-		n.diskData, n.ownsData = n.data, false
+		n.diskData, n.ownsData, n.writtenBack = n.data, false, nil
 	}
 	n.dirty = nil
 }

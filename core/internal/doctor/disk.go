@@ -88,6 +88,16 @@ func (e *exam) barriers(mounts []mount, root fslinux.Info) {
 	}
 }
 
+// sequence raises no alarm: the full one is only slower.
+func (e *exam) sequence() {
+	if e.settings.Volatile {
+		e.pass("sequence", "none (the queue is volatile)")
+		return
+	}
+	sequence, reason := e.disk.Sequence()
+	e.pass("sequence", sequence.Name+" ("+reason+")")
+}
+
 // ownMount goes by the device, or else by the longest mount point above the directory: a btrfs
 // subvolume has a device number that no mount shows.
 func (e *exam) ownMount(mounts []mount, root fslinux.Info) (own mount, found bool) {

@@ -61,6 +61,7 @@ func Examine(sys fslinux.System, dir string) ([]Diagnosis, error) {
 	e.probe()
 	e.journal(filesystem, root)
 	e.barriers(mounts, root)
+	e.sequence()
 	e.space(filesystem)
 	e.clockNamespace(mounts, root)
 	e.inotify()

@@ -55,6 +55,7 @@ func (b *Batch) Put(ctx context.Context, job NewJob, payload io.Reader) (int, er
 		return -1, b.Refuse(err)
 	}
 	defer b.e.Leave()
+	job.alone = b.mode == Deferred || b.mode == Together && len(b.ops) == 0
 	op, err := b.e.stage(ctx, job, payload, b.continues(putStep))
 	if err != nil {
 		return -1, b.Refuse(err)

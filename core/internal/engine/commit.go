@@ -25,7 +25,7 @@ type operation struct {
 	// A put that has not appeared.
 	ctx    context.Context // it can be cancelled until then
 	staged *store.Staged
-	synced bool       // whether the contents of staged are durable, unless Err is set
+	synced bool       // whether the contents of staged are fit to appear, unless Err is set
 	block  bool       // it waits for room under the cap
 	source names.Path // of an adopted job: the file that staged is a copy of
 

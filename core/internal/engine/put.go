@@ -26,6 +26,8 @@ type NewJob struct {
 	Delay       time.Duration // a negative one means none
 	At          time.Time
 	Block       bool // wait for room under the cap
+
+	alone bool // see store.Draft
 }
 
 // Put adds one job.
@@ -34,6 +36,7 @@ func (e *Engine) Put(ctx context.Context, job NewJob, payload io.Reader) Result 
 		return Result{Err: err}
 	}
 	defer e.Leave()
+	job.alone = true
 	op, err := e.stage(ctx, job, payload, lookAgain)
 	if err != nil {
 		return Result{Err: err}
@@ -96,6 +99,7 @@ func (e *Engine) draft(ctx context.Context, job NewJob, l look) (store.Draft, er
 		MaxAttempts: cmp.Or(job.MaxAttempts, current.MaxAttempts, settings.DefaultMaxAttempts),
 		Floor:       floor,
 		MaxPayload:  current.PayloadLimit(e.Format),
+		Alone:       job.alone,
 	}
 	if len(extension.Metadata) == 0 {
 		return draft, nil
@@ -154,7 +158,9 @@ func (e *Engine) publishNow(ops []*operation, atomic bool) {
 			op.change, err = e.Store.Begin(op.ctx, op.staged.File.Path, op.staged.Transition)
 			if err != nil {
 				op.fail(err)
+				continue
 			}
+			op.change.Cover(op.staged.File)
 			op.staged = nil
 		}
 	}
@@ -163,7 +169,8 @@ func (e *Engine) publishNow(ops []*operation, atomic bool) {
 	}
 }
 
-// syncStaged makes the contents of staged jobs durable, side by side, and closes them.
+// syncStaged makes the contents of staged jobs durable, side by side, and closes them. A plain job that is
+// alone may only have to be written back, and is then synced with its name.
 func (e *Engine) syncStaged(ops []*operation) {
 	unsynced := make([]*operation, 0, 1)
 	for _, op := range ops {
@@ -171,9 +178,12 @@ func (e *Engine) syncStaged(ops []*operation) {
 			unsynced = append(unsynced, op)
 		}
 	}
-	if len(unsynced) == 1 {
+	switch {
+	case len(unsynced) == 1 && unsynced[0].staged.File.Late() && !e.ruled(unsynced[0].staged):
+		unsynced[0].Err, unsynced[0].synced = unsynced[0].staged.File.WriteBack(), true
+	case len(unsynced) == 1:
 		unsynced[0].syncFile()
-	} else if len(unsynced) > 1 {
+	case len(unsynced) > 1:
 		all := append([]*operation(nil), unsynced...) // a copy, so that only a batch needs the heap
 		e.Sys.Parallel(len(all), func(i int) { all[i].syncFile() })
 	}

@@ -45,7 +45,7 @@ func (a Access) dirPerm() fslinux.Perm {
 // filePerm extends the owner's bits to the group of a shared queue.
 func (a Access) filePerm(owner fslinux.Perm) fslinux.Perm {
 	if a.Shared {
-		return owner | owner>>3
+		return owner | owner&0o700>>3
 	}
 	return owner
 }

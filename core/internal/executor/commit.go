@@ -8,6 +8,7 @@ import "slices"
 // A destination is synced before its source. The other way round, a crash between the two could
 // leave a job with neither name.
 func (x *Executor) Commit(steps ...*Step) {
+	x.syncLateFiles(steps)
 	pending := append(make([]*Step, 0, 2), steps...) // the capacities keep a single call off the heap
 	for {
 		pending = slices.DeleteFunc(pending, (*Step).conclude)
@@ -42,6 +43,7 @@ func (s *Step) conclude() bool {
 	}
 	if s.Err == nil {
 		s.Phase = Durable
+		s.late.unmark() // not before, or the directory's fsync would have that to commit
 	}
 	s.release()
 	return true

@@ -111,7 +111,7 @@ func (x *Executor) install(temp, path names.Path, mode WriteMode) error {
 	}
 	if err := to.await(covering); err != nil {
 		return unsynced{err}
-	} else if from == to {
+	} else if from == to || x.skipsSource() {
 		return nil
 	}
 	return from.await(from.next())

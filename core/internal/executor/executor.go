@@ -28,6 +28,8 @@ type Executor struct {
 
 	root        *dir
 	unjournaled bool
+	traits      []string // of the filesystem
+	chosen      atomic.Pointer[choiceSlot]
 	dirs        dirCache
 	budget      int // descriptors that this handle tries to stay within
 	presence    Presence
@@ -61,7 +63,9 @@ func Open(sys fslinux.System, root string) (*Executor, error) {
 		open: map[string]*dir{}, all: map[fslinux.FD]*dir{}, turns: map[string]chan struct{}{}, limit: x.budget / 4,
 	}
 	x.root = x.adopt("", fd, true)
-	x.unjournaled = sys.Unjournaled(fd)
+	x.traits = sys.Traits(fd)
+	x.unjournaled = !slices.Contains(x.traits, "internal_journal") && sys.Unjournaled(fd)
+	x.Reconsider()
 	if err := x.announce(); err != nil {
 		x.Close()
 		return nil, err

@@ -15,6 +15,7 @@ type File struct {
 	Path   names.Path // where it was opened
 	x      *Executor
 	fd     fslinux.FD
+	late   bool // see Late
 	locked atomic.Bool
 	// users counts the calls in progress, plus one until Close. The last to leave closes the
 	// descriptor, so that a slow read cannot land on another file that reuses its number.
@@ -147,5 +148,13 @@ func (f *File) StartWriteback() {
 
 // Sync makes the file's contents durable. After a failure the file must be discarded.
 func (f *File) Sync() error {
+	err := f.sync()
+	if err == nil {
+		f.unmark()
+	}
+	return err
+}
+
+func (f *File) sync() error {
 	return f.use(func() error { return f.x.sync(f.fd, f.Path) })
 }

@@ -42,6 +42,7 @@ type Step struct {
 	fresh    bool
 	from, to pendingSync
 	unlinked *File // pinned until the barrier
+	late     *File // see Cover
 }
 
 // pendingSync is a directory and the round of its barrier that a step waits for.
@@ -176,14 +177,19 @@ func (x *Executor) InDoubt(cause error) *Step {
 	return step
 }
 
-// mark notes which barriers cover the step. A move within one directory waits for one.
+// mark notes which barriers cover the step. A move within one directory waits for one, and so does any rename
+// that the filesystem commits whole.
 func (s *Step) mark() {
-	if s.to.dir == s.from.dir {
+	switch {
+	case s.to.dir == s.from.dir:
 		s.to.releaseDir()
+	case s.to.dir != nil && s.x.skipsSource() && s.to.dir.x.skipsSource():
+		s.from.releaseDir()
 	}
-	s.from.round = s.from.dir.next()
-	if s.to.dir != nil {
-		s.to.round = s.to.dir.next()
+	for _, p := range [...]*pendingSync{&s.from, &s.to} {
+		if p.dir != nil {
+			p.round = p.dir.next()
+		}
 	}
 }
 
@@ -194,6 +200,7 @@ func (p *pendingSync) releaseDir() {
 
 func (s *Step) release() {
 	s.unlinked.Close()
+	s.late.Close()
 	s.from.releaseDir()
 	s.to.releaseDir()
 }

@@ -21,6 +21,7 @@ type spy struct {
 	root        string
 	uid, limit  int
 	unjournaled bool
+	traits      []string
 	// spoil, if set, stands in for each call.
 	spoil func(call string, run func() error) error
 
@@ -269,6 +270,8 @@ func nothing() error { return nil }
 func (s *spy) Chown(fd fslinux.FD, _, _ int) error { return s.do("chown", fd, "", nothing) }
 func (s *spy) Sync(fd fslinux.FD) error            { return s.do("sync", fd, "", nothing) }
 func (s *spy) StartWriteback(fd fslinux.FD) error  { return s.do("writeback", fd, "", nothing) }
+func (s *spy) AwaitWriteback(fd fslinux.FD) error  { return s.do("await", fd, "", nothing) }
+func (s *spy) Traits(fslinux.FD) []string          { return s.traits }
 func (s *spy) UID() int                            { return s.uid }
 func (s *spy) FileLimit() int                      { return s.limit }
 func (s *spy) Unjournaled(fslinux.FD) bool         { return s.unjournaled }

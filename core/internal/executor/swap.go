@@ -83,6 +83,9 @@ func (x *Executor) installDraft(
 	if err := x.Install(draft, path, 0); err != nil {
 		return false, errs.IgnoreAbsent(err)
 	}
+	if x.skipsSource() {
+		return true, nil
+	}
 	return true, x.SyncDir(x.TempDir) // or a crash could leave the file its first name too
 }
 

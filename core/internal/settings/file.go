@@ -31,7 +31,10 @@ type File struct {
 
 // New reads nothing yet.
 func New(disk *executor.Executor, ext *records.Records) *File {
-	decode := func(data []byte) (Settings, error) { return records.Decode[Settings](ext, Path, data, guardedVersion) }
+	decode := func(data []byte) (Settings, error) {
+		disk.Reconsider() // whoever forces the full sequence replaces the settings next
+		return records.Decode[Settings](ext, Path, data, guardedVersion)
+	}
 	return &File{disk, ext, executor.Follow(disk, Path, decode)}
 }
 

@@ -31,6 +31,9 @@ type Change struct {
 // Entry returns the name that the change leads to.
 func (c *Change) Entry() catalog.Entry { return catalog.Entry{Name: c.To, Path: c.Path} }
 
+// Cover leaves it to Commit to sync and close the file of a new job, if that is late.
+func (c *Change) Cover(file *executor.File) { c.step.Cover(file) }
+
 // Doubtful reports whether the rename itself failed in a way that leaves its effect open.
 func (c *Change) Doubtful() bool { return c.step.Err != nil }
 

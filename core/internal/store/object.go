@@ -101,6 +101,9 @@ func (o *Object) load() (err error) {
 	} else if o.Info.Type != 0 {
 		return o.store.notRegular(o.Path)
 	}
+	if err := o.file.SyncIfMarked(o.Info); err != nil {
+		return err
+	}
 	if err := o.readHead(smallFile); err != nil {
 		return err
 	}

@@ -30,6 +30,7 @@ type Draft struct {
 	Absolute    bool   // NotBefore was given as a time, which other jobs may well share
 	MaxPayload  uint64
 	ID          names.JobID // zero for a new one
+	Alone       bool        // no other job shares its barriers, so its file may be synced late
 }
 
 // Staged is a whole job file in tmp/, where no consumer looks.
@@ -46,7 +47,11 @@ func (s *Store) Stage(ctx context.Context, draft Draft, payload io.Reader) (*Sta
 	if err != nil {
 		return nil, err
 	}
-	file, err := s.disk.CreateTemp()
+	create := s.disk.CreateTemp
+	if draft.Alone {
+		create = s.disk.CreateLateTemp
+	}
+	file, err := create()
 	if err != nil {
 		return nil, err
 	}

@@ -33,6 +33,7 @@ const (
 	Chown          Op = "chown"
 	Sync           Op = "sync"
 	StartWriteback Op = "writeback"
+	AwaitWriteback Op = "await-writeback"
 	Lock           Op = "lock"
 	Locked         Op = "locked"
 	BootID         Op = "bootid"
@@ -89,7 +90,7 @@ func (c *Call) RunThenFail(errno error) error {
 // Mutates reports whether the call can change what a power cut leaves behind.
 func (c *Call) Mutates() bool {
 	switch c.Op {
-	case Create, WriteAt, Mkdir, Rmdir, Unlink, Rename, Replace, Chmod, Chown, Sync:
+	case Create, WriteAt, Mkdir, Rmdir, Unlink, Rename, Replace, Chmod, Chown, Sync, AwaitWriteback:
 		return true
 	}
 	return false

@@ -212,6 +212,10 @@ func (s *system) StartWriteback(fd fslinux.FD) error {
 	return s.do(s.describe(StartWriteback, fd, ""), func() error { return s.System.StartWriteback(fd) })
 }
 
+func (s *system) AwaitWriteback(fd fslinux.FD) error {
+	return s.do(s.describe(AwaitWriteback, fd, ""), func() error { return s.System.AwaitWriteback(fd) })
+}
+
 func (s *system) Lock(fd fslinux.FD, mode fslinux.LockMode, span fslinux.Span) error {
 	c := s.describe(Lock, fd, "")
 	c.Mode = mode

@@ -51,7 +51,7 @@ type Report struct {
 // rest touch only what is private, or never changes once it has a name.
 func Interferes(c *hook.Call) bool {
 	switch c.Op {
-	case hook.ReadAt, hook.WriteAt, hook.StartWriteback, hook.Close, hook.WatchClose,
+	case hook.ReadAt, hook.WriteAt, hook.StartWriteback, hook.AwaitWriteback, hook.Close, hook.WatchClose,
 		hook.BootID, hook.RealPath, hook.Filesystem, hook.Watch:
 		return false
 	case hook.OpenDir: // those that init made are never removed

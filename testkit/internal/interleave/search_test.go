@@ -51,6 +51,12 @@ func TestEverySchedule(t *testing.T) {
 		if s.size == small {
 			profiles = append(profiles, simfs.WeakUnchecked)
 		}
+		if largest > small {
+			profiles = append(profiles, simfs.Ext4)
+		}
+		if largest == large {
+			profiles = append(profiles, simfs.XFS)
+		}
 		for _, profile := range profiles {
 			t.Run(s.name+"/"+string(profile), func(t *testing.T) {
 				if s.size > largest || s.size == medium && profile != simfs.Weak && largest < large {

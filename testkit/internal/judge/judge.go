@@ -99,6 +99,7 @@ func (f *fastForward) Now() time.Time                { return f.System.Now().Add
 func (f *fastForward) Boottime() time.Duration       { return f.System.Boottime() + f.skipped() }
 func (*fastForward) Sync(fslinux.FD) error           { return nil }
 func (*fastForward) StartWriteback(fslinux.FD) error { return nil }
+func (*fastForward) AwaitWriteback(fslinux.FD) error { return nil }
 
 func (t *trial) run(ctx context.Context) {
 	t.boot, _ = t.sys.BootID() // if this fails, so will the opening

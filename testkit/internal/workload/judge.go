@@ -31,7 +31,8 @@ func (c Crash) Machine() Machine {
 // unsynced saves the cost of barriers, since no second crash follows.
 type unsynced struct{ fslinux.System }
 
-func (unsynced) Sync(fslinux.FD) error { return nil }
+func (unsynced) Sync(fslinux.FD) error           { return nil }
+func (unsynced) AwaitWriteback(fslinux.FD) error { return nil }
 
 // Judge holds both queues to the ledger. If the crash came before they were made, it makes them first.
 func (c Crash) Judge(ctx context.Context, options judge.Options) *judge.Verdict {
