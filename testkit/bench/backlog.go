@@ -22,6 +22,7 @@ type unsynced struct{ fslinux.System }
 
 func (unsynced) Sync(fslinux.FD) error           { return nil }
 func (unsynced) StartWriteback(fslinux.FD) error { return nil }
+func (unsynced) AwaitWriteback(fslinux.FD) error { return nil }
 
 func fill(q *core.Queue, jobs int, options *core.JobOptions) {
 	for b := q.Batch(); jobs > 0; {

@@ -4,12 +4,15 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"sync/atomic"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/steadq-go/steadq/core"
 	"github.com/steadq-go/steadq/fslinux"
 )
 
@@ -21,6 +24,15 @@ type bare struct {
 	tmp             *bareDir
 	ready, receipts [shards]*bareDir
 	issued          atomic.Uint64
+	// What the filesystem allows a queue, it allows the floor.
+	skipsSource, syncsLate bool
+}
+
+// sequenceIn returns the name of the sequence that a queue in dir would use.
+func sequenceIn(dir string) string {
+	diagnoses, _ := core.Doctor(dir, nil) // it also answers for a filesystem that it objects to
+	i := slices.IndexFunc(diagnoses, func(d core.Diagnosis) bool { return d.Name == "sequence" })
+	return strings.Fields(diagnoses[i].Value)[0]
 }
 
 // fsync is the queue's own, or the Go scheduler would hold the baselines back.
@@ -42,10 +54,19 @@ func newBareDir(path string) *bareDir {
 }
 
 // share waits for an fsync that starts after the call.
-func (d *bareDir) share() {
+func (d *bareDir) share() { d.await(d.next()) }
+
+// next returns the number of the next fsync to start.
+func (d *bareDir) next() uint64 {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	for needed := d.started + 1; d.covered < needed; {
+	return d.started + 1
+}
+
+func (d *bareDir) await(needed uint64) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for d.covered < needed {
 		if d.started > d.covered {
 			d.turn.Wait()
 			continue
@@ -62,7 +83,8 @@ func (d *bareDir) share() {
 
 func bareRate(callers, size int, cycle func(b *bare, size int)) float64 {
 	dir := scratch()
-	b := &bare{tmp: newBareDir(dir + "/tmp")}
+	sequence := sequenceIn(dir)
+	b := &bare{tmp: newBareDir(dir + "/tmp"), skipsSource: sequence != "full", syncsLate: sequence == "one-commit"}
 	defer unix.Close(b.tmp.fd)
 	for i := range shards {
 		b.ready[i], b.receipts[i] = newBareDir(fmt.Sprint(dir, "/ready", i)), newBareDir(fmt.Sprint(dir, "/receipts", i))
@@ -124,7 +146,7 @@ func (b *bare) serial(size int) {
 }
 
 // floor is the best safe strategy that we know: neighbours in one shard, write-back started early,
-// files synced side by side, and directory barriers shared among callers.
+// files synced side by side, and directory barriers shared among callers, in the sequence that suits the filesystem.
 func (b *bare) floor(size int) {
 	last, parallel := b.issued.Add(uint64(size)), fslinux.Kernel().Parallel
 	ready, receipts := b.ready[last/256%shards], b.receipts[last/256%shards]
@@ -136,14 +158,29 @@ func (b *bare) floor(size int) {
 			check(unix.SyncFileRange(fds[i], 0, 0, unix.SYNC_FILE_RANGE_WRITE))
 		}
 	}
-	parallel(size, func(i int) {
+	syncFile := func(i int) {
 		check(fsync(fds[i]))
 		check(unix.Close(fds[i]))
-	})
+	}
+	late := b.syncsLate && size == 1
+	if late {
+		check(fslinux.Kernel().AwaitWriteback(fslinux.FD(fds[0])))
+	} else {
+		parallel(size, syncFile)
+	}
 	for i := range uint64(size) {
 		check(unix.Renameat2(b.tmp.fd, readyName(last-i), ready.fd, readyName(last-i), unix.RENAME_NOREPLACE))
 	}
-	parallel(2, func(i int) { [...]*bareDir{ready, b.tmp}[i].share() })
+	switch {
+	case late:
+		covering := ready.next()
+		syncFile(0)
+		ready.await(covering)
+	case b.skipsSource:
+		ready.share()
+	default:
+		parallel(2, func(i int) { [...]*bareDir{ready, b.tmp}[i].share() })
+	}
 	for i := range uint64(size) {
 		verifyAndRename(ready, readyName(last-i), ready, leasedName(last-i))
 	}
@@ -152,5 +189,7 @@ func (b *bare) floor(size int) {
 		verifyAndRename(ready, leasedName(last-i), receipts, receiptName(last-i))
 	}
 	receipts.share()
-	ready.share()
+	if !b.skipsSource {
+		ready.share()
+	}
 }
