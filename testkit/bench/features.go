@@ -30,7 +30,7 @@ func featureRows() (rows []row) {
 			return contender{name, func() float64 { return ours(1, size, *sample, options) }}
 		}
 		rows = append(rows, row{fmt.Sprint("features, 1 × ", size), "jobs/s", func() []contender {
-			contenders := []contender{with("plain", plain), with("key", keyed), with("group", grouped), with("limit", limited),
+			contenders := []contender{with("plain", plain), with("limit", limited),
 				{"volatile", func() float64 {
 					q := must(core.Init(scratch(), &core.InitOptions{Volatile: true}))
 					defer q.Close()
@@ -43,6 +43,8 @@ func featureRows() (rows []row) {
 			return contenders
 		}, nil})
 	}
+	rows = append(rows, ruleRows("key", keyed)...)
+	rows = append(rows, ruleRows("group", grouped)...)
 	rows = append(rows, capRows()...)
 	return append(rows, row{"counters, 8 × 1", "jobs/s", func() []contender {
 		return []contender{{"with", func() float64 { return ours(8, 1, *sample, plain) }}, {"without", func() float64 {
@@ -51,6 +53,40 @@ func featureRows() (rows []row) {
 			return rate(8, *sample, func() func() int { return cycleOf(q, 1, plain) })
 		}}}
 	}, []target{{against: "without", min: 0.97}}})
+}
+
+// ruleRows give the price of a rule that has a record for each job.
+func ruleRows(name string, options func() *core.JobOptions) []row {
+	cycles := func(shape string, least float64, measure func(func() *core.JobOptions) float64) row {
+		return row{"rules, " + name + ", " + shape, "jobs/s", func() []contender {
+			return []contender{
+				{name, func() float64 { return measure(options) }},
+				{"plain", func() float64 { return measure(plain) }},
+			}
+		}, []target{{against: "plain", min: least}}}
+	}
+	return []row{
+		cycles("1 × 1", 0.6, func(o func() *core.JobOptions) float64 { return ours(1, 1, *sample, o) }),
+		cycles("1 × 256", 0.75, func(o func() *core.JobOptions) float64 { return ours(1, 256, *sample, o) }),
+		cycles("64 × 1", 0.6, func(o func() *core.JobOptions) float64 { return ours(64, 1, *sample, o) }),
+		{"rules, " + name + ", puts from 64 callers", "× 1 caller", func() []contender {
+			return []contender{
+				{name, func() float64 { return putRate(64, options) / putRate(1, options) }},
+				{"plain", func() float64 { return putRate(64, plain) / putRate(1, plain) }},
+			}
+		}, []target{{against: "plain", min: 0.9}}},
+	}
+}
+
+func putRate(callers int, options func() *core.JobOptions) float64 {
+	q := newQueue()
+	defer q.Close()
+	return rate(callers, *sample, func() func() int {
+		return func() int {
+			must(q.Enqueue(ctx, payload, options()))
+			return 1
+		}
+	})
 }
 
 func cycling(name string, cycle func(q, other *core.Queue) int) contender {

@@ -38,7 +38,22 @@ func flowRows() []row {
 				return rate(1, *sample, func() func() int { return cycleOf(q, 1, plain) })
 			}},
 		}
-	}, nil}, saturatedRow(core.Rate{Count: 2, Per: time.Second}), saturatedRow(core.Rate{Count: 200, Per: time.Second})}
+	}, nil}, lineRow(),
+		saturatedRow(core.Rate{Count: 2, Per: time.Second}), saturatedRow(core.Rate{Count: 200, Per: time.Second})}
+}
+
+// lineRow drains a whole line. The worker has slots to spare, so it parks every job but the first.
+func lineRow() row {
+	cost := func(jobs int) func() float64 {
+		return func() float64 {
+			q := must(core.Open(backlog(jobs, &core.JobOptions{OrderKey: "account"}), nil))
+			defer q.Close()
+			return seconds(func() { byWork(q, 4, jobs) }) * 1e6 / float64(jobs)
+		}
+	}
+	return row{"flow, one order key, cost per job", "µs", func() []contender {
+		return []contender{{"100,000", cost(scaled(100_000))}, {"1,000", cost(1000)}}
+	}, []target{{against: "1,000", max: 1.5}}}
 }
 
 func saturatedRow(limit core.Rate) row {

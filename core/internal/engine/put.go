@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"slices"
 	"time"
 
 	"github.com/steadq-go/steadq/core/internal/catalog"
@@ -131,12 +132,23 @@ func (e *Engine) relieveAfter(failure error) {
 // publish makes the staged jobs among ops appear. A plain one is renamed, and its barriers are left to
 // the caller. Those in which a rule has a say, and those of an atomic batch, have their result at once.
 func (e *Engine) publish(ops []*operation, atomic bool) {
-	e.syncStaged(ops)
 	if e.capped() {
+		e.syncStaged(ops)
 		e.publishWithinCap(ops, atomic)
-	} else {
-		e.publishNow(ops, atomic)
+		return
 	}
+	if !atomic {
+		e.syncStaged(e.withoutRuled(ops)) // an intent syncs its jobs together with its records
+	}
+	e.publishNow(ops, atomic)
+}
+
+func (e *Engine) withoutRuled(ops []*operation) []*operation {
+	ruled := func(op *operation) bool { return op.staged != nil && e.ruled(op.staged) }
+	if !slices.ContainsFunc(ops, ruled) {
+		return ops
+	}
+	return slices.DeleteFunc(slices.Clone(ops), ruled)
 }
 
 func (e *Engine) publishNow(ops []*operation, atomic bool) {
@@ -201,7 +213,7 @@ func (e *Engine) ruled(job *store.Staged) bool {
 func (e *Engine) publishUnderRules(ops []*operation, atomic bool) {
 	puts := make([]*intent.Put, len(ops))
 	for i, op := range ops {
-		puts[i] = &intent.Put{Ctx: op.ctx, Staged: op.staged, Source: op.source}
+		puts[i] = &intent.Put{Ctx: op.ctx, Staged: op.staged, Synced: op.synced, Source: op.source}
 	}
 	e.Intents.Publish(puts, atomic)
 	for i, op := range ops {

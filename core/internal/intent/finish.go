@@ -3,13 +3,10 @@ package intent
 import (
 	"cmp"
 	"errors"
-	"slices"
-	"strings"
 	"syscall"
 
 	"github.com/steadq-go/steadq/core/internal/catalog"
 	"github.com/steadq-go/steadq/core/internal/errs"
-	"github.com/steadq-go/steadq/core/internal/records"
 	"github.com/steadq-go/steadq/core/internal/rule"
 	"github.com/steadq-go/steadq/core/internal/ticket"
 	"github.com/steadq-go/steadq/names"
@@ -47,16 +44,13 @@ func (t *Txn) finishOrUndo(in *intent, atomic bool) error {
 }
 
 // prepare does all that takes room, and that can be undone.
-func (t *Txn) prepare(in *intent, atomic bool) error {
-	var files []records.File
-	for _, job := range in.jobs {
-		files = append(files, t.rules.RecordsOf(job)...)
+func (t *Txn) prepare(in *intent, atomic bool) (err error) {
+	if len(in.drafts) > 0 {
+		err = t.install(in.drafts...)
+	} else {
+		err = t.Records.WriteAll(t.recordsOf(in.jobs)...)
 	}
-	slices.SortStableFunc(files, func(a, b records.File) int {
-		return cmp.Or(strings.Compare(a.Path.Dir, b.Path.Dir), strings.Compare(a.Path.File, b.Path.File))
-	})
-	files = slices.CompactFunc(files, func(a, b records.File) bool { return a.Path == b.Path })
-	if err := t.Records.WriteAll(files...); err != nil || !atomic || len(in.jobs) < 2 {
+	if err != nil || !atomic || len(in.jobs) < 2 {
 		return err
 	}
 	return t.checkRoom(in.jobs)
@@ -96,6 +90,9 @@ func (t *Txn) finish(in *intent) error {
 	in.durable = durable
 	if err = cmp.Or(barrierErr, err); err != nil {
 		return err
+	}
+	if len(in.Leaving) == 0 { // with no job staged, a record that a crash brings back changes nothing
+		return t.Records.Discard(in.lane.record)
 	}
 	return t.end(in)
 }

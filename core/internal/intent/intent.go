@@ -8,12 +8,11 @@ package intent
 
 import (
 	"context"
-	"encoding/hex"
 	"encoding/json"
 
 	"github.com/steadq-go/steadq/core/internal/executor"
+	"github.com/steadq-go/steadq/core/internal/gate"
 	"github.com/steadq-go/steadq/core/internal/queuedir"
-	"github.com/steadq-go/steadq/core/internal/records"
 	"github.com/steadq-go/steadq/core/internal/rule"
 	"github.com/steadq-go/steadq/core/internal/store"
 	"github.com/steadq-go/steadq/names"
@@ -22,11 +21,14 @@ import (
 // Log makes and finishes the intents of one queue. It is safe for many goroutines.
 type Log struct {
 	*queuedir.Dir
-	rules *rule.Set
+	rules   *rule.Set
+	sharing sharing
 }
 
 // New touches nothing on disk.
-func New(d *queuedir.Dir, rules *rule.Set) *Log { return &Log{d, rules} }
+func New(d *queuedir.Dir, rules *rule.Set) *Log {
+	return &Log{Dir: d, rules: rules, sharing: sharing{turn: gate.New()}}
+}
 
 // intent is a commit record, and what it stands for.
 type intent struct {
@@ -35,9 +37,11 @@ type intent struct {
 	Paths   []string  `json:"paths,omitempty"` // that its jobs go to
 	Leaving []leaving `json:"leaving,omitempty"`
 
-	lane    lane
-	jobs    []rule.Job // those not yet published, each with the name that it is to get and the path that it has
-	durable []*store.Change
+	lane     lane
+	jobs     []rule.Job       // those not yet published, each with the name that it is to get and the path that it has
+	unsynced []*executor.File // of jobs and drafts
+	drafts   []draft          // of the jobs' records. A leftover has none
+	durable  []*store.Change
 }
 
 // leaving is a job whose records go when it does.
@@ -75,8 +79,9 @@ func (l *leaving) UnmarshalJSON(data []byte) (err error) {
 // Txn is the right to change some subjects: their locks, with no intent that concerns them unfinished.
 type Txn struct {
 	*Log
-	ctx  context.Context // what has begun under the locks runs to its end
-	held *rule.Locks
+	caller context.Context // for a wait that comes before the commit
+	ctx    context.Context // what has begun under the locks runs to its end
+	held   *rule.Locks
 }
 
 // Begin waits for the subjects, and holds none of them meanwhile. Close unlocks.
@@ -114,71 +119,8 @@ func (l *Log) open(ctx context.Context) (*Txn, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Txn{l, context.WithoutCancel(ctx), held}, nil
+	return &Txn{l, ctx, context.WithoutCancel(ctx), held}, nil
 }
 
 // Close unlocks.
 func (t *Txn) Close() { t.held.Close() }
-
-// committed marks a failure that came after an intent was committed, or may have been.
-type committed struct{ error }
-
-// commit makes the intent durable. After an error other than committed nothing has happened, and the
-// job files are gone.
-func (t *Txn) commit(in *intent) error {
-	nonce := t.Disk.Unique()
-	in.Nonce = hex.EncodeToString(nonce[:])
-	err := t.Disk.Healthy()
-	if err == nil {
-		err = rule.Announce(t.ctx, t.Dir)
-	}
-	if err == nil {
-		in.lane, err = t.takeLane(in.Nonce)
-	}
-	if err == nil {
-		err = t.stage(in)
-	}
-	if err == nil {
-		if err = t.writeRecord(in); err == nil {
-			return nil
-		}
-		if exists, statErr := t.Disk.Exists(in.lane.record); exists || statErr != nil {
-			return committed{err}
-		}
-	}
-	t.discard(in.jobs)
-	return err
-}
-
-func (t *Txn) stage(in *intent) error {
-	var dirs []string // writing the record syncs tmp/, where the files come from
-	if in.lane != firstLane {
-		dirs = append(dirs, records.Dir) // for the announcement
-	}
-	for _, job := range in.jobs {
-		home := t.Format.Path(job.Name)
-		staged := names.Path{Dir: in.lane.staging, File: in.Nonce + "." + home.File}
-		if err := t.Disk.Install(job.Path, staged, executor.Advisory|executor.Exclusive); err != nil {
-			_ = t.Disk.Unlink(staged)
-			return err
-		}
-		job.Path, in.Paths = staged, append(in.Paths, home.String())
-	}
-	if len(in.jobs) > 0 {
-		dirs = append(dirs, in.lane.staging)
-	}
-	for _, dir := range dirs {
-		if err := t.Disk.SyncDir(dir); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (l *Log) writeRecord(in *intent) error { return records.Write(l.Records, in.lane.record, in, 0) }
-
-func (t *Txn) discard(jobs []rule.Job) {
-	for _, job := range jobs {
-		_ = t.Disk.Unlink(job.Path) // or else a sweep does
-	}
-}

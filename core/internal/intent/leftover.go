@@ -78,6 +78,11 @@ func (l *Log) finishAlone(ctx context.Context, lane lane) error {
 // finishLeftover fails with *rule.Busy if another is at the intent, or holds one of its subjects. It
 // reports whether t may have had one of them.
 func (t *Txn) finishLeftover(l lane) (overlaps bool, err error) {
+	if apart, err := t.held.Apart(l.lock); err != nil {
+		return true, err
+	} else if apart {
+		return false, &rule.Busy{}
+	}
 	if taken, err := t.held.ByteTaken(l.lock); err != nil {
 		return true, err
 	} else if taken { // a dying process closes its files one by one, and may have lost its subjects already

@@ -9,6 +9,7 @@ import (
 
 	"github.com/steadq-go/steadq/core/internal/catalog"
 	"github.com/steadq-go/steadq/core/internal/errs"
+	"github.com/steadq-go/steadq/core/internal/executor"
 	"github.com/steadq-go/steadq/core/internal/gate"
 	"github.com/steadq-go/steadq/core/internal/rule"
 	"github.com/steadq-go/steadq/core/internal/store"
@@ -18,7 +19,8 @@ import (
 // Put is one job for Publish, and its outcome.
 type Put struct {
 	Ctx    context.Context
-	Staged *store.Staged // synced and closed
+	Staged *store.Staged
+	Synced bool // whether its file is synced and closed already
 	// Source, if set, is a file that goes if and only if the job comes. ENOENT means that it has gone.
 	Source names.Path
 
@@ -30,11 +32,54 @@ type Put struct {
 // Publish adds jobs and their records. If atomic, one that is refused fails them all. Otherwise a job
 // whose subjects are busy waits for them alone, for as long as its context lasts.
 func (l *Log) Publish(puts []*Put, atomic bool) {
+	puts = l.getReady(puts, atomic)
+	shared := len(puts) == 1 && !atomic && puts[0].Source == names.Path{}
 	_ = gate.Poll(context.Background(), func() (done bool, _ error) {
-		puts = l.publishFree(puts, atomic)
+		if shared {
+			verdict := l.publishShared(puts[0])
+			if verdict == concluded {
+				return true, nil
+			}
+			shared = verdict == tryLater
+		}
+		if !shared {
+			puts = l.publishAlone(puts, atomic)
+		}
 		puts = dropCancelled(puts, atomic)
 		return len(puts) == 0, nil
 	})
+}
+
+// getReady does what only a queue's first puts have to, which can mean a wait for another process. So each put
+// does it under its own context and with no lock. It returns those that have not failed.
+func (l *Log) getReady(puts []*Put, atomic bool) (ready []*Put) {
+	for _, put := range puts {
+		err := l.Store.MergeOncePerBoot(put.Ctx)
+		if err == nil && !l.Settings.LastRead().Coordinated {
+			err = rule.Announce(put.Ctx, l.Dir)
+		}
+		switch {
+		case err == nil:
+			ready = append(ready, put)
+		case atomic:
+			fail(puts, err)
+			return nil
+		default:
+			fail([]*Put{put}, err)
+		}
+	}
+	return ready
+}
+
+func (l *Log) publishAlone(puts []*Put, atomic bool) (waiting []*Put) {
+	if len(puts) == 0 {
+		return nil
+	}
+	waiting, err := l.publishFree(puts, atomic)
+	if err != nil {
+		return waitOrFail(puts, err)
+	}
+	return waiting
 }
 
 // dropCancelled ends the waiting puts whose contexts have ended, and returns the others.
@@ -62,11 +107,15 @@ func fail(puts []*Put, err error) {
 }
 
 // publishFree publishes, in one intent, the puts whose subjects can be locked now, and returns the others.
-func (l *Log) publishFree(puts []*Put, atomic bool) (waiting []*Put) {
+// After an error no put has been touched.
+func (l *Log) publishFree(puts []*Put, atomic bool) (waiting []*Put, err error) {
 	ctx := puts[0].Ctx
+	if len(puts) > 1 {
+		ctx = context.WithoutCancel(ctx) // or its end would fail the others
+	}
 	t, err := l.open(ctx)
 	if err != nil {
-		return waitOrFail(puts, err)
+		return nil, err
 	}
 	free, waiting, err := t.lockEach(puts)
 	if err == nil && (len(free) == 0 || atomic && len(waiting) > 0) {
@@ -81,11 +130,11 @@ func (l *Log) publishFree(puts []*Put, atomic bool) (waiting []*Put) {
 	}
 	t.Close()
 	if err != nil {
-		return waitOrFail(puts, err)
+		return nil, err
 	}
 	// What they wait for may have come about already. If this fails, consumers poll.
 	_, _ = l.rules.Wake(t.ctx, parkedFor, nil)
-	return waiting
+	return waiting, nil
 }
 
 func waitOrFail(puts []*Put, err error) (waiting []*Put) {
@@ -137,6 +186,9 @@ func (t *Txn) publish(puts []*Put, atomic bool) (parkedFor []rule.Subject, err e
 			continue
 		}
 		in.jobs = append(in.jobs, put.Job)
+		if !puts[i].Synced {
+			in.unsynced = append(in.unsynced, puts[i].Staged.File)
+		}
 		if source := puts[i].Source; source != (names.Path{}) {
 			in.Leaving = append(in.Leaving, leaving{rule.Marks{ID: put.Name.ID}, source.String(), true})
 		}
@@ -180,18 +232,14 @@ func (t *Txn) conclude(put *Put, judged *rule.Put, added map[names.JobID]bool, f
 // Replace publishes a staged job in place of the file old, whose records it takes over. It syncs and
 // closes the staged file, and t holds the subjects of both. ENOENT means that old has gone.
 func (t *Txn) Replace(old rule.Job, staged *store.Staged) error {
-	err := staged.File.Sync()
-	staged.File.Close()
-	if err == nil {
-		_, err = t.Disk.Stat(old.Path)
-	}
-	if err != nil {
+	if _, err := t.Disk.Stat(old.Path); err != nil {
 		staged.File.Discard()
 		return err
 	}
 	job := staged.Object()
 	gone := leaving{t.rules.MarksOf(old), old.Path.String(), true}
-	return t.outcome(t.run(&intent{jobs: []rule.Job{job}, Leaving: []leaving{gone}}, true), job)
+	in := intent{jobs: []rule.Job{job}, unsynced: []*executor.File{staged.File}, Leaving: []leaving{gone}}
+	return t.outcome(t.run(&in, true), job)
 }
 
 // Removal is an intent to drop the records of those of some jobs that the caller is about to unlink.

@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -93,6 +94,18 @@ func Write[T any](r *Records, path names.Path, value T, mode executor.WriteMode)
 	return r.disk.WriteFile(path, Encode(Version, value), mode)
 }
 
+// Note is Write for an advisory record that is written once. It costs no rename and no barrier, so a reader may find
+// the record damaged.
+func Note[T any](r *Records, path names.Path, value T) error {
+	file, err := r.disk.Create(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	_, err = file.WriteAt(Encode(Version, value), 0)
+	return err
+}
+
 // ReadLine returns the rest of a record that is one line of text, after its version.
 func (r *Records) ReadLine(path names.Path) (string, error) {
 	data, err := r.disk.ReadFile(path)
@@ -167,4 +180,20 @@ func (r *Records) Touch(path names.Path) error {
 		return nil
 	}
 	return err
+}
+
+// Discard removes those of the files that exist, which a crash may bring back.
+func (r *Records) Discard(paths ...names.Path) (failure error) {
+	byDir := map[string][]string{}
+	for _, path := range paths {
+		if r.disk.Unjournaled() { // where every unlink needs a barrier, and Erase lets them share one
+			byDir[path.Dir] = append(byDir[path.Dir], path.File)
+		} else {
+			failure = cmp.Or(failure, errs.IgnoreAbsent(r.disk.Unlink(path)))
+		}
+	}
+	for _, dir := range slices.Sorted(maps.Keys(byDir)) {
+		failure = cmp.Or(failure, r.disk.Erase(dir, byDir[dir]...))
+	}
+	return failure
 }

@@ -59,15 +59,17 @@ func RetireFiles(d *queuedir.Dir, top string, receipts []Job, fileOf FileOf) err
 // one, now or by a removal, and that jobs are parked for.
 func (p *Parking) AfterLeaving(jobs []Departure, fileOf FileOf, wake func(Subject) error) {
 	var changed []Subject
+	var spent []names.Path
 	for _, left := range jobs {
 		file, ok := fileOf(left.Job)
 		if ok && left.To.State == names.Receipt {
-			_ = p.Disk.Unlink(file) // or else a poll finds the receipt
+			spent = append(spent, file)
 		}
 		if ok && (left.To.State == names.Receipt || left.To.State == 0) {
 			changed = append(changed, Subject(names.SplitPath(file.Dir).File))
 		}
 	}
+	_ = p.Records.Discard(spent...) // or else a poll finds the receipts
 	p.WakeEach(changed, wake)
 }
 

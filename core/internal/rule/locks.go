@@ -114,10 +114,13 @@ func (l *Locks) fileOf(subject Subject) (file *executor.File, err error) {
 		return l.main, nil
 	}
 	digit := subject[1]
-	if l.byDigit[digit] == nil {
-		l.byDigit[digit], err = l.d.Disk.OpenOrCreate(names.Path{Dir: locksDir, File: string(digit)})
+	if file = l.byDigit[digit]; file != nil {
+		return file, nil
 	}
-	return l.byDigit[digit], err
+	if file, err = l.d.Disk.OpenOrCreate(names.Path{Dir: locksDir, File: string(digit)}); err == nil {
+		l.byDigit[digit] = file
+	}
+	return file, err
 }
 
 // Holds reports whether the subject is one of the set.
@@ -129,13 +132,43 @@ func (l *Locks) TryByte(at records.Lock) error { return tryByte(l.main, fslinux.
 // UnlockByte undoes TryByte.
 func (l *Locks) UnlockByte(at records.Lock) { _, _ = l.main.TryLock(fslinux.Unlocked, at.Span()) }
 
+// Vouch shows until Close that the holder of such a byte still has its subjects. That is not a given: a process
+// that dies closes its files one by one. So for each file of subjects it takes a byte there and one in ext/lock,
+// and then the byte after at. If it fails, others only have to look more closely.
+func (l *Locks) Vouch(at records.Lock) {
+	for _, digit := range l.digits() {
+		if l.TryByte(at+records.Lock(digit)) != nil || tryByte(l.byDigit[digit], fslinux.Exclusive, at, "") != nil {
+			return
+		}
+	}
+	_ = l.TryByte(at + 1)
+}
+
+// Apart reports whether another vouches for the byte, and so has had none of this set's subjects.
+func (l *Locks) Apart(at records.Lock) (bool, error) {
+	for _, digit := range l.digits() {
+		kept, err := l.byDigit[digit].Locked(at.Span())
+		if err != nil {
+			return false, err
+		} else if kept {
+			continue
+		}
+		if lost, err := l.ByteTaken(at + records.Lock(digit)); lost || err != nil {
+			return false, err
+		}
+	}
+	return l.ByteTaken(at + 1) // last, or it could have died meanwhile
+}
+
+func (l *Locks) digits() []byte { return slices.Sorted(maps.Keys(l.byDigit)) }
+
 // ByteTaken reports whether another holds such a byte.
 func (l *Locks) ByteTaken(at records.Lock) (bool, error) { return l.main.Locked(at.Span()) }
 
 // Close unlocks everything.
 func (l *Locks) Close() {
 	l.main.Close()
-	for _, digit := range slices.Sorted(maps.Keys(l.byDigit)) {
+	for _, digit := range l.digits() {
 		l.byDigit[digit].Close()
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"strings"
 
 	"github.com/steadq-go/steadq/core/internal/errs"
 	"github.com/steadq-go/steadq/core/internal/records"
@@ -20,20 +21,58 @@ type ack struct {
 	at  uint64
 }
 
-// Left dates the acks in their keys' records, since nothing in a receipt does. If that fails, the
-// receipt's change time has to do.
+// note dates an ack, so that the ack does not have to replace its key's record. It needs no lock and no barrier: it
+// is one job's alone, and the receipt stands in for one that is lost or damaged.
+type note struct {
+	ID    names.JobID `json:"job_id"` // without a journal, a crash can leave a name to another file's contents
+	Acked uint64      `json:"acked_ns"`
+}
+
+func noteOf(key rule.Subject, id names.JobID) names.Path {
+	path := pathOf(key)
+	path.File += "." + id.String()
+	return path
+}
+
+func parseNote(file string) (key rule.Subject, id names.JobID, valid bool) {
+	subject, text, _ := strings.Cut(file, ".")
+	key, valid = rule.ParseSubject(subject)
+	id, err := names.ParseJobID(text)
+	return key, id, valid && err == nil
+}
+
+// ackedAt returns when the job of a record was acked, or 0 if nothing says so.
+func (r *Rule) ackedAt(key rule.Subject, rec record) (uint64, error) {
+	if rec.Acked != 0 {
+		return rec.Acked, nil
+	}
+	n, err := records.Read[note](r.d.Records, noteOf(key, rec.ID))
+	if records.Unusable(err) || err == nil && n.ID != rec.ID {
+		return 0, nil
+	}
+	return n.Acked, err
+}
+
+// Left dates the acks, since nothing in a receipt does. If that fails, the receipt's change time has to do.
 func (r *Rule) Left(_ context.Context, jobs []rule.Departure) {
-	var acks []ack
+	var ending []ack
 	for _, left := range jobs {
-		if key, keyed := keyOf(left.Job); keyed && left.To.State == names.Receipt {
-			at := wall.Nanos(r.d.Sys.Now())
-			if left.Job.Name.State == names.Receipt { // it was found so, after its holder died
-				at = r.ackedBy(left.Job.Name, left.Job.Info)
-			}
-			acks = append(acks, ack{left.Job, key, at})
+		key, keyed := keyOf(left.Job)
+		if !keyed || left.To.State != names.Receipt {
+			continue
+		}
+		at := wall.Nanos(r.d.Sys.Now())
+		if left.Job.Name.State == names.Receipt { // it was found so, after its holder died
+			at = r.ackedBy(left.Job.Name, left.Job.Info)
+		}
+		if Of(left.Job.Extension.Metadata).TTL <= 0 {
+			ending = append(ending, ack{left.Job, key, at})
+		} else if reserve.Spare(r.d.Disk) == nil {
+			id := left.Job.Header.ID
+			_ = records.Note(r.d.Records, noteOf(key, id), note{id, at})
 		}
 	}
-	_, _ = r.record(acks, false)
+	_, _ = r.record(ending, false)
 }
 
 // Retire makes each key's record stand without its receipt.
@@ -63,6 +102,7 @@ func (r *Rule) record(acks []ack, retiring bool) (recorded []rule.Job, err error
 	defer held.Close()
 	var dated []records.File
 	var spent []rule.Subject
+	var notes []names.Path
 	for _, a := range acks {
 		if err := held.Try(a.key); rule.IsBusy(err) {
 			continue
@@ -70,6 +110,9 @@ func (r *Rule) record(acks []ack, retiring bool) (recorded []rule.Job, err error
 			return nil, err
 		}
 		rec, own, err := r.readOwn(a.key, a.job.Header.ID)
+		if own {
+			rec.Acked, err = r.ackedAt(a.key, rec)
+		}
 		if err != nil {
 			return nil, err
 		}
@@ -78,6 +121,9 @@ func (r *Rule) record(acks []ack, retiring bool) (recorded []rule.Job, err error
 			spent = append(spent, a.key)
 		} else if own {
 			dated = append(dated, rec.file(a.key))
+		}
+		if retiring {
+			notes = append(notes, noteOf(a.key, a.job.Header.ID))
 		}
 		recorded = append(recorded, a.job)
 	}
@@ -90,6 +136,7 @@ func (r *Rule) record(acks []ack, retiring bool) (recorded []rule.Job, err error
 	if err != nil {
 		return nil, err
 	}
+	_ = r.d.Records.Discard(notes...) // or else a sweep does
 	return recorded, nil
 }
 

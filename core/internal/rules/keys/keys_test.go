@@ -104,3 +104,49 @@ func TestAKeyUntilLeasedLetsOneJobWaitBehindTheOneThatRuns(t *testing.T) {
 	q.Finish(first)
 	wantDuplicate(t, q, second)
 }
+
+func filesOfKeys(q *simtest.Queue) (files []string) {
+	for _, digit := range "0123456789abcdef" {
+		files = append(files, q.Files("ext/keys/"+string(digit))...)
+	}
+	return files
+}
+
+func TestAnAckWhoseNoteIsLostOrTornStillHoldsItsKeyForItsTime(t *testing.T) {
+	for seed := range uint64(20) {
+		q := simtest.New(t)
+		lasting := keys.Options{Key: key.Key, TTL: time.Hour}
+		id := q.Add("job", lasting)
+		q.Finish(id)
+		q = q.PowerCut(seed)
+		wantDuplicate(t, q, id)
+		q.Machine.Advance(time.Hour)
+		q.Add("the next", key)
+	}
+}
+
+func TestNotesOfAcksGoWithTheirRecordsOrTheirReceipts(t *testing.T) {
+	q := simtest.New(t)
+	for range 3 {
+		q.Finish(q.Add("job", key))
+		q.Machine.Advance(key.TTL)
+	}
+	lasting := keys.Options{Key: "lasting", TTL: time.Hour}
+	id := q.Add("job", lasting)
+	q.Finish(id)
+	q.Pass(1000)
+	if files := filesOfKeys(q); len(files) != 2 {
+		t.Errorf("after a sweep, want one record and its note: %q", files)
+	}
+	q.Machine.Advance(lasting.TTL / 2)
+	_, err := q.Through(func(sys fslinux.System) fslinux.System { return touched{sys} }).CompactReceipts(t.Context())
+	q.OK(err)
+	if files := filesOfKeys(q); len(files) != 1 {
+		t.Errorf("after compaction, want the record alone: %q", files)
+	}
+	if put := q.Try("again", lasting); !put.Duplicate || put.Job.Name.ID != id {
+		t.Errorf("got %+v, want a duplicate of %s", put, id)
+	}
+	q.Machine.Advance(lasting.TTL / 2)
+	q.Add("the next", lasting)
+}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/steadq-go/steadq/core/internal/recovery"
 	"github.com/steadq-go/steadq/core/internal/rule"
+	"github.com/steadq-go/steadq/names"
 )
 
 // Phases implements [rule.Rule].
@@ -23,13 +24,16 @@ func (r *Rule) dirs() ([]string, error) {
 	return dirs, err
 }
 
-// sweep removes the records of keys that are free.
+// sweep removes the records of keys that are free, and the notes that no record needs.
 func (r *Rule) sweep(p *recovery.Pass) error {
 	dirs, err := r.dirs()
 	p.Each(dirs, func(dir string) error {
-		free, err := r.freeIn(p, dir)
+		free, notes, err := r.freeIn(p, dir)
 		if err == nil && len(free) > 0 {
 			err = r.eraseUnchanged(p, free)
+		}
+		if err == nil {
+			err = r.discardUnowned(notes)
 		}
 		if err == nil {
 			_, err = r.d.Disk.RemoveDir(dir)
@@ -40,17 +44,23 @@ func (r *Rule) sweep(p *recovery.Pass) error {
 }
 
 // freeIn looks with no lock, so that a pass which is suspended holds up no put of a key that is in use.
-func (r *Rule) freeIn(p *recovery.Pass, dir string) (free []rule.Subject, err error) {
-	keys, err := rule.ListSubjects(r.d.Records, dir, 0)
+// It also returns the notes that it has passed.
+func (r *Rule) freeIn(p *recovery.Pass, dir string) (free []rule.Subject, notes []string, err error) {
+	files, err := r.d.Records.Names(dir, 0)
 	locator := r.d.Catalog.NewLocator()
 	defer locator.Close()
-	for _, key := range keys {
-		place := pathOf(key).String()
+	for _, file := range files {
+		place := dir + "/" + file
 		if place < p.From {
 			continue
 		}
 		if p.Stop(place) {
 			break
+		}
+		key, isRecord := rule.ParseSubject(file)
+		if !isRecord {
+			notes = append(notes, file)
+			continue
 		}
 		_, held, err := r.holder(p.Ctx, locator, key)
 		p.Fail(err)
@@ -59,7 +69,24 @@ func (r *Rule) freeIn(p *recovery.Pass, dir string) (free []rule.Subject, err er
 			free = append(free, key)
 		}
 	}
-	return free, err
+	return free, notes, err
+}
+
+// discardUnowned needs no lock, since a key never returns to a job that has been acked.
+func (r *Rule) discardUnowned(notes []string) error {
+	var unowned []names.Path
+	for _, file := range notes {
+		key, id, valid := parseNote(file)
+		if !valid {
+			continue // strays are never deleted
+		}
+		if _, own, err := r.readOwn(key, id); err != nil {
+			return err
+		} else if !own {
+			unowned = append(unowned, noteOf(key, id))
+		}
+	}
+	return r.d.Records.Discard(unowned...)
 }
 
 // eraseUnchanged looks again under the keys' locks: a job that was absent may have been on its way in.
