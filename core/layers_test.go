@@ -23,7 +23,7 @@ var layers = [][]string{
 	{"rules/*", "intent", "receipts"},
 	{"engine", "rules"},
 	{"admin", "query", "schedule"},
-	{"worker", "fsck", "simtest"},
+	{"worker", "fsck", "backup", "simtest"},
 }
 
 // unknownTo has what a package must not know of, though it lies below.

@@ -169,6 +169,11 @@ func (kernel) Chmod(fd FD, perm Perm) error {
 	return uninterrupted(func() error { return unix.Fchmod(int(fd), uint32(perm)) })
 }
 
+func (kernel) SetModified(fd FD, t time.Time) error {
+	both := unix.NsecToTimeval(t.UnixNano())
+	return uninterrupted(func() error { return unix.Futimes(int(fd), []unix.Timeval{both, both}) })
+}
+
 func (kernel) Chown(fd FD, uid, gid int) error {
 	return uninterrupted(func() error { return unix.Fchown(int(fd), uid, gid) })
 }

@@ -68,6 +68,8 @@ type System interface {
 	// Replace is a rename that takes the new name over.
 	Replace(fromDir FD, from string, toDir FD, to string) error
 	Chmod(fd FD, perm Perm) error
+	// SetModified sets an open file's modification time, to the microsecond.
+	SetModified(fd FD, t time.Time) error
 	// Chown leaves an id of -1 as it is.
 	Chown(fd FD, uid, gid int) error
 	// Grant sets an ACL that gives the owner's bits of perm to the owner and to uid, and nothing to anyone else.

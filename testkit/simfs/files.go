@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 	"syscall"
+	"time"
 
 	"github.com/steadq-go/steadq/fslinux"
 )
@@ -136,6 +137,13 @@ func (p *Process) setAttributes(fd fslinux.FD, set func(*attributes)) error {
 
 func (p *Process) Chmod(fd fslinux.FD, perm fslinux.Perm) error {
 	return p.setAttributes(fd, func(a *attributes) { a.perm = perm })
+}
+
+func (p *Process) SetModified(fd fslinux.FD, t time.Time) error {
+	return p.withFile(fd, func(f *file) error {
+		f.node.modified = t
+		return nil
+	})
 }
 
 func (p *Process) Chown(fd fslinux.FD, uid, gid int) error {

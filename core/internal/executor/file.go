@@ -4,6 +4,7 @@ import (
 	"io"
 	"sync/atomic"
 	"syscall"
+	"time"
 
 	"github.com/steadq-go/steadq/core/internal/errs"
 	"github.com/steadq-go/steadq/fslinux"
@@ -137,6 +138,11 @@ func (f *File) WriteAt(p []byte, offset int64) (done int, err error) {
 		return nil
 	})
 	return done, err
+}
+
+// SetModified sets the file's modification time.
+func (f *File) SetModified(t time.Time) error {
+	return f.use(func() error { return f.x.fail("set the time of", f.Path, f.x.Sys.SetModified(f.fd, t)) })
 }
 
 // StartWriteback gives the disk a head start on Sync, which reports any failure.

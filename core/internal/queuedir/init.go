@@ -25,18 +25,22 @@ import (
 // rivalWait bounds the wait for another init of the same directory, since Init takes no context.
 const rivalWait = 2 * time.Minute
 
-// Plan is what Init is asked to make. The record's id and creation time are filled in.
+// Plan is what Init is asked to make. A record with no id is given one, and its creation time.
 type Plan struct {
 	Record   format.Queue
 	Settings settings.Settings
 	Shared   bool
+	// Fill, if set, adds to the queue just before it becomes one, and makes that durable.
+	Fill func(*Dir) error
 }
 
 // Init makes a queue. FORMAT comes last, so after a crash root is either a whole queue or not yet
 // one, and Init can be run again.
 func Init(sys fslinux.System, root string, plan Plan) error {
-	sys.Random(plan.Record.Queue[:])
-	plan.Record.Created = wall.Nanos(sys.Now())
+	if plan.Record.Queue == (names.QueueID{}) {
+		sys.Random(plan.Record.Queue[:])
+		plan.Record.Created = wall.Nanos(sys.Now())
+	}
 	record, err := plan.Record.Encode()
 	if err != nil {
 		return err
@@ -59,6 +63,9 @@ func Init(sys fslinux.System, root string, plan Plan) error {
 	}
 	if errors.Is(err, syscall.EIO) || errors.Is(err, errs.ErrNoSpace) {
 		d.undoInit()
+	}
+	if err == nil && plan.Fill != nil {
+		err = plan.Fill(d)
 	}
 	if err != nil {
 		return err

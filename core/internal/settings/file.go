@@ -33,9 +33,14 @@ type File struct {
 func New(disk *executor.Executor, ext *records.Records) *File {
 	decode := func(data []byte) (Settings, error) {
 		disk.Reconsider() // whoever forces the full sequence replaces the settings next
-		return records.Decode[Settings](ext, Path, data, guardedVersion)
+		return Decode(ext, data)
 	}
 	return &File{disk, ext, executor.Follow(disk, Path, decode)}
+}
+
+// Decode reads the contents of the file.
+func Decode(ext *records.Records, data []byte) (Settings, error) {
+	return records.Decode[Settings](ext, Path, data, guardedVersion)
 }
 
 // Get returns the settings as they are now.
