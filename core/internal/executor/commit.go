@@ -8,6 +8,8 @@ import "slices"
 // A destination is synced before its source. The other way round, a crash between the two could
 // leave a job with neither name.
 func (x *Executor) Commit(steps ...*Step) {
+	x.committing.Add(1)
+	defer x.committing.Add(-1)
 	x.syncLateFiles(steps)
 	pending := append(make([]*Step, 0, 2), steps...) // the capacities keep a single call off the heap
 	for {

@@ -34,6 +34,7 @@ type Executor struct {
 	budget      int // descriptors that this handle tries to stay within
 	presence    Presence
 	serial      atomic.Uint64 // of temporary names
+	committing  atomic.Int32  // callers inside Commit
 	wasFull     atomic.Bool
 	poison      atomic.Pointer[error]
 

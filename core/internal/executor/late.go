@@ -13,9 +13,13 @@ import (
 // unsyncedMark is the sticky bit, which means nothing to Linux on a regular file.
 const unsyncedMark fslinux.Perm = 0o1000
 
+// crowd is how many callers must be waiting for barriers for a late file not to pay. So many share their commits
+// anyway, and their consumers would keep finding files that are still marked.
+const crowd = 16
+
 // CreateLateTemp is CreateTemp for a file that is Late if the sequence allows it.
 func (x *Executor) CreateLateTemp() (*File, error) {
-	if !x.inForce().syncsLate {
+	if !x.inForce().syncsLate || x.committing.Load() >= crowd {
 		return x.CreateTemp()
 	}
 	f, err := x.createTemp(0o600 | unsyncedMark)

@@ -109,6 +109,16 @@ func TestALateFileIsMarkedUntilItIsSynced(t *testing.T) {
 	}
 }
 
+func TestNoFileIsLateInACrowd(t *testing.T) {
+	x, s := setupOn(t, journaled)
+	for waiting, want := range map[int32]bool{crowd - 1: true, crowd: false} {
+		x.committing.Store(waiting)
+		f, err := x.CreateLateTemp()
+		s.ok(err)
+		equal(t, f.Late(), want)
+	}
+}
+
 func TestALateFileWhoseSyncFailsIsUnknownAndStaysMarked(t *testing.T) {
 	x, s := setupOn(t, journaled, "ready/0/other")
 	step := s.putLate(x)
