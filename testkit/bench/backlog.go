@@ -68,6 +68,20 @@ func uncached(dir string) string {
 	return dir
 }
 
+// cached reads the jobs that are next, which a machine short of memory may have dropped.
+func cached(dir string) string {
+	q := must(core.Open(dir, nil))
+	defer q.Close()
+	left := scaled(10_000)
+	for _, err := range q.Jobs(ctx, &core.Filter{States: []core.State{core.Ready}}) {
+		check(err)
+		if left--; left == 0 {
+			break
+		}
+	}
+	return dir
+}
+
 // procField reads a number about a running process. Its rusage would include this one's memory.
 func procField(pid int, file, pattern string) float64 {
 	text := must(os.ReadFile(fmt.Sprintf("/proc/%d/%s", pid, file)))
@@ -128,6 +142,15 @@ func alone(measure func() float64) func() []contender {
 	return func() []contender { return []contender{{"ours", measure}} }
 }
 
+func millionRow(what string, prepare func(dir string) string) row {
+	return row{"million, cost per " + what, "µs", func() []contender {
+		return []contender{
+			{"1,000,000 ready", func() float64 { return steadyCost(prepare(million())) }},
+			{"10,000 ready", func() float64 { return steadyCost(prepare(backlog(scaled(10_000), nil))) }},
+		}
+	}, []target{{against: "10,000 ready", max: 1.5}}}
+}
+
 func backlogRows() []row {
 	elapsed := func(command ...string) float64 {
 		took, _ := timed(nil, command...)
@@ -146,24 +169,15 @@ func backlogRows() []row {
 			dir := backlog(scaled(100_000), &core.JobOptions{Delay: time.Hour})
 			return alone(func() float64 { return idleShare(dir) })()
 		}, []target{{max: 0.5}}},
-		{"million, cost per job", "µs", func() []contender {
-			return []contender{
-				{"1,000,000 ready", func() float64 { return steadyCost(million()) }},
-				{"10,000 ready", func() float64 { return steadyCost(backlog(scaled(10_000), nil)) }},
-			}
-		}, []target{{against: "10,000 ready", max: 1.5}}},
-		{"million, cost per uncached job", "µs", func() []contender {
-			return []contender{
-				{"1,000,000 ready", func() float64 { return steadyCost(uncached(million())) }},
-				{"10,000 ready", func() float64 { return steadyCost(uncached(backlog(scaled(10_000), nil))) }},
-			}
-		}, []target{{against: "10,000 ready", max: 1.5}}},
+		millionRow("job", func(dir string) string { return dir }),
+		millionRow("cached job", cached),
+		millionRow("uncached job", uncached),
 		{"million, first job", "s", alone(func() float64 {
 			return elapsed(beside("steadq"), "work", million(), "--quiet", "--max-jobs", "1", "--", "true")
 		}), []target{{max: 2}}},
 		{"million, worker's peak memory", "MiB", alone(func() float64 {
 			return watchWorker(million(), func(pid int) float64 { return procField(pid, "status", `VmHWM:\s*(\d+)`) / 1024 })
-		}), []target{{max: 100}}},
+		}), []target{{max: 60}}},
 		{"million, stats", "s", func() []contender {
 			return []contender{
 				{"ours", func() float64 { return elapsed(beside("steadq"), "stats", million()) }},

@@ -108,7 +108,7 @@ func write(fd int) {
 
 func verifyAndRename(from *bareDir, old string, to *bareDir, name string) {
 	var data [512]byte
-	fd := must(unix.Openat(from.fd, old, unix.O_CLOEXEC, 0))
+	fd := must(unix.Openat(from.fd, old, unix.O_CLOEXEC|unix.O_NOATIME, 0))
 	sha256.Sum256(data[:must(unix.Read(fd, data[:]))])
 	check(unix.Close(fd))
 	check(unix.Renameat2(from.fd, old, to.fd, name, unix.RENAME_NOREPLACE))

@@ -15,8 +15,8 @@ import (
 const (
 	// firstCapacity is for a caller that may want just one job, or one page.
 	firstCapacity = 1 << 10
-	// fullCapacity takes about 25 MiB, and spreads a scan of a million names over as many jobs.
-	fullCapacity = 1 << 17
+	// fullCapacity takes about 20 MiB, and spreads a scan of a million names over as many jobs.
+	fullCapacity = 100_000
 )
 
 // deliveryKey orders by priority, then by time. An id that holds neither has priority 0 and the time
