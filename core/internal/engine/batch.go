@@ -88,7 +88,7 @@ func (b *Batch) Claim(ctx context.Context, c *Consumer, duration time.Duration, 
 	if err != nil {
 		return -1, err
 	}
-	return b.add(op), nil
+	return b.add(&op), nil
 }
 
 // Settle is the pending form of [Lease.Settle].
@@ -107,7 +107,7 @@ func (b *Batch) Settle(l *Lease, how Settlement) (int, error) {
 	if err != nil {
 		return -1, err
 	}
-	return b.add(op), nil
+	return b.add(&op), nil
 }
 
 func (b *Batch) enter() error {

@@ -27,7 +27,7 @@ func (e *Engine) LeaseID(ctx context.Context, id names.JobID, asked time.Duratio
 	if err != nil {
 		return nil, err
 	}
-	var op *operation
+	var op operation
 	for err = errPassedOver; errors.Is(err, errPassedOver); {
 		err = e.Catalog.WithJob(ctx, id, func(entry catalog.Entry) (err error) {
 			op, err = e.claimFound(ctx, entry, t)
@@ -37,20 +37,20 @@ func (e *Engine) LeaseID(ctx context.Context, id names.JobID, asked time.Duratio
 	if err != nil {
 		return nil, err
 	}
-	e.commit(op)
+	e.finish(&op)
 	return op.Lease, op.Err
 }
 
 // claimFound returns errPassedOver if it has moved the job some other way, which is then worth a new look.
-func (e *Engine) claimFound(ctx context.Context, entry catalog.Entry, t terms) (*operation, error) {
+func (e *Engine) claimFound(ctx context.Context, entry catalog.Entry, t terms) (operation, error) {
 	if job := entry.Name; job.State != names.Ready {
 		moved, err := e.moveDue(ctx, []names.Path{entry.Path})
 		if err == nil && len(moved.Left) > 0 {
 			err = errs.Inspect.Errorf(errs.ErrEmpty, "job %s cannot be leased now: its state is %s", job.ID, job.State)
 		}
-		return nil, cmp.Or(err, errPassedOver)
+		return operation{}, cmp.Or(err, errPassedOver)
 	}
-	var op *operation
+	var op operation
 	detours := e.Store.NewBulk()
 	err := rule.WhileBusy(ctx, func() (err error) {
 		op, err = e.claimJob(ctx, entry, t, func(*store.Object) error { return nil }, detours)

@@ -79,7 +79,7 @@ func (e *Engine) admitJobs(ctx context.Context, jobs []names.JobID, whole bool) 
 
 // awaitRoom first makes durable what the caller has changed so far, since the wait may be long.
 func (e *Engine) awaitRoom(ctx context.Context, ops []*operation, pause time.Duration) error {
-	e.finish(ops)
+	e.finish(ops...)
 	waiting, cancel := context.WithCancel(ctx)
 	defer cancel()
 	stop := context.AfterFunc(e.closing, cancel)

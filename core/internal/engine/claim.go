@@ -33,17 +33,17 @@ func (c *Consumer) Lease(ctx context.Context, duration time.Duration, wait Wait)
 	if err != nil {
 		return nil, err
 	}
-	c.e.commit(op)
+	c.e.finish(&op)
 	return op.Lease, op.Err
 }
 
 // claim renames the first job that it can to a lease, and leaves the barrier to the caller. On the way
 // it reaps, promotes, parks and quarantines. It passes over a job that it cannot read or move, so that
 // one bad file never stops the others, and reports that failure only in place of "empty".
-func (c *Consumer) claim(ctx context.Context, asked time.Duration, wait Wait, l look) (*operation, error) {
+func (c *Consumer) claim(ctx context.Context, asked time.Duration, wait Wait, l look) (operation, error) {
 	t, err := c.e.admitClaim(ctx, asked, l)
 	if err != nil {
-		return nil, err
+		return operation{}, err
 	}
 	request := order.Request{Waits: wait != NoWait, Front: t.settings.Front, JustLooked: l == justLooked}
 	s := &search{Consumer: c, ctx: ctx, mayPoll: t.settings.Coordinated, request: request}
@@ -54,14 +54,14 @@ func (c *Consumer) claim(ctx context.Context, asked time.Duration, wait Wait, l 
 	for {
 		entry, err := s.nextReady()
 		if err != nil {
-			return nil, err
+			return operation{}, err
 		}
 		op, err := c.e.claimJob(ctx, entry, t, s.admits, &s.detours)
 		if err == nil {
 			return op, nil
 		}
 		if err := s.passOver(entry, err); err != nil {
-			return nil, err
+			return operation{}, err
 		}
 	}
 }
@@ -95,10 +95,10 @@ func (e *Engine) admitClaim(ctx context.Context, asked time.Duration, l look) (t
 // the job. One that a rule sends elsewhere is added to detours, which is the caller's to commit.
 func (e *Engine) claimJob(
 	ctx context.Context, entry catalog.Entry, t terms, admits func(*store.Object) error, detours *store.Bulk,
-) (op *operation, err error) {
+) (op operation, err error) {
 	o, err := e.Store.Open(entry)
 	if err != nil {
-		return nil, err
+		return operation{}, err
 	}
 	defer func() {
 		if err != nil {
@@ -106,20 +106,20 @@ func (e *Engine) claimJob(
 		}
 	}()
 	if err := admits(o); err != nil {
-		return nil, err
+		return operation{}, err
 	}
 	if err := o.Verify(ctx); err != nil {
-		return nil, err
+		return operation{}, err
 	}
 	if err := e.dropStagedName(o); err != nil {
-		return nil, err
+		return operation{}, err
 	}
 	floor, err := e.floor(ctx, t.look)
 	if err != nil {
-		return nil, err
+		return operation{}, err
 	}
 	if o.Name.Attempt >= o.Name.MaxAttempts {
-		return nil, e.buryReady(ctx, o, names.AttemptsExhausted, floor)
+		return operation{}, e.buryReady(ctx, o, names.AttemptsExhausted, floor)
 	}
 
 	to := e.leasedName(o.Name, floor, t.duration)
@@ -127,16 +127,16 @@ func (e *Engine) claimJob(
 	to.Token = e.Store.NewToken(t.holder)
 	permit, err := e.permit(ctx, rule.Claim{Job: o, To: to, Floor: floor, Settings: t.settings})
 	if err != nil {
-		return nil, e.followDetour(ctx, o, err, detours)
+		return operation{}, e.followDetour(ctx, o, err, detours)
 	}
 	change, err := e.Rename(ctx, o.Path, o.Transition(ticket.Claim, to))
 	permit.Done(err == nil)
 	if err != nil {
-		return nil, err
+		return operation{}, err
 	}
 	change.Waited = e.timeDue(o)
 	o.Entry = change.Entry()
-	return &operation{change: change, Result: Result{Lease: e.newLease(o, true)}}, nil
+	return operation{change: change, Result: Result{Lease: e.newLease(o, true)}}, nil
 }
 
 // permit asks the rules whether a job may be claimed or renewed.

@@ -34,14 +34,14 @@ type operation struct {
 	left   *store.Object // the job, if the change ends its lease and a rule may care
 }
 
-// commit publishes the puts among ops, runs the barriers that all of them need, and gives each its result.
+// commit publishes the puts among ops, and finishes them all.
 func (e *Engine) commit(ops ...*operation) {
 	e.publish(ops, false)
-	e.finish(ops)
+	e.finish(ops...)
 }
 
-// finish gives the changes among ops their results.
-func (e *Engine) finish(ops []*operation) {
+// finish runs the barriers that the changes among ops need, and gives each its result.
+func (e *Engine) finish(ops ...*operation) {
 	changes := make([]*store.Change, 0, len(ops))
 	for _, op := range ops {
 		if op.change != nil {

@@ -1,6 +1,6 @@
 // Package engine puts, claims and settles jobs. Each of the three is a plain function that prepares a
 // transition and renames the job's file: [Engine.stage] with [Engine.publish] in put.go,
-// [Consumer.claim] in claim.go, and [Lease.begin] in settle.go. [Engine.commit] then runs the barriers.
+// [Consumer.claim] in claim.go, and [Lease.begin] in settle.go. [Engine.finish] then runs the barriers.
 // A single call commits at once, and a [Batch] commits many together; the steps are the same.
 //
 // Only this layer makes room on a full disk, since that may mean deleting receipts.

@@ -52,24 +52,24 @@ func (l *Lease) Settle(how Settlement) Result {
 	if err != nil {
 		return Result{Err: err}
 	}
-	l.e.commit(op)
+	l.e.finish(&op)
 	return op.Result
 }
 
 // begin renames the leased job, and leaves the barriers to the caller.
-func (l *Lease) begin(how Settlement, look look) (*operation, error) {
+func (l *Lease) begin(how Settlement, look look) (operation, error) {
 	e, ctx := l.e, context.Background() // a shutdown must not drop an ack
 	l.turn.Hold()
 	defer l.turn.Leave()
 	if err := e.Disk.Healthy(); err != nil {
-		return nil, err
+		return operation{}, err
 	}
 	if err := l.prepare(&how); err != nil {
 		return l.ackedOrFailed(how, err)
 	}
 	floor, err := e.floor(ctx, look)
 	if err != nil {
-		return nil, err
+		return operation{}, err
 	}
 	for {
 		held := l.Snapshot()
@@ -77,7 +77,7 @@ func (l *Lease) begin(how Settlement, look look) (*operation, error) {
 		permit := rule.NoPermit
 		if how.Kind == Renew {
 			if permit, err = e.permitRenewal(held, t.To); err != nil {
-				return nil, err
+				return operation{}, err
 			}
 		}
 		change, err := e.Rename(ctx, held.Path, t)
@@ -183,8 +183,8 @@ func (e *Engine) retryTime(from names.Name, how Settlement, floor uint64) uint64
 }
 
 // renamed brings the lease up to date with a change that it has begun.
-func (l *Lease) renamed(held store.Object, change *store.Change) *operation {
-	op := &operation{change: change}
+func (l *Lease) renamed(held store.Object, change *store.Change) operation {
+	op := operation{change: change}
 	switch {
 	case change.Doubtful():
 	case change.To.State == names.Leased:
@@ -199,25 +199,25 @@ func (l *Lease) renamed(held store.Object, change *store.Change) *operation {
 }
 
 // ackedOrFailed turns a lost lease into a success, if it was lost to an earlier ack of its own.
-func (l *Lease) ackedOrFailed(how Settlement, err error) (*operation, error) {
+func (l *Lease) ackedOrFailed(how Settlement, err error) (operation, error) {
 	if how.Kind != Ack || !errors.Is(err, errs.ErrLeaseLost) {
-		return nil, err
+		return operation{}, err
 	}
 	return l.repeatAck(err)
 }
 
 // repeatAck succeeds if this lease's receipt exists. That may rest on a barrier which never ran, or
 // failed, so it is made durable first.
-func (l *Lease) repeatAck(lost error) (*operation, error) {
+func (l *Lease) repeatAck(lost error) (operation, error) {
 	e, held := l.e, l.Snapshot()
 	lock, err := e.Store.AvoidRecovery(context.Background())
 	if err != nil {
-		return nil, err
+		return operation{}, err
 	}
 	defer lock.Close()
 	entry, found, err := l.search(names.Receipt)
 	if !found {
-		return nil, cmp.Or(err, lost)
+		return operation{}, cmp.Or(err, lost)
 	}
 	receipt, err := e.Store.OpenVerified(context.Background(), entry)
 	receipt.Close()
@@ -225,15 +225,15 @@ func (l *Lease) repeatAck(lost error) (*operation, error) {
 		err = errs.New(errs.ErrCorrupt, "%s/%s is not the receipt of the job that was leased", e.Root, entry.Path)
 	}
 	if errors.Is(err, errs.ErrCorrupt) {
-		return nil, err
+		return operation{}, err
 	}
 	if err == nil {
 		err = e.Store.Stabilize(entry, held.Path.Dir)
 	}
 	if err != nil {
 		held.Name.Generation = entry.Name.Generation - 1
-		return nil, e.Store.InDoubt(held.Transition(ticket.Acknowledge, entry.Name), err)
+		return operation{}, e.Store.InDoubt(held.Transition(ticket.Acknowledge, entry.Name), err)
 	}
 	l.drop()
-	return &operation{Result: Result{Job: entry}}, nil
+	return operation{Result: Result{Job: entry}}, nil
 }
