@@ -59,8 +59,8 @@ type WorkOptions struct {
 	UntilEmpty bool
 	// NoWait ends the work as soon as no job can be taken, or a queue reports any error.
 	NoWait bool
-	// Drain, once it is closed, ends the work as [Queue.StopWorker] does: running jobs finish undisturbed.
-	Drain <-chan struct{}
+	// Stop, once it is closed, ends the work as [Queue.StopWorker] does: running jobs finish undisturbed.
+	Stop <-chan struct{}
 	// Finish is how long running jobs go on undisturbed after Work's context has ended. Default: not at all.
 	Finish time.Duration
 
@@ -136,7 +136,7 @@ func (o *WorkOptions) worker(first *Queue) worker.Options {
 		Selection:  engine.Selection{Filter: filter, NewestFirst: o.Reverse},
 		DelayStart: o.DelayStart, DelayBetween: o.DelayBetween,
 		MaxJobs: o.MaxJobs, UntilEmpty: o.UntilEmpty, NoWait: o.NoWait,
-		Finish: o.Finish, Drain: o.Drain, ForgiveCrashes: o.ForgiveCrashes,
+		Finish: o.Finish, Stop: o.Stop, ForgiveCrashes: o.ForgiveCrashes,
 	}
 }
 

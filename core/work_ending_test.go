@@ -97,15 +97,15 @@ func TestWorkLetsHandlersFinish(t *testing.T) {
 	}
 }
 
-func TestWorkTakesNothingOnceDrained(t *testing.T) {
+func TestWorkTakesNothingOnceStopped(t *testing.T) {
 	t.Parallel()
 	b := newWorkBench(t)
 	b.fill("job", 2)
-	drain := make(chan struct{})
+	stop := make(chan struct{})
 	err := b.q.Work(t.Context(), func(ctx context.Context, _ *Task) error {
-		close(drain)
+		close(stop)
 		return ctx.Err()
-	}, b.watched(WorkOptions{Drain: drain, UntilEmpty: true}))
+	}, b.watched(WorkOptions{Stop: stop, UntilEmpty: true}))
 	if !errors.Is(err, ErrStopped) {
 		t.Errorf("got %v", err)
 	}

@@ -93,7 +93,7 @@ func (w *worker) run(queues []*core.Queue) error {
 	}
 
 	f.options.OnResult, f.options.OnReap = w.observe, w.observe
-	f.options.Drain, f.options.Logger = w.stop.taking.Done(), report.log
+	f.options.Stop, f.options.Logger = w.stop.taking.Done(), report.log
 	finish := report.start(queues)
 	err = core.Work(w.stop.interrupt, queues, attempt.Handler(report.c.program, steps), &f.options)
 	pool.Close()

@@ -60,7 +60,7 @@ func (w *loop) finishClaim(claim *pendingClaim, results []engine.Result) *attemp
 
 func (w *loop) reserve() bool {
 	select {
-	case <-w.Drain:
+	case <-w.Stop:
 		w.drain()
 	default:
 	}

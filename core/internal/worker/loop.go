@@ -98,10 +98,10 @@ func (w *loop) run(ctx context.Context) error {
 	return w.err
 }
 
-// followEnd applies Drain and Finish.
+// followEnd applies Stop and Finish.
 func (w *loop) followEnd(ctx, alive context.Context) {
 	select {
-	case <-w.Drain:
+	case <-w.Stop:
 		w.drain()
 	case <-w.claiming.Done():
 	}

@@ -83,7 +83,7 @@ type Options struct {
 	MaxJobs                  int
 	UntilEmpty, NoWait       bool
 	Finish                   time.Duration
-	Drain                    <-chan struct{}
+	Stop                     <-chan struct{}
 	ForgiveCrashes           bool
 }
 
