@@ -35,7 +35,7 @@ func Example() {
 	example.Check(signUp(context.Background(), q.Queue, "ann"))
 	fmt.Println(len(q.Enqueued([]byte("ann"))), "for ann,", len(q.Enqueued([]byte("bob"))), "for bob")
 
-	for _, result := range q.Drain(remind, nil) { // waits for neither the three days nor the backoff
+	for _, result := range q.RunAll(remind, nil) { // waits for neither the three days nor the backoff
 		fmt.Println(result.Outcome)
 	}
 	// Output:

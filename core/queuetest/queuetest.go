@@ -59,7 +59,7 @@ func (q *Queue) find(payload []byte, metadata core.Metadata) []core.Job {
 	return found
 }
 
-// Now reads the queue's clock, which is ahead of [time.Now] by all the delays that [Queue.Drain] has skipped.
+// Now reads the queue's clock, which is ahead of [time.Now] by all the delays that [Queue.RunAll] has skipped.
 func (q *Queue) Now() time.Time { return q.clock.Now() }
 
 // clock is the machine, with both of its clocks ahead by the same time.

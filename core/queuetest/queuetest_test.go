@@ -33,12 +33,12 @@ func text(t *testing.T, task *core.Task) string {
 	return string(payload)
 }
 
-// drain returns the payloads in the order in which they ran. Those that begin with "bad" fail.
-func drain(t *testing.T, q *queuetest.Queue, options core.WorkOptions) string {
+// runAll returns the payloads in the order in which they ran. Those that begin with "bad" fail.
+func runAll(t *testing.T, q *queuetest.Queue, options core.WorkOptions) string {
 	t.Helper()
 	var ran []string
 	options.Logger = slog.New(slog.DiscardHandler)
-	q.Drain(func(_ context.Context, task *core.Task) error {
+	q.RunAll(func(_ context.Context, task *core.Task) error {
 		payload := text(t, task)
 		ran = append(ran, payload)
 		if payload == "parent" {
@@ -52,7 +52,7 @@ func drain(t *testing.T, q *queuetest.Queue, options core.WorkOptions) string {
 	return strings.Join(ran, " ")
 }
 
-func TestDrainRunsEverythingInTheOrderOfItsTime(t *testing.T) {
+func TestRunAllRunsEverythingInTheOrderOfItsTime(t *testing.T) {
 	q := queuetest.New(t)
 	put(t, q.Queue, "member", core.JobOptions{Delay: 3650 * day, Group: "g"})
 	put(t, q.Queue, "follower", core.JobOptions{After: "g"})
@@ -60,7 +60,7 @@ func TestDrainRunsEverythingInTheOrderOfItsTime(t *testing.T) {
 	put(t, q.Queue, "parent", core.JobOptions{Delay: day})
 	put(t, q.Queue, "bad", core.JobOptions{Group: "doomed"})
 	put(t, q.Queue, "never", core.JobOptions{After: "doomed"})
-	if got, want := drain(t, q, core.WorkOptions{}), "bad bad bad parent child dated member follower"; got != want {
+	if got, want := runAll(t, q, core.WorkOptions{}), "bad bad bad parent child dated member follower"; got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
 	if ahead := time.Until(q.Now()).Round(day); ahead != 3650*day {
@@ -71,13 +71,13 @@ func TestDrainRunsEverythingInTheOrderOfItsTime(t *testing.T) {
 	}
 }
 
-func TestDrainWaitsForNoRate(t *testing.T) {
+func TestRunAllWaitsForNoRate(t *testing.T) {
 	q := queuetest.New(t)
 	hourly := core.Rate{Count: 1, Per: time.Hour}
 	for _, payload := range []string{"a", "b", "c"} {
 		put(t, q.Queue, payload, core.JobOptions{RateKey: "k", Rate: hourly})
 	}
-	if got := drain(t, q, core.WorkOptions{}); got != "a b c" {
+	if got := runAll(t, q, core.WorkOptions{}); got != "a b c" {
 		t.Errorf("under a key's rate, got %q", got)
 	}
 
@@ -87,12 +87,12 @@ func TestDrainWaitsForNoRate(t *testing.T) {
 	for _, payload := range []string{"d", "e", "f"} {
 		put(t, q.Queue, payload, core.JobOptions{})
 	}
-	if got := drain(t, q, core.WorkOptions{}); got != "d e f" {
+	if got := runAll(t, q, core.WorkOptions{}); got != "d e f" {
 		t.Errorf("under the queue's rate, got %q", got)
 	}
 }
 
-func TestDrainHeedsItsOptions(t *testing.T) {
+func TestRunAllHeedsItsOptions(t *testing.T) {
 	q := queuetest.New(t)
 	for i, payload := range []string{"other", "mine 1", "mine 2", "mine 3"} {
 		put(t, q.Queue, payload, core.JobOptions{Delay: time.Duration(i+1) * time.Hour})
@@ -100,7 +100,7 @@ func TestDrainHeedsItsOptions(t *testing.T) {
 	results := 0
 	options := core.WorkOptions{Contains: "mine", MaxJobs: 2, OnResult: func(core.TaskResult) { results++ }}
 	for _, want := range []string{"mine 1 mine 2", "mine 3", ""} {
-		if got := drain(t, q, options); got != want {
+		if got := runAll(t, q, options); got != want {
 			t.Errorf("got %q, want %q", got, want)
 		}
 	}
@@ -118,14 +118,14 @@ func failure(do func(t testing.TB)) (message string) {
 	return ""
 }
 
-func TestDrainFailsOnWorkWithNoEnd(t *testing.T) {
+func TestRunAllFailsOnWorkWithNoEnd(t *testing.T) {
 	if testing.Short() {
 		t.Skip("it takes 10,000 attempts")
 	}
 	got := failure(func(tb testing.TB) {
 		q := queuetest.New(tb)
 		put(t, q.Queue, "", core.JobOptions{})
-		q.Drain(func(context.Context, *core.Task) error {
+		q.RunAll(func(context.Context, *core.Task) error {
 			put(t, q.Queue, "", core.JobOptions{})
 			return nil
 		}, nil)

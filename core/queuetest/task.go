@@ -13,7 +13,7 @@ import (
 // and these options, which may be nil, on a queue of its own, and is valid until the test ends. Set fields of
 // its Job to stand for a later attempt.
 //
-// The handler's error settles nothing. To see a job retried or buried, or to read its result, use [Queue.Drain].
+// The handler's error settles nothing. To see a job retried or buried, or to read its result, use [Queue.RunAll].
 func NewTask(t testing.TB, payload []byte, options *core.JobOptions) *core.Task {
 	t.Helper()
 	q := New(t)

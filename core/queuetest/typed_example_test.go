@@ -44,7 +44,7 @@ func ExampleQueue_EnqueuedArgs() {
 	_, err := typed.Enqueue(context.Background(), q, Welcome{User: "ann"}, nil)
 	example.Check(err)
 
-	q.Drain(router.Dispatch, &core.WorkOptions{MaxJobs: 1})
+	q.RunAll(router.Dispatch, &core.WorkOptions{MaxJobs: 1})
 	for _, job := range q.EnqueuedArgs(Survey{User: "ann"}) {
 		fmt.Println(job.Metadata["kind"], job.State)
 	}

@@ -37,7 +37,7 @@ func TestEveryAttemptIsAChildOfThePut(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	results := q.Drain(tracing.Middleware(provider)(func(ctx context.Context, task *core.Task) error {
+	results := q.RunAll(tracing.Middleware(provider)(func(ctx context.Context, task *core.Task) error {
 		trace.SpanFromContext(ctx).AddEvent("in the handler")
 		switch task.Job.Attempt {
 		case 1:
@@ -75,7 +75,7 @@ func TestASnoozeIsNoFailure(t *testing.T) {
 	var log strings.Builder
 	snooze := func(context.Context, *core.Task) error { return core.Snooze(time.Hour, nil) }
 	logging := middleware.Log(slog.New(slog.NewTextHandler(&log, nil)))
-	q.Drain(middleware.Chain(snooze, tracing.Middleware(provider), logging), &core.WorkOptions{MaxJobs: 2})
+	q.RunAll(middleware.Chain(snooze, tracing.Middleware(provider), logging), &core.WorkOptions{MaxJobs: 2})
 	if span := recorder.Ended()[1]; span.Status().Code != codes.Unset || span.Events()[0].Name != "snoozed" {
 		t.Errorf("the status is %v, and the events are %v", span.Status(), span.Events())
 	}

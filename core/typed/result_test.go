@@ -45,7 +45,7 @@ func TestResultsThatDoNotEncodeOrDecode(t *testing.T) {
 	typed.HandleResult(&router, root)
 	notANumber, two := enqueue(t, q, Root{-1}, nil), enqueue(t, q, Root{4}, nil)
 
-	results := q.Drain(router.Dispatch, quiet())
+	results := q.RunAll(router.Dispatch, quiet())
 	if len(results) != 2 || !strings.Contains(results[0].Err.Error(), "the result does not encode") {
 		t.Fatalf("got %+v", results)
 	}

@@ -114,7 +114,7 @@ func TestPayloadsFromOtherPrograms(t *testing.T) {
 			name = job.Args.Name
 			return nil
 		})
-		q.Drain(router.Dispatch, quiet())
+		q.RunAll(router.Dispatch, quiet())
 
 		job := inspect(t, q, id)
 		failures, err := q.Failures(id)
@@ -205,7 +205,7 @@ func TestMiddlewareWrapsHandlersThatCameBeforeAndAfterIt(t *testing.T) {
 	q := queuetest.New(t)
 	enqueue(t, q, Greet{}, nil)
 	enqueue(t, q, &dismiss{}, nil)
-	q.Drain(router.Dispatch, nil)
+	q.RunAll(router.Dispatch, nil)
 	if want := []string{"outer", "inner", "outer", "inner"}; !slices.Equal(calls, want) {
 		t.Errorf("got %v, want %v", calls, want)
 	}

@@ -12,14 +12,14 @@ import (
 // maxAttempts stops a job that puts itself again for ever from hanging the test.
 const maxAttempts = 10_000
 
-// Drain runs handler on every job, and on those that it puts in turn, and returns how each attempt ended.
+// RunAll runs handler on every job, and on those that it puts in turn, and returns how each attempt ended.
 // It waits for no delay, backoff or rate: when only such jobs are left, it moves the queue's clock on to the first
 // of them, so they still run in the order of their times. A job that could never run, such as one that waits for
 // a dead member of a group, is left. Each move lists the delayed jobs, so thousands of different times are slow.
 //
 // options may be nil, and is as for [core.Work], but for NoWait and UntilEmpty. Unless MaxJobs says when to stop,
 // the test fails after 10,000 attempts.
-func (q *Queue) Drain(handler core.Handler, options *core.WorkOptions) []core.TaskResult {
+func (q *Queue) RunAll(handler core.Handler, options *core.WorkOptions) []core.TaskResult {
 	q.t.Helper()
 	var given core.WorkOptions
 	if options != nil {
@@ -42,7 +42,7 @@ func (q *Queue) Drain(handler core.Handler, options *core.WorkOptions) []core.Ta
 	for limit := cmp.Or(given.MaxJobs, maxAttempts+1); len(results) != limit; {
 		before, begun := len(results), q.Now()
 		round.MaxJobs = limit - before
-		check(q.t, "drain", q.Work(context.Background(), handler, &round))
+		check(q.t, "run the jobs", q.Work(context.Background(), handler, &round))
 		if len(results) > before {
 			rested = false
 			continue // these may have put or freed others
