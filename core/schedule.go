@@ -20,8 +20,8 @@ const MaxSchedulePayload = 1 << 20
 type Schedule struct {
 	// Name is UTF-8 text of 1 to 255 bytes, with no control character.
 	Name string
-	// Cron is an expression as for [CronTimes], in the time zone Zone. Default zone: UTC.
-	Cron, Zone string
+	// Cron is an expression as for [CronTimes], in the time zone TZ. Default zone: UTC.
+	Cron, TZ string
 	// Every is an interval of at least 100 ms, counted from when it was first given. Set this or Cron.
 	Every time.Duration
 	// Missed says what the times that nobody was there for make. Default [MissedOnce].
@@ -47,10 +47,10 @@ const (
 // ScheduleStatus describes a schedule at one moment.
 type ScheduleStatus struct {
 	// These are as in [Schedule].
-	Name, Cron, Zone string
-	Every            time.Duration
-	Missed           MissedPolicy
-	SkipOverlap      bool
+	Name, Cron, TZ string
+	Every          time.Duration
+	Missed         MissedPolicy
+	SkipOverlap    bool
 
 	Paused  bool
 	Next    time.Time // zero while it is paused, and in the past until somebody fires it
@@ -59,7 +59,7 @@ type ScheduleStatus struct {
 }
 
 // AddSchedule stores a schedule durably, in place of any with its name, and reports whether that changed
-// anything. A pause stays, and so does the next time if Cron, Zone and Every are as before. After a
+// anything. A pause stays, and so does the next time if Cron, TZ and Every are as before. After a
 // failure the queue has either the old schedule or the new, and the call can be repeated.
 func (q *Queue) AddSchedule(ctx context.Context, s Schedule) (status ScheduleStatus, changed bool, err error) {
 	job, err := s.Job.newJob()
@@ -69,7 +69,7 @@ func (q *Queue) AddSchedule(ctx context.Context, s Schedule) (status ScheduleSta
 	d := schedule.Definition{Name: s.Name, Missed: string(cmp.Or(s.Missed, MissedOnce)), SkipOverlap: s.SkipOverlap}
 	d.Every = s.Every
 	if s.Every == 0 {
-		d.Cron, d.Zone = strings.Join(strings.Fields(strings.TrimPrefix(s.Cron, "\uFEFF")), " "), cmp.Or(s.Zone, "UTC")
+		d.Cron, d.Zone = strings.Join(strings.Fields(strings.TrimPrefix(s.Cron, "\uFEFF")), " "), cmp.Or(s.TZ, "UTC")
 	}
 	status, err = call(q, func() (ScheduleStatus, error) {
 		stored, differs, err := schedule.Of(q.engine).Add(ctx, d, job, s.Payload)
@@ -88,7 +88,7 @@ func (s Schedule) check() error {
 		return errs.New(ErrInvalid, "the schedule name %q has a control character, or is not UTF-8", s.Name)
 	case s.Cron == "" && s.Every < minEvery:
 		return errs.New(ErrInvalid, "a schedule needs a cron expression, or an interval of at least %v", minEvery)
-	case s.Every != 0 && (s.Cron != "" || s.Zone != ""):
+	case s.Every != 0 && (s.Cron != "" || s.TZ != ""):
 		return errs.New(ErrInvalid, "a schedule with an interval has no cron expression and no time zone")
 	case s.Missed != "" && s.Missed != MissedOnce && s.Missed != MissedSkip && s.Missed != MissedAll:
 		return errs.New(ErrInvalid, "the policy for missed times is once, skip or all, not %q", s.Missed)
@@ -102,7 +102,7 @@ func (s Schedule) check() error {
 
 func scheduleStatus(s schedule.Status) ScheduleStatus {
 	return ScheduleStatus{
-		Name: s.Name, Cron: s.Cron, Zone: s.Zone, Every: s.Every, Missed: MissedPolicy(s.Missed),
+		Name: s.Name, Cron: s.Cron, TZ: s.Zone, Every: s.Every, Missed: MissedPolicy(s.Missed),
 		SkipOverlap: s.SkipOverlap, Paused: s.Paused, Next: s.Next, Last: s.Last, LastJob: s.LastJob,
 	}
 }

@@ -13,7 +13,7 @@ import (
 func TestSchedulesAndTheirJobs(t *testing.T) {
 	s := newSite(t, "q")
 	for _, schedule := range []core.Schedule{
-		{Name: "<night>", Cron: "30 2 * * *", Zone: "Europe/Berlin"}, {Name: "<night>s", Every: time.Hour},
+		{Name: "<night>", Cron: "30 2 * * *", TZ: "Europe/Berlin"}, {Name: "<night>s", Every: time.Hour},
 	} {
 		if _, _, err := s.q.AddSchedule(t.Context(), schedule); err != nil {
 			t.Fatal(err)

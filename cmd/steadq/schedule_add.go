@@ -44,7 +44,7 @@ func setupScheduleAdd(flags *pflag.FlagSet) action {
 	f := &scheduleFlags{job: newJobFlags()}
 	s := &f.schedule
 	flags.StringVar(&s.Cron, "cron", "", "fire at the times of this `EXPRESSION`; see schedule preview")
-	zoneFlag(flags, &s.Zone)
+	zoneFlag(flags, &s.TZ)
 	durationVar(flags, &s.Every, "every", 0, "fire at this interval, counted from now")
 	flags.Func("missed", "the `POLICY` after downtime: once, skip or all (default once)", func(text string) error {
 		s.Missed = core.MissedPolicy(text)
@@ -76,7 +76,7 @@ func (f *scheduleFlags) check(c *call, files []string) error {
 		return usageErrorf("give --cron or --every")
 	case given("data") && len(files) > 0:
 		return usageErrorf("give --data or FILE, not both; quote text that has spaces")
-	case f.schedule.Zone == "":
+	case f.schedule.TZ == "":
 		return invalidf("tz cannot be empty")
 	}
 	return cmp.Or(c.atMostOne("cron", "every"), c.atMostOne("tz", "every"), f.job.check(c))
@@ -95,7 +95,7 @@ func (f *scheduleFlags) run(c *call, args []string) error {
 	s := f.schedule
 	s.Name, s.Job, s.Payload = args[1], f.job.options, []byte(f.data)
 	if !c.flags.Changed("cron") {
-		s.Zone = ""
+		s.TZ = ""
 	}
 	q, err := c.open(args[0])
 	if err != nil {

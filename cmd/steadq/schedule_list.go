@@ -27,7 +27,7 @@ func init() {
 type scheduleJSON struct {
 	Name    string            `json:"name"`
 	Cron    string            `json:"cron,omitzero"`
-	Zone    string            `json:"tz,omitzero"`
+	TZ      string            `json:"tz,omitzero"`
 	Every   string            `json:"every,omitzero"`
 	Missed  core.MissedPolicy `json:"missed"`
 	Overlap string            `json:"overlap"`
@@ -39,7 +39,7 @@ type scheduleJSON struct {
 
 func describeSchedule(s core.ScheduleStatus) scheduleJSON {
 	described := scheduleJSON{
-		Name: s.Name, Cron: s.Cron, Zone: s.Zone, Missed: s.Missed, Overlap: "allow",
+		Name: s.Name, Cron: s.Cron, TZ: s.TZ, Missed: s.Missed, Overlap: "allow",
 		Paused: s.Paused, Last: s.Last, LastJob: s.LastJob, Next: s.Next,
 	}
 	if s.Every != 0 {
@@ -75,7 +75,7 @@ func printScheduleTable(c *call, schedules []core.ScheduleStatus) error {
 	table := tabwriter.NewWriter(c.stdout, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "NAME\tWHEN\tLAST\tNEXT")
 	for _, s := range schedules {
-		when, next := s.Cron+" "+s.Zone, timeOrDash(s.Next)
+		when, next := s.Cron+" "+s.TZ, timeOrDash(s.Next)
 		if s.Every != 0 {
 			when = "every " + exactDuration(s.Every)
 		}
