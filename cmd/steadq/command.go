@@ -40,20 +40,26 @@ type action func(c *call, args []string) error
 type section int
 
 const (
-	sectionRun section = iota
-	sectionLease
+	sectionStart section = iota
+	sectionRun
 	sectionLook
+	sectionLease
 	sectionOperate
 	sectionAbout
 )
 
 var sectionTitles = [...]string{
-	sectionRun:     "Put and run jobs",
+	sectionStart:   "Start here",
+	sectionRun:     "Schedules and results",
+	sectionLook:    "Look closer",
 	sectionLease:   "Take one step at a time",
-	sectionLook:    "Look at a queue",
 	sectionOperate: "Operate and repair",
 	sectionAbout:   "About steadq",
 }
+
+// leading has the commands of the first sections, in the order in which people come to need them. The others are
+// in the order of their names.
+var leading = []string{"run", "init", "put", "work", "list", "health", "schedule", "wait", "result", "log", "progress"}
 
 var commands = make([]*command, 0, 64)
 
@@ -78,10 +84,12 @@ func children(parent string) []*command {
 		}
 	}
 	slices.SortFunc(found, func(a, b *command) int {
-		return cmp.Or(cmp.Compare(a.section, b.section), cmp.Compare(a.name, b.name))
+		return cmp.Or(cmp.Compare(a.section, b.section), cmp.Compare(a.rank(), b.rank()), cmp.Compare(a.name, b.name))
 	})
 	return found
 }
+
+func (cmd *command) rank() int { return slices.Index(leading, cmd.name) }
 
 func (cmd *command) parent() string {
 	return cmd.name[:max(0, strings.LastIndexByte(cmd.name, ' '))]

@@ -16,7 +16,7 @@ func init() {
 	register(&command{
 		name:    "health",
 		args:    "QUEUE...",
-		section: sectionLook,
+		section: sectionStart,
 		summary: "Say whether a queue needs a person",
 		help: `It prints a status, the reason and the next step. A folder stands for the queues
 in it. It exits 0 if each is idle, ok, draining (its backlog shrinks) or paused,

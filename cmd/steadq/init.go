@@ -13,7 +13,7 @@ func init() {
 	register(&command{
 		name:    "init",
 		args:    "QUEUE",
-		section: sectionRun,
+		section: sectionStart,
 		summary: "Create a queue in a directory",
 		help: `The directory is made if need be, and anything else in it is left alone. It
 exits 1 if there is a queue already.

@@ -20,7 +20,7 @@ func init() {
 	register(&command{
 		name:    "list",
 		args:    "QUEUE",
-		section: sectionLook,
+		section: sectionStart,
 		summary: "List jobs",
 		help: `Without --state it lists every job that is not acked: leased, ready in the order
 of delivery, delayed, dead and quarantined. The last column has what a job waits

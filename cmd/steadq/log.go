@@ -17,7 +17,7 @@ func init() {
 	register(&command{
 		name:    "log",
 		args:    "QUEUE ID",
-		section: sectionLook,
+		section: sectionRun,
 		summary: "Print a job's output",
 		help: `"work --logs" and "run" keep the stdout and stderr of each of a job's last ten
 attempts, until the job is removed or its receipt expires. A log keeps its last

@@ -16,7 +16,7 @@ func init() {
 	register(&command{
 		name:    "put",
 		args:    "QUEUE [FILE...]",
-		section: sectionRun,
+		section: sectionStart,
 		summary: "Add jobs",
 		help: `Each FILE becomes one job, and so does stdin if there is no FILE or it is "-".
 A job's id and path are printed, in the order of the input, once it is

@@ -20,7 +20,7 @@ func init() {
 	register(&command{
 		name:    "result",
 		args:    "QUEUE [ID...]",
-		section: sectionLook,
+		section: sectionRun,
 		summary: "Print what a job answered",
 		help: `A job that was put with --result, or run under "work --results", keeps the stdout
 of its successful attempt for as long as its receipt is kept. That is checked

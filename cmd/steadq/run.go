@@ -29,7 +29,7 @@ func init() {
 	register(&command{
 		name:    "run",
 		args:    "QUEUE [--] COMMAND [ARG...]",
-		section: sectionRun,
+		section: sectionStart,
 		summary: "Run a command for each line, and carry on after a crash",
 		help: `It makes the queue if need be, starts on the items as they arrive, and exits when
 all are done. After any interruption the same line carries on: an item that is

@@ -18,7 +18,7 @@ func init() {
 	register(&command{
 		name:    "work",
 		args:    "QUEUE... [--] COMMAND [ARG...]",
-		section: sectionRun,
+		section: sectionStart,
 		summary: "Run a command for each job",
 		help: `The command gets the payload on stdin, and STEADQ_JOB_ID, STEADQ_ATTEMPT,
 STEADQ_MAX_ATTEMPTS, STEADQ_QUEUE, STEADQ_CONTENT_TYPE and STEADQ_META_<KEY> in

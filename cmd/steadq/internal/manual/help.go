@@ -11,10 +11,15 @@ const helpWidth = 80
 func Help(c Command) string {
 	var b strings.Builder
 	fmt.Fprintf(&b, "%s.\n\nUsage: %s\n", c.Summary, c.Synopsis)
+	if c.Name == "" { // a newcomer looks for a command first
+		writeCommandList(&b, c)
+	}
 	if c.Help != "" {
 		fmt.Fprintf(&b, "\n%s\n", c.Help)
 	}
-	writeCommandList(&b, c)
+	if c.Name != "" {
+		writeCommandList(&b, c)
+	}
 	if len(c.Flags) > 0 {
 		b.WriteString("\nFlags:\n")
 		width := 0
