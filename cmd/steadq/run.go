@@ -66,7 +66,8 @@ type runFlags struct {
 func setupRun(flags *pflag.FlagSet) action {
 	f := &runFlags{}
 	w := &f.work
-	flags.IntVarP(&w.options.Concurrency, "jobs", "j", 0, "run `N` jobs at once (default: one for each core)")
+	flags.IntVarP(&w.options.Concurrency, "concurrency", "j", 0, "run `N` jobs at once (default: one for each core)")
+	flags.IntVar(&w.options.Concurrency, "jobs", 0, "GNU parallel's name for --concurrency")
 	flags.StringVar(&f.from, "from", stdinName, "read the items from `FILE`")
 	flags.BoolVarP(&f.nul, "null", "0", false, "items end in NUL, as from find -print0")
 	flags.BoolVarP(&f.options.KeepOrder, "keep-order", "k", false, "print the output in the order of the input")
@@ -84,7 +85,7 @@ func setupRun(flags *pflag.FlagSet) action {
 
 func (f *runFlags) check(c *call, args []string) error {
 	o, given := &f.work.options, c.flags.Changed
-	if !given("jobs") {
+	if !given("concurrency") && !given("jobs") {
 		o.Concurrency = runtime.GOMAXPROCS(0) // unlike NumCPU, it heeds a container's limit
 	}
 	f.options.Slots = o.Concurrency

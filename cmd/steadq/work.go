@@ -79,7 +79,7 @@ type workFlags struct {
 func setupWork(flags *pflag.FlagSet) action {
 	f := &workFlags{}
 	o := &f.options
-	flags.IntVar(&o.Concurrency, "concurrency", 1, "run `N` jobs at once")
+	flags.IntVarP(&o.Concurrency, "concurrency", "j", 1, "run `N` jobs at once")
 	flags.BoolVar(&f.arg, "arg", false, "pass the payload as the last argument too")
 	flags.BoolVar(&f.noStdin, "no-stdin", false, "give the command an empty stdin")
 	flags.BoolVar(&f.persistent, "persistent", false, "keep a process for each slot, and give it jobs as lines of JSON")
