@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 	"iter"
@@ -141,8 +140,8 @@ func (f *runFlags) split() run.Splitter {
 }
 
 func (f *runFlags) items(input io.Reader, dir string, remark func(string)) iter.Seq2[[]byte, error] {
-	return run.Items(input, f.split(), dir, func(item []byte) {
-		remark(fmt.Sprintf("steadq run: passing over the queue's own files, such as %q", item))
+	return run.Items(input, f.split(), dir, func() {
+		remark("steadq run: passing over the queue's own files in " + shellWord(dir))
 	})
 }
 

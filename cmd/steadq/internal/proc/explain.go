@@ -48,7 +48,9 @@ func Find(command string) (string, error) {
 			return "", cannotRun(Missing, command, "command not found; for the file in this folder, write ./"+command)
 		}
 		if strings.ContainsAny(command, " |;") {
-			return "", cannotRun(Missing, command, "command not found; for a line of shell, put sh -c before it")
+			// With a bare "sh -c", an item in place of {} would be run as shell code.
+			return "", cannotRun(Missing, command,
+				`command not found; for a line of shell, write sh -c 'LINE' sh, in which "$1" is the argument`)
 		}
 		return "", cannotRun(Missing, command, "command not found; check its name and PATH")
 	default:

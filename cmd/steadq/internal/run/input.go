@@ -46,7 +46,7 @@ func Unhurried(input io.Reader) io.Reader {
 
 // Items yields the items of an input. It passes over the names of the queue's own files, which "find ." would
 // otherwise hand to the command, and calls skipped for the first of those.
-func Items(input io.Reader, split Splitter, queue string, skipped func(item []byte)) iter.Seq2[[]byte, error] {
+func Items(input io.Reader, split Splitter, queue string, skipped func()) iter.Seq2[[]byte, error] {
 	return func(yield func([]byte, error) bool) {
 		cwd, _ := os.Getwd() // without one, only paths that are written alike match
 		root, told := absolute(cwd, queue)+"/", false
@@ -59,7 +59,7 @@ func Items(input io.Reader, split Splitter, queue string, skipped func(item []by
 			entry, _, _ := strings.Cut(path, "/")
 			if inside && slices.Contains(queueEntries, entry) {
 				if !told {
-					skipped(record.Data)
+					skipped()
 				}
 				told = true
 			} else if !yield(record.Data, nil) {
