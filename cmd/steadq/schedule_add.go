@@ -58,6 +58,7 @@ func setupScheduleAdd(flags *pflag.FlagSet) action {
 	completeWith(flags, "overlap", "allow", "skip")
 	flags.StringVar(&f.data, "data", "", "the payload is `TEXT` itself, with no newline added")
 	flags.AddFlagSet(f.job.flags)
+	flags.Lookup("at").Hidden, flags.Lookup("not-before").Hidden = true, true // core refuses them, and says why
 	return f.run
 }
 
