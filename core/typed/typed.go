@@ -135,8 +135,11 @@ func decode[T Args](task *core.Task) (*Job[T], error) {
 // unmarshalArgs refuses a null where encoding/json would quietly leave a zero struct or a nil pointer.
 func unmarshalArgs[T Args](payload []byte, args *T) error {
 	payload = bytes.TrimPrefix(payload, []byte("\ufeff")) // as some editors save a file
-	kind := reflect.TypeFor[T]().Kind()
-	if kind != reflect.Slice && kind != reflect.Map && string(bytes.TrimSpace(payload)) == "null" {
+	value, kind := bytes.TrimSpace(payload), reflect.TypeFor[T]().Kind()
+	switch {
+	case len(value) == 0:
+		return errors.New("it is empty; a job with no arguments has the payload {}")
+	case kind != reflect.Slice && kind != reflect.Map && string(value) == "null":
 		return errors.New("it is null")
 	}
 	return json.Unmarshal(payload, args)

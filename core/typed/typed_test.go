@@ -96,7 +96,7 @@ func TestPayloadsFromOtherPrograms(t *testing.T) {
 	for payload, reason := range map[string]string{
 		`{"name": "Ann", "added": "later"}`:       "",
 		"\ufeff{\r\n\"name\": \"Ann\"\r\n}\r\n\n": "",
-		``:                       "unexpected end of JSON",
+		``:                       "has the payload {}",
 		" null\n":                "it is null",
 		`{"name": 5}`:            "cannot unmarshal number",
 		`{"name": "Ann"} and on`: "invalid character",
