@@ -133,14 +133,14 @@ export function serve(handler: (task: Task) => unknown): Promise<void>;
 /** Thrown by a handler, it makes the job dead, whatever attempts it has left. */
 export class Permanent extends Error {}
 
-/** Thrown by a handler, it fails the attempt, and has the next one wait `after` ms in place of the backoff. */
+/** Thrown by a handler, it fails the attempt, and has the next one wait `delay` ms in place of the backoff. */
 export class Retry extends Error {
-  constructor(message: string, options: { after: number });
+  constructor(message: string, options: { delay: number });
 }
 
-/** Thrown by a handler, it puts the job off for `after` ms. The attempt does not count. */
+/** Thrown by a handler, it puts the job off for `delay` ms. The attempt does not count. */
 export class Snooze extends Error {
-  constructor(after: number);
+  constructor(delay: number);
 }
 
 /** A call failed. */

@@ -17,7 +17,7 @@ await serve(async (task) => {
     case 'permanent':
       throw new Permanent('hopeless');
     case 'retry':
-      throw new Retry('later', { after: 3_600_000 });
+      throw new Retry('later', { delay: 3_600_000 });
     case 'snooze':
       throw new Snooze(3_600_000);
     default:

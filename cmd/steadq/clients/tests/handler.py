@@ -25,7 +25,7 @@ def handle(task: steadq.Task) -> object:
     raise {
         "fail": ValueError("broken"),
         "permanent": steadq.Permanent("hopeless"),
-        "retry": steadq.Retry("later", after=3600),
+        "retry": steadq.Retry("later", delay=3600),
         "snooze": steadq.Snooze(3600),
     }[action]
 

@@ -8,18 +8,18 @@ const { Attempt, lines, resultMembers } = require('./values.js');
 class Permanent extends Error {}
 
 class Retry extends Error {
-  /** @param {string} message @param {{after: number}} options */
-  constructor(message, { after }) {
+  /** @param {string} message @param {{delay: number}} options */
+  constructor(message, { delay }) {
     super(message);
-    this.seconds = seconds(after);
+    this.seconds = seconds(delay);
   }
 }
 
 class Snooze extends Error {
-  /** @param {number} after */
-  constructor(after) {
+  /** @param {number} delay */
+  constructor(delay) {
     super('snoozed');
-    this.seconds = seconds(after);
+    this.seconds = seconds(delay);
   }
 }
 

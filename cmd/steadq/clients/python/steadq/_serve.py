@@ -23,19 +23,19 @@ class Permanent(Exception):
 
 
 class Retry(Exception):
-    """Raised by a handler, it fails the attempt, and has the next wait `after` seconds in place of the backoff."""
+    """Raised by a handler, it fails the attempt, and has the next wait `delay` seconds in place of the backoff."""
 
-    def __init__(self, message: str, *, after: float | timedelta) -> None:
+    def __init__(self, message: str, *, delay: float | timedelta) -> None:
         super().__init__(message)
-        self.after = _seconds(after)
+        self.delay = _seconds(delay)
 
 
 class Snooze(Exception):
-    """Raised by a handler, it puts the job off for `after` seconds. The attempt does not count."""
+    """Raised by a handler, it puts the job off for `delay` seconds. The attempt does not count."""
 
-    def __init__(self, after: float | timedelta) -> None:
+    def __init__(self, delay: float | timedelta) -> None:
         super().__init__("snoozed")
-        self.after = _seconds(after)
+        self.delay = _seconds(delay)
 
 
 def _seconds(value: float | timedelta) -> float:
@@ -113,9 +113,9 @@ class _Server:
                 result = self._await(result)
             return {"ok": True, **result_members(result)}
         except Snooze as snooze:
-            return {"ok": False, "snooze": snooze.after}
+            return {"ok": False, "snooze": snooze.delay}
         except Retry as retry:
-            return {"ok": False, "error": str(retry), "retry_after": retry.after}
+            return {"ok": False, "error": str(retry), "retry_after": retry.delay}
         except Permanent as permanent:
             return {"ok": False, "error": str(permanent), "permanent": True}
         except Exception as error:
