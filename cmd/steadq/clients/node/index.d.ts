@@ -8,7 +8,7 @@
 /** Milliseconds, or text as on the command line, such as `'1h30m'`. */
 export type Duration = number | string;
 
-/** The flags of `steadq put`, which `steadq help put` explains. */
+/** The flags of `steadq put` that describe a job. `steadq help put` explains them. */
 export interface JobOptions {
   priority?: number;
   delay?: Duration;
@@ -91,6 +91,13 @@ export interface Attempt {
   readonly maxAttempts: number;
   /** An integer that a number cannot hold exactly comes as text, and so does every value under `serve`. */
   readonly meta: Record<string, unknown>;
+  readonly contentType: string;
+  /** The group that it waited for. */
+  readonly after: string | undefined;
+  /** The name of the schedule that made it. */
+  readonly schedule: string | undefined;
+  /** Its time in that schedule, as RFC 3339 text in the schedule's zone. */
+  readonly scheduledFor: string | undefined;
   /** The payload. */
   bytes(): Buffer;
   /** The payload, read as UTF-8. */
@@ -115,6 +122,11 @@ export interface Lease extends Attempt {
 
 /** A job under {@link serve}. It is valid until the handler ends. */
 export interface Task extends Attempt {
+  /** The absolute path of its queue. */
+  readonly queue: string;
+  /** Its W3C trace context. */
+  readonly traceparent: string | undefined;
+  readonly tracestate: string | undefined;
   /** The file that holds a large payload, for a handler that would rather stream it. */
   readonly payloadFile: string | undefined;
   /** Says how far the job has got, from 0 to 1. */

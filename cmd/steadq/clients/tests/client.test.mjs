@@ -36,7 +36,7 @@ function native(value, named) {
   if ('$time' in value) return new Date(value.$time);
   if ('$repeat' in value) return value.$repeat[0].repeat(value.$repeat[1]);
   if ('$matches' in value) return new RegExp(value.$matches);
-  if ('$of' in value) return named[value.$of.split('.')[0]][value.$of.split('.')[1]];
+  if ('$of' in value) return String(value.$of).split('.').reduce((object, name) => object[name], named);
   return Object.fromEntries(Object.entries(value).map(([name, item]) => [camel(name), native(item, named)]));
 }
 
@@ -53,6 +53,7 @@ function check(got, want) {
 /** @param {Record<string, any>} step @param {Record<string, any>} named */
 async function runStep(step, named) {
   if (step.open) return new steadq.Queue(step.open[1], { command: step.open[0] });
+  if (step.steadq) return JSON.parse(execFileSync('steadq', ['--json', ...step.steadq], { encoding: 'utf8' })).job_id;
   if (step.work) {
     const handler = [process.execPath, join(here, 'handler.mjs')];
     return execFileSync('steadq', ['work', 'q', '--persistent', ...step.work, '--', ...handler], { stdio: 'pipe' });

@@ -12,6 +12,10 @@ await serve(async (task) => {
       return task.bytes();
     case 'measure':
       return { bytes: task.bytes().length, from_file: task.payloadFile !== undefined };
+    case 'describe':
+      return [
+        task.queue, task.contentType, task.after, task.schedule, task.scheduledFor, task.traceparent, task.tracestate,
+      ];
     case 'nothing':
       return undefined;
     case 'permanent':

@@ -20,6 +20,9 @@ def handle(task: steadq.Task) -> object:
         return task.bytes()
     if action == "measure":
         return {"bytes": len(task.bytes()), "from_file": task.payload_file is not None}
+    if action == "describe":
+        origin = [task.schedule, task.scheduled_for, task.traceparent, task.tracestate]
+        return [task.queue, task.content_type, task.after, *origin]
     if action == "nothing":
         return None
     raise {

@@ -42,6 +42,9 @@ class SharedCases(unittest.TestCase):
     def run_step(self, step: dict[str, Any]) -> Any:
         if "open" in step:
             return steadq.Queue(step["open"][1], command=step["open"][0])
+        if "steadq" in step:
+            output = subprocess.run(["steadq", "--json", *step["steadq"]], check=True, capture_output=True).stdout
+            return json.loads(output).get("job_id")
         if "work" in step:
             handler = [sys.executable, str(HERE / "handler.py")]
             work = ["steadq", "work", "q", "--persistent", *step["work"], "--", *handler]
@@ -60,8 +63,8 @@ class SharedCases(unittest.TestCase):
         return value
 
     def member(self, path: str) -> Any:
-        name, member = path.split(".")
-        return getattr(self.named[name], member)
+        name, _, member = path.partition(".")
+        return getattr(self.named[name], member) if member else self.named[name]
 
     def native(self, value: Any) -> Any:
         if isinstance(value, list):

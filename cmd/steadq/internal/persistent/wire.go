@@ -32,6 +32,7 @@ type request struct {
 	Meta         map[string]string `json:"meta"`
 	TraceParent  string            `json:"traceparent,omitempty"`
 	TraceState   string            `json:"tracestate,omitempty"`
+	After        string            `json:"after,omitempty"`
 	Schedule     string            `json:"schedule,omitempty"`
 	ScheduledFor time.Time         `json:"scheduled_for,omitzero"`
 	Payload      *string           `json:"payload,omitempty"`
@@ -53,7 +54,7 @@ func (p *Pool) encode(ctx context.Context, a *attempt.Attempt) (e encoded, err e
 		r.Meta[key] = value.String()
 	}
 	r.TraceParent, r.TraceState = tracecontext.Parse(job.TraceContext)
-	r.Schedule, r.ScheduledFor = job.Schedule, job.ScheduledFor
+	r.After, r.Schedule, r.ScheduledFor = job.After, job.Schedule, job.ScheduledFor
 	if job.Size > maxInline {
 		err = p.Command.Patiently(ctx, func() (err error) {
 			e.file, err = relay.TempFile()

@@ -36,6 +36,9 @@ class Task extends Attempt {
   /** @param {Message} message @param {(progress: Message) => void} report */
   constructor(message, report) {
     super(message);
+    /** @type {string} */ this.queue = message.queue;
+    /** @type {string | undefined} */ this.traceparent = message.traceparent;
+    /** @type {string | undefined} */ this.tracestate = message.tracestate;
     /** @type {string | undefined} */ this.payloadFile = message.payload_file;
     this.#report = report;
   }

@@ -86,6 +86,10 @@ class Attempt {
     /** @type {number} */ this.attempt = message.attempt;
     /** @type {number} */ this.maxAttempts = message.max_attempts;
     /** @type {api.Attempt['meta']} */ this.meta = message.meta ?? {};
+    /** @type {string} */ this.contentType = message.content_type;
+    /** @type {string | undefined} */ this.after = message.after;
+    /** @type {string | undefined} */ this.schedule = message.schedule;
+    /** @type {string | undefined} */ this.scheduledFor = message.scheduled_for;
   }
 
   /** @returns {Buffer} */

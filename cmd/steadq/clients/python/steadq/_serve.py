@@ -45,11 +45,15 @@ def _seconds(value: float | timedelta) -> float:
 class Task(Attempt):
     """A job under serve(). It is valid until the handler returns. The values in `meta` are all text.
 
+    `queue` is the absolute path of its queue. `traceparent` and `tracestate` are its W3C trace context, if any.
     `payload_file` is the file that holds a large payload, for a handler that would rather stream it.
     """
 
     def __init__(self, message: Mapping[str, Any], send: Callable[[Mapping[str, Any]], None]) -> None:
         super().__init__(message)
+        self.queue: str = message["queue"]
+        self.traceparent: str | None = message.get("traceparent")
+        self.tracestate: str | None = message.get("tracestate")
         self.payload_file: str | None = message.get("payload_file")
         self._send = send
         self._turn = threading.Lock()

@@ -14,7 +14,7 @@ Duration = Union[float, timedelta, str]
 
 
 class JobOptions(TypedDict, total=False):
-    """The flags of `steadq put`, which `steadq help put` explains."""
+    """The flags of `steadq put` that describe a job. `steadq help put` explains them."""
 
     priority: int
     delay: Duration
@@ -105,7 +105,12 @@ def body(message: Mapping[str, Any], name: str) -> bytes:
 
 
 class Attempt:
-    """A job that this process has in hand."""
+    """A job that this process has in hand.
+
+    It has `id`, `attempt`, `max_attempts`, `content_type` and `meta`. `after` is the group that it waited for.
+    `schedule` names the schedule that made it, and `scheduled_for` is its time, as RFC 3339 text in that
+    schedule's zone. These three are None where they do not apply.
+    """
 
     def __init__(self, message: Mapping[str, Any]) -> None:
         self._message = message
@@ -113,6 +118,10 @@ class Attempt:
         self.attempt: int = message["attempt"]
         self.max_attempts: int = message["max_attempts"]
         self.meta: dict[str, Any] = message.get("meta") or {}
+        self.content_type: str = message["content_type"]
+        self.after: str | None = message.get("after")
+        self.schedule: str | None = message.get("schedule")
+        self.scheduled_for: str | None = message.get("scheduled_for")
 
     def bytes(self) -> builtins.bytes:
         """The payload."""
