@@ -51,6 +51,22 @@ func TestDroppedBarriersAreCaught(t *testing.T) {
 	}
 }
 
+func TestALeanSequenceIsCaughtWhereItIsWrong(t *testing.T) {
+	for _, c := range []struct{ flags, want string }{
+		{"--pretend=ext4 --profiles=ext4-async-commit --only-puts", "altered:"},
+		{"--pretend=xfs --profiles=ext4-no-journal", "revived:|two states:|undone:"},
+	} {
+		t.Run(c.flags, func(t *testing.T) {
+			t.Parallel()
+			cmd, _ := lab(t, append(strings.Fields(c.flags), "--states=120", "--seed=1", "--workers=3")...)
+			output, err := cmd.CombinedOutput()
+			if err == nil || !regexp.MustCompile("kind of finding: .*("+c.want+")").Match(output) {
+				t.Errorf("want a finding of kind %s, got %v:\n%s", c.want, err, output)
+			}
+		})
+	}
+}
+
 func sysfs(path string) string {
 	text, _ := os.ReadFile(path) // a detached device has no such file
 	return strings.TrimSpace(string(text))

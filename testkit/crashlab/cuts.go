@@ -6,7 +6,7 @@ import (
 	"slices"
 )
 
-// subsetsPerFlush is how many random subsets of an epoch are drawn, besides the empty one. The
+// subsetsPerFlush is how many random subsets of an epoch are drawn. The
 // whole epoch needs no draw: it is the next epoch's empty subset, which has more promises to keep.
 const subsetsPerFlush = 3
 
@@ -30,18 +30,9 @@ func planCuts(epochs []epoch, limit int, random *rand.Rand) []cut {
 	var cuts []cut
 	for e, writes := range epochs {
 		first := len(cuts)
-		cuts = append(cuts, cut{epoch: e})
-		for range subsetsPerFlush {
-			// A fair coin would hardly ever lose just one write of many, or keep just one.
-			chance := random.Float64()
-			var kept []int
-			for i := range writes {
-				if random.Float64() < chance {
-					kept = append(kept, i)
-				}
-			}
+		for _, kept := range subsets(len(writes), random) {
 			repeated := slices.ContainsFunc(cuts[first:], func(c cut) bool { return slices.Equal(c.kept, kept) })
-			if !repeated && len(kept) < len(writes) {
+			if !repeated && (len(kept) == 0 || len(kept) < len(writes)) {
 				cuts = append(cuts, cut{e, kept})
 			}
 		}
@@ -52,4 +43,26 @@ func planCuts(epochs []epoch, limit int, random *rand.Rand) []cut {
 		slices.SortStableFunc(cuts, func(a, b cut) int { return cmp.Compare(a.epoch, b.epoch) })
 	}
 	return cuts
+}
+
+// subsets returns some subsets of n writes, which may repeat: the empty one, random ones, and all but the oldest.
+// That last is the reordering which a commit record is most likely to suffer from, since its data comes first.
+func subsets(n int, random *rand.Rand) [][]int {
+	var allButOldest []int
+	for i := 1; i < n; i++ {
+		allButOldest = append(allButOldest, i)
+	}
+	all := [][]int{nil, allButOldest}
+	for range subsetsPerFlush {
+		// A fair coin would hardly ever lose just one write of many, or keep just one.
+		chance := random.Float64()
+		var kept []int
+		for i := range n {
+			if random.Float64() < chance {
+				kept = append(kept, i)
+			}
+		}
+		all = append(all, kept)
+	}
+	return all
 }

@@ -35,6 +35,10 @@ func mkfsExt4(features string) []string {
 var profiles = []profile{
 	{name: "ext4", fstype: "ext4", size: 32 << 20, format: mkfsExt4("has_journal")},
 	{name: "ext4-data-journal", fstype: "ext4", size: 32 << 20, format: mkfsExt4("has_journal"), options: "data=journal"},
+	// With metadata_csum, the kernel refuses to mount a journal whose commit record has overtaken its blocks.
+	{name: "ext4-async-commit", fstype: "ext4", size: 32 << 20, format: mkfsExt4("has_journal,^metadata_csum"),
+		options: "data=writeback,journal_async_commit"},
+	{name: "ext4-fast-commit", fstype: "ext4", size: 32 << 20, format: mkfsExt4("has_journal,fast_commit")},
 	{name: "ext4-no-journal", fstype: "ext4", size: 32 << 20, format: mkfsExt4("^has_journal"), repair: fsckFirst},
 	{name: "ext4-no-journal-no-fsck", fstype: "ext4", size: 32 << 20, format: mkfsExt4("^has_journal"),
 		options: "errors=continue", repair: fsckLate},

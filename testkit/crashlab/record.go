@@ -7,7 +7,6 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/steadq-go/steadq/fslinux"
 	"github.com/steadq-go/steadq/testkit/internal/hook"
 	"github.com/steadq-go/steadq/testkit/internal/ledger"
 	"github.com/steadq-go/steadq/testkit/internal/workload"
@@ -33,7 +32,7 @@ func record(t task, p profile) error {
 	}
 	defer device.Close()
 
-	system := fslinux.Kernel()
+	system := t.system()
 	if t.Drop != "" {
 		system = hook.Wrap(system, queueDir, func(call *hook.Call) error {
 			if call.Op == hook.Sync && call.OnDir == (t.Drop == dropDirectories) {
@@ -45,6 +44,11 @@ func record(t task, p profile) error {
 	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Minute)
 	defer cancel()
 	return device.mounted(p, mountDir, func() error {
+		alone := workload.Config{Dir: queueDir, Ledger: l, System: system, Name: "c", Seed: t.Seed + 2, Steps: 16}
+		if t.OnlyPuts {
+			alone.Steps *= 3
+			return workload.PutAlone(ctx, alone)
+		}
 		half := workload.Config{Dir: queueDir, Ledger: l, System: system, Name: "a", Seed: t.Seed, Handles: 2, Steps: 12}
 		if err := workload.Run(ctx, half); err != nil {
 			return err
@@ -52,8 +56,11 @@ func record(t task, p profile) error {
 		if err := writeBack(); err != nil {
 			return err
 		}
-		half.Name, half.Seed = "b", t.Seed+1
-		return workload.Run(ctx, half)
+		half.Name, half.Seed, half.System = "b", t.Seed+1, markBlind{system}
+		if err := workload.Run(ctx, half); err != nil {
+			return err
+		}
+		return workload.PutAlone(ctx, alone)
 	})
 }
 

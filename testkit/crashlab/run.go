@@ -6,6 +6,8 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"runtime"
+	"runtime/debug"
 
 	"golang.org/x/sys/unix"
 
@@ -21,7 +23,7 @@ var (
 	queueDir   = filepath.Join(mountDir, "queue")
 )
 
-// run is the checking of one profile.
+// run is one worker's share of the checking of a profile.
 type run struct {
 	task    task
 	profile profile
@@ -31,7 +33,10 @@ type run struct {
 }
 
 func runProfile(t task, p profile) (err error) {
-	r := &run{task: t, profile: p, random: rand.New(rand.NewPCG(t.Seed, 0)), tally: newTally()}
+	// Other workers keep the other cores busy, and each state leaves megabytes of buffers behind.
+	runtime.GOMAXPROCS(1)
+	debug.SetGCPercent(400)
+	r := &run{task: t, profile: p, random: rand.New(rand.NewPCG(t.Seed, uint64(t.Worker))), tally: newTally()}
 	if t.Keep != "" {
 		// Opened first, since the tmpfs may hide it.
 		if err := os.MkdirAll(t.Keep, 0o755); err != nil {
@@ -49,12 +54,12 @@ func runProfile(t task, p profile) (err error) {
 		return err
 	}
 	// Many short recordings cost less than a long one: a state's cost grows with the jobs in it.
-	for r.tally.states < t.States {
+	for r.tally.States < t.States {
 		if err := r.recordAndReplay(); err != nil {
 			return err
 		}
 	}
-	return r.tally.report(p)
+	return answer(r.tally)
 }
 
 func (r *run) recordAndReplay() (err error) {
@@ -74,8 +79,13 @@ func (r *run) recordAndReplay() (err error) {
 		return err
 	}
 	defer device.Close()
+	if r.tally.Sequence == "" {
+		if err := r.findSequence(m, device); err != nil {
+			return err
+		}
+	}
 	flushed := 0
-	for _, c := range planCuts(epochs, r.task.States-r.tally.states, r.random) {
+	for _, c := range planCuts(epochs, r.task.States-r.tally.States, r.random) {
 		for ; flushed < c.epoch; flushed++ {
 			m.persist(epochs[flushed])
 		}
@@ -85,7 +95,7 @@ func (r *run) recordAndReplay() (err error) {
 			return err
 		}
 		if r.tally.addState(v) {
-			name := fmt.Sprintf("%s-state-%d", r.profile.name, r.tally.states)
+			name := fmt.Sprintf("%s-worker-%d-state-%d", r.profile.name, r.task.Worker, r.tally.States)
 			fmt.Printf("%s, before flush %d with %d of %d blocks written:\n%s",
 				name, c.epoch, len(c.kept), len(epochs[c.epoch]), v)
 			if err := s.save(r.keep, name); err != nil {
@@ -105,7 +115,7 @@ func (r *run) recordOn(m *image) ([]epoch, []ledger.Entry, error) {
 	epochs, err := serveDisk(fuseDir, m, l, func(path string) error {
 		t := r.task
 		t.Disk, t.Seed = path, r.random.Uint64()
-		return t.spawn()
+		return t.spawn(nil)
 	})
 	entries, unread := ledger.Read(ledgerPath)
 	return epochs, entries, errors.Join(err, unread, l.Close(), os.Remove(ledgerPath))

@@ -66,8 +66,10 @@ func (a *actor) settlement() settlement {
 	return settlement{ledger.Ack, (*core.Lease).Ack, (*core.Batch).Ack}
 }
 
-func (a *actor) put(ctx context.Context) {
-	e, payload, options := a.draft(a.rules())
+func (a *actor) put(ctx context.Context) { a.putUnder(ctx, a.rules()) }
+
+func (a *actor) putUnder(ctx context.Context, rules ledger.Rules) {
+	e, payload, options := a.draft(rules)
 	e = a.begin(e)
 	var id core.JobID
 	var err error

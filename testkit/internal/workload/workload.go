@@ -101,3 +101,20 @@ func Run(ctx context.Context, c Config) error {
 	}
 	return err
 }
+
+// PutAlone puts c.Steps plain jobs from one goroutine. Beside other callers, their flushes would hide a put that
+// lets its name reach the disk before its contents.
+func PutAlone(ctx context.Context, c Config) error {
+	q, err := Open(c.Dir, Machine{System: c.System, Elapsed: c.Ledger.Elapsed})
+	if err != nil {
+		return err
+	}
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	a := &actor{q: q.First, ledger: c.Ledger, fail: stop, name: c.Name, random: rand.New(rand.NewPCG(c.Seed, 0))}
+	a.check(c.Ledger.Append(ledger.Entry{Op: ledger.Init, Outcome: ledger.Committed}))
+	for i := 0; i < c.Steps && ctx.Err() == nil; i++ {
+		a.putUnder(ctx, ledger.Rules{})
+	}
+	return errors.Join(context.Cause(ctx), q.Close())
+}
