@@ -75,7 +75,9 @@ func splitObject(line []byte) ([]member, error) {
 	if !utf8.Valid(line) {
 		return nil, errors.New(`is not UTF-8; convert the file, or use "payload_base64" for binary data`)
 	}
-	if err := json.Unmarshal(line, new(json.RawMessage)); err != nil {
+	// The first line of an indented array is not JSON either, but needs the advice for an array.
+	isArray := bytes.HasPrefix(bytes.TrimSpace(line), []byte("["))
+	if err := json.Unmarshal(line, new(json.RawMessage)); err != nil && !isArray {
 		return nil, fmt.Errorf("is not one whole JSON object (%w); 'jq -c' puts each on its own line", err)
 	}
 	decoder := json.NewDecoder(bytes.NewReader(line))

@@ -84,10 +84,19 @@ func (s *runSession) nameFailures() (count int, err error) {
 		if s.c.json {
 			_ = s.c.printJSON(failedItem{"failed", failure.Item, failure.Job.ID, why}) // as above
 		} else {
-			s.worker.report.screen.Println(fmt.Sprintf("failed: %s: %s (job %s)", failure.Item, why, failure.Job.ID))
+			line := fmt.Sprintf("failed: %s: %s (job %s)", showEdges(failure.Item), why, failure.Job.ID)
+			s.worker.report.screen.Println(line)
 		}
 	}
 	return count, nil
+}
+
+// showEdges quotes an item that begins or ends in white space, which is easy to miss and often why it failed.
+func showEdges(item string) string {
+	if strings.TrimSpace(item) != item {
+		return `"` + item + `"`
+	}
+	return item
 }
 
 func (s *runSession) printSummary(summary runSummary) {
