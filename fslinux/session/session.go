@@ -1,6 +1,9 @@
 // Package session finds the processes of a Unix session. A job is run as a session, because that is
 // the one thing which its descendants stay in when timeout(1) or a shell gives them new process
 // groups. The kernel can neither signal a session nor wait for one, so this package reads /proc.
+//
+// It is not API, and may change in any release. It lies outside internal/ only because both core and the
+// command use it.
 package session
 
 import (
