@@ -154,7 +154,8 @@ func (p jsonlParser) setFlag(m member) error {
 	if flag == nil {
 		known := []string{"payload", "payload-base64"}
 		p.line.flags.VisitAll(func(f *pflag.Flag) { known = append(known, f.Name) })
-		if name := closest(m.name, known); name != "" {
+		// Go's name for "meta" is too far from it for closest.
+		if name := closest(strings.Replace(m.name, "metadata", "meta", 1), known); name != "" {
 			return fmt.Errorf("no such option; did you mean %q?", memberName(name))
 		}
 		return errors.New(`no such option; the job's own data goes inside "payload", or use --lines`)
