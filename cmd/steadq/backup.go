@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os/signal"
@@ -57,7 +58,9 @@ func runBackup(c *call, args []string) error {
 		err = backUpToFile(args[1], write)
 	}
 	progress.clear()
-	if err != nil {
+	if errors.Is(err, context.Canceled) {
+		return invalidf("interrupted, so %s has not been written", args[1])
+	} else if err != nil {
 		return err
 	}
 	return printBackupSummary(c, report)

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"os"
 	"strings"
@@ -46,10 +47,13 @@ func setupRestore(flags *pflag.FlagSet) action {
 		options.Progress = showBackup(progress)
 		report, err := core.Restore(ctx, archive, args[1], &options)
 		progress.clear()
-		if errors.Is(err, core.ErrUnsupported) { // the usual advice names init, which has the same flag
+		switch {
+		case errors.Is(err, context.Canceled):
+			return invalidf("interrupted, so %s is not a queue", args[1])
+		case errors.Is(err, core.ErrUnsupported): // the usual advice names init, which has the same flag
 			message := strings.Replace(advice.Message(err), "`steadq init", "`steadq restore", 1)
 			return withExitCode(exitUsage, errors.New(message))
-		} else if err != nil {
+		case err != nil:
 			return err
 		}
 		c.committed = true

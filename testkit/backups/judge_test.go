@@ -68,7 +68,7 @@ func (w *world) checkMoment(jobs map[string][]core.Job) error {
 	return nil
 }
 
-// checkKept looks at the settings, keys, results, logs and failures.
+// checkKept looks at the settings, keys, results and logs.
 func (w *world) checkKept(q *core.Queue, jobs map[string][]core.Job) error {
 	if config := must(q.Config()); config.MaxAttempts != 7 {
 		return fmt.Errorf("settings: %+v", config)
