@@ -122,7 +122,9 @@ func (l *link) connect(ctx context.Context, fail context.CancelCauseFunc) error 
 		nats.ReconnectBufSize(-1), // what is sent during an outage fails, rather than arrives when it is stale
 		nats.NoCallbacksAfterClientClose(),
 		nats.DisconnectErrHandler(func(_ *nats.Conn, err error) { l.trouble.say("lost the server: %v; waiting", err) }),
-		nats.ReconnectErrHandler(func(_ *nats.Conn, err error) { l.trouble.say("cannot reconnect: %v", err) }),
+		nats.ReconnectErrHandler(func(_ *nats.Conn, err error) {
+			l.trouble.say("cannot reconnect: %s", whyUnreachable(err))
+		}),
 		nats.ReconnectHandler(func(*nats.Conn) { l.trouble.over("connected again") }),
 		// The client gives up when a server has refused its credentials twice.
 		nats.ClosedHandler(func(conn *nats.Conn) { fail(refusal(hosts, cmp.Or(conn.LastError(), io.EOF))) }),
@@ -140,7 +142,7 @@ func (l *link) connect(ctx context.Context, fail context.CancelCauseFunc) error 
 		} else if !isUnreachable(err) {
 			return refusal(hosts, err)
 		}
-		l.trouble.say("cannot reach %s: %v; waiting", hosts, err)
+		l.trouble.say("cannot reach %s: %s; waiting", hosts, whyUnreachable(err))
 		if err := sleep(ctx, retryPause); err != nil {
 			return err
 		}
@@ -227,6 +229,17 @@ func isUnreachable(err error) bool {
 	}
 	return isAny(err, nats.ErrNoServers, io.EOF) && !errors.Is(err, nats.ErrTLS) ||
 		strings.Contains(err.Error(), nats.MAX_CONNECTIONS_ERR)
+}
+
+// whyUnreachable leaves out the local port, which would make each try look like new trouble.
+func whyUnreachable(err error) string {
+	network, ok := errors.AsType[*net.OpError](err)
+	if !ok {
+		return err.Error()
+	} else if network.Op == "read" && network.Timeout() {
+		return "it sends no greeting (it may be stalled, need --tlsfirst, or not be NATS)"
+	}
+	return network.Err.Error()
 }
 
 func isAny(err error, targets ...error) bool {

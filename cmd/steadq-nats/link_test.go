@@ -12,6 +12,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -60,6 +61,21 @@ func TestCommandLine(t *testing.T) {
 			t.Errorf("%q: got %v and %q, want %q", line, err, stdout.String(), want)
 		}
 	}
+}
+
+func TestASilentServerIsReportedOnce(t *testing.T) {
+	t.Parallel()
+	listener := must(net.Listen("tcp", "127.0.0.1:0"))
+	defer listener.Close()
+	r := &rig{t: t, url: listener.Addr().String()}
+	push := r.push(newQueue(t), "--timeout=100ms", "--until-empty")
+	for range 3 {
+		defer must(listener.Accept()).Close()
+	}
+	push.says("no greeting")
+	push.signal(syscall.SIGTERM)
+	push.exits(1, "") // its jobs are not done
+	equal(t, "complaints", strings.Count(push.said(), "no greeting"), 1)
 }
 
 func TestCredentials(t *testing.T) {
