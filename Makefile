@@ -3,7 +3,7 @@ BIN ?= bin
 PREFIX ?= /usr/local
 LIBDIR ?= $(PREFIX)/lib
 
-VERSION ?= 0.1.0
+VERSION ?= 0.2.0
 COMMIT ?= $(shell git rev-parse --short=12 HEAD 2>/dev/null)
 COMMANDS := $(patsubst cmd/%/main.go,%,$(wildcard cmd/*/main.go))
 MODULES := $(patsubst %/go.mod,%,$(wildcard ./go.mod */*/go.mod))
