@@ -58,7 +58,7 @@ func trace(s scenario, profile simfs.Profile) (lines []string) {
 
 // leanTraces are the scenarios that have a whole trace for each lean profile. The rest have only a count.
 var leanTraces = []string{"put", "put-delayed", "put-forced-full", "claim", "ack", "retry-later", "batch-put",
-	"deferred-put", "inherit-job", "resolve-put"}
+	"deferred-put", "inherit-job", "resolve-put", "group-join"}
 
 func TestTraces(t *testing.T) {
 	unused, err := filepath.Glob("testdata/*.trace")

@@ -18,6 +18,8 @@ type Sequence struct {
 	skipsSource bool
 	// syncsLate needs data that has been written back to reach the disk before any later rename does.
 	syncsLate bool
+	// keepsOrder needs one log for all changes to names, of which a power cut keeps a prefix.
+	keepsOrder bool
 
 	filesystem     string
 	needs, forbids []string // traits
@@ -26,11 +28,11 @@ type Sequence struct {
 // leanSequences is all that is known about filesystems. One that is not here gets the full sequence.
 var leanSequences = []Sequence{
 	{
-		Name: "one-commit", skipsSource: true, syncsLate: true, filesystem: "ext4",
+		Name: "one-commit", skipsSource: true, syncsLate: true, keepsOrder: true, filesystem: "ext4",
 		needs:   []string{"internal_journal", "data=ordered", "barrier", "readable_features"},
 		forbids: []string{"fast_commit", "inline_data", "journal_async_commit", "dax", "dax=always", "dax=inode"},
 	},
-	{Name: "one-directory", skipsSource: true, filesystem: "xfs"},
+	{Name: "one-directory", skipsSource: true, keepsOrder: true, filesystem: "xfs"},
 }
 
 // sequenceFor returns the sequence for a filesystem with these traits, and why.

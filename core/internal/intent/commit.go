@@ -13,7 +13,8 @@ import (
 )
 
 // An intent writes every file that it will need before its commit, so that all their contents share one wait for
-// the disk. After that it only renames.
+// the disk. After that it only renames. Each of its barriers but the last is there for the order alone, and so may
+// cost nothing: see executor.InstallAhead.
 
 // draft is a record under a temporary name.
 type draft struct {
@@ -24,8 +25,30 @@ type draft struct {
 // committed marks a failure that came after an intent was committed, or may have been.
 type committed struct{ error }
 
-// commit makes the intent durable. After an error other than committed nothing has happened, and the
-// job files are gone.
+// addJob takes a job whose file is open and unsynced. A late file stays open, to be synced with its last name.
+func (in *intent) addJob(job rule.Job, file *executor.File) {
+	if in.files == nil {
+		in.files = map[names.JobID]*executor.File{}
+	}
+	file.StartWriteback()
+	in.jobs, in.files[job.Name.ID] = append(in.jobs, job), file
+	in.syncs = append(in.syncs, func() error {
+		if file.Late() {
+			return file.WriteBack()
+		}
+		defer file.Close()
+		return file.Sync()
+	})
+}
+
+func (in *intent) closeFiles() {
+	for _, job := range in.jobs {
+		in.files[job.Name.ID].Close()
+	}
+}
+
+// commit puts the intent's record ahead of all that it is to do. After an error other than committed nothing has
+// happened, and the job files are gone.
 func (t *Txn) commit(in *intent) error {
 	nonce := t.Disk.Unique()
 	in.Nonce = hex.EncodeToString(nonce[:])
@@ -38,9 +61,6 @@ func (t *Txn) commit(in *intent) error {
 			discardDrafts(in.drafts)
 			return committed{err}
 		}
-	}
-	for _, file := range in.unsynced {
-		file.Close()
 	}
 	discardDrafts(in.drafts)
 	t.discard(in.jobs)
@@ -118,37 +138,37 @@ func (t *Txn) addDraft(in *intent, file records.File) error {
 	if err != nil {
 		return err
 	}
-	in.drafts, in.unsynced = append(in.drafts, draft{file, temp}), append(in.unsynced, temp)
+	in.drafts = append(in.drafts, draft{file, temp})
 	if len(file.Data) > 0 {
 		_, err = temp.WriteAt(file.Data, 0)
 		temp.StartWriteback()
 	}
+	in.syncs = append(in.syncs, func() error {
+		defer temp.Close()
+		return temp.SyncAhead()
+	})
 	return err
 }
 
-// syncFiles syncs and closes the intent's open files, side by side with some directories.
+// syncFiles syncs the intent's open files, side by side with some directories.
 func (t *Txn) syncFiles(in *intent, dirs ...string) error {
-	files := in.unsynced
-	in.unsynced = nil
-	failures := make([]error, len(files)+len(dirs))
-	t.Sys.Parallel(len(failures), func(i int) {
-		if i >= len(files) {
-			failures[i] = t.Disk.SyncDir(dirs[i-len(files)])
-			return
-		}
-		failures[i] = files[i].Sync()
-		files[i].Close()
-	})
+	syncs := in.syncs
+	in.syncs = nil
+	for _, dir := range dirs {
+		syncs = append(syncs, func() error { return t.Disk.SyncDirAhead(dir) })
+	}
+	failures := make([]error, len(syncs))
+	t.Sys.Parallel(len(syncs), func(i int) { failures[i] = syncs[i]() })
 	return cmp.Or(failures...)
 }
 
-// install gives drafts their names, durably. It leaves no temporary file.
+// install gives drafts their names. It leaves no temporary file.
 func (t *Txn) install(drafts ...draft) error {
 	moves, files := make([]executor.Move, len(drafts)), make([]records.File, len(drafts))
 	for i, d := range drafts {
 		moves[i], files[i] = executor.Move{From: d.temp.Path, To: d.Path}, d.File
 	}
-	err := t.Disk.InstallAll(moves...)
+	err := t.Disk.InstallAhead(moves...)
 	if executor.IsUnsynced(err) {
 		// Whoever finds the records will trust an fsync of their own, which would write nothing.
 		_ = t.Records.WriteAll(files...)

@@ -7,7 +7,9 @@ import (
 
 	"github.com/steadq-go/steadq/core/internal/catalog"
 	"github.com/steadq-go/steadq/core/internal/errs"
+	"github.com/steadq-go/steadq/core/internal/executor"
 	"github.com/steadq-go/steadq/core/internal/rule"
+	"github.com/steadq-go/steadq/core/internal/store"
 	"github.com/steadq-go/steadq/core/internal/ticket"
 	"github.com/steadq-go/steadq/names"
 )
@@ -18,6 +20,7 @@ const entrySize = 512
 // run commits an intent and carries it out. A failure of type committed leaves it for others to finish.
 // After any other, the jobs that are still in in.jobs are not in the queue and never will be.
 func (t *Txn) run(in *intent, atomic bool) error {
+	defer in.closeFiles()
 	if err := t.commit(in); err != nil {
 		return err
 	}
@@ -82,7 +85,7 @@ func (t *Txn) finish(in *intent) error {
 	var err error
 	bulk := t.Store.NewBulk()
 	for len(in.jobs) > 0 && err == nil {
-		if err = bulk.Begin(t.ctx, in.jobs[0].Path, arrival(in.jobs[0])); err == nil {
+		if err = t.bringIn(bulk, in.jobs[0], in.files[in.jobs[0].Name.ID]); err == nil {
 			in.jobs = in.jobs[1:]
 		}
 	}
@@ -95,6 +98,19 @@ func (t *Txn) finish(in *intent) error {
 		return t.Records.Discard(in.lane.record)
 	}
 	return t.end(in)
+}
+
+// bringIn takes the job's file, if the intent has it, to be synced and closed with its new name.
+func (t *Txn) bringIn(bulk *store.Bulk, job rule.Job, file *executor.File) error {
+	change, err := t.Store.Begin(t.ctx, job.Path, arrival(job))
+	if err != nil {
+		return err
+	}
+	if file != nil {
+		change.Cover(file)
+	}
+	bulk.Add(change)
+	return nil
 }
 
 func (t *Txn) end(in *intent) error { return t.Disk.Erase(in.lane.record.Dir, in.lane.record.File) }

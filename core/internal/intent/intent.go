@@ -37,11 +37,12 @@ type intent struct {
 	Paths   []string  `json:"paths,omitempty"` // that its jobs go to
 	Leaving []leaving `json:"leaving,omitempty"`
 
-	lane     lane
-	jobs     []rule.Job       // those not yet published, each with the name that it is to get and the path that it has
-	unsynced []*executor.File // of jobs and drafts
-	drafts   []draft          // of the jobs' records. A leftover has none
-	durable  []*store.Change
+	lane    lane
+	jobs    []rule.Job                     // those not yet published, each with the name that it is to get and the path that it has
+	files   map[names.JobID]*executor.File // of the jobs that came unsynced
+	syncs   []func() error                 // that files of jobs and drafts still need
+	drafts  []draft                        // of the jobs' records. A leftover has none
+	durable []*store.Change
 }
 
 // leaving is a job whose records go when it does.

@@ -9,7 +9,6 @@ import (
 
 	"github.com/steadq-go/steadq/core/internal/catalog"
 	"github.com/steadq-go/steadq/core/internal/errs"
-	"github.com/steadq-go/steadq/core/internal/executor"
 	"github.com/steadq-go/steadq/core/internal/gate"
 	"github.com/steadq-go/steadq/core/internal/rule"
 	"github.com/steadq-go/steadq/core/internal/store"
@@ -185,9 +184,10 @@ func (t *Txn) publish(puts []*Put, atomic bool) (parkedFor []rule.Subject, err e
 		} else if !put.Open() {
 			continue
 		}
-		in.jobs = append(in.jobs, put.Job)
-		if !puts[i].Synced {
-			in.unsynced = append(in.unsynced, puts[i].Staged.File)
+		if puts[i].Synced {
+			in.jobs = append(in.jobs, put.Job)
+		} else {
+			in.addJob(put.Job, puts[i].Staged.File)
 		}
 		if source := puts[i].Source; source != (names.Path{}) {
 			in.Leaving = append(in.Leaving, leaving{rule.Marks{ID: put.Name.ID}, source.String(), true})
@@ -238,7 +238,8 @@ func (t *Txn) Replace(old rule.Job, staged *store.Staged) error {
 	}
 	job := staged.Object()
 	gone := leaving{t.rules.MarksOf(old), old.Path.String(), true}
-	in := intent{jobs: []rule.Job{job}, unsynced: []*executor.File{staged.File}, Leaving: []leaving{gone}}
+	in := intent{Leaving: []leaving{gone}}
+	in.addJob(job, staged.File)
 	return t.outcome(t.run(&in, true), job)
 }
 

@@ -146,7 +146,7 @@ func repeat(t *rapid.T, count *tally, steps ...func()) {
 func checkOnBothProfiles(t *testing.T, steps uint64, property func(simfs.Profile, *tally) func(*rapid.T)) {
 	var count tally
 	for seed := range soak.Seeds(t, 1, 1) {
-		for _, profile := range []simfs.Profile{simfs.Ordered, simfs.Weak} {
+		for _, profile := range []simfs.Profile{simfs.Ext4, simfs.Weak} {
 			t.Run(fmt.Sprint(profile, "-", seed), func(t *testing.T) {
 				setFlag(t, "rapid.steps", steps)
 				setFlag(t, "rapid.checks", 50)

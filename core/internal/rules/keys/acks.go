@@ -55,7 +55,7 @@ func (r *Rule) ackedAt(key rule.Subject, rec record) (uint64, error) {
 
 // Left dates the acks, since nothing in a receipt does. If that fails, the receipt's change time has to do.
 func (r *Rule) Left(_ context.Context, jobs []rule.Departure) {
-	var ending []ack
+	var ending, lasting []ack
 	for _, left := range jobs {
 		key, keyed := keyOf(left.Job)
 		if !keyed || left.To.State != names.Receipt {
@@ -67,10 +67,15 @@ func (r *Rule) Left(_ context.Context, jobs []rule.Departure) {
 		}
 		if Of(left.Job.Extension.Metadata).TTL <= 0 {
 			ending = append(ending, ack{left.Job, key, at})
-		} else if reserve.Spare(r.d.Disk) == nil {
-			id := left.Job.Header.ID
-			_ = records.Note(r.d.Records, noteOf(key, id), note{id, at})
+		} else {
+			lasting = append(lasting, ack{left.Job, key, at})
 		}
+	}
+	if len(lasting) > 0 && reserve.Spare(r.d.Disk) == nil {
+		r.d.Sys.Parallel(len(lasting), func(i int) {
+			id := lasting[i].job.Header.ID
+			_ = records.Note(r.d.Records, noteOf(lasting[i].key, id), note{id, lasting[i].at})
+		})
 	}
 	_, _ = r.record(ending, false)
 }
