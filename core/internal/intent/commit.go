@@ -104,7 +104,9 @@ func (t *Txn) stage(in *intent) (record draft, err error) {
 }
 
 func (t *Txn) stageJobs(in *intent) error {
+	in.Subjects = []rule.Subject{}
 	for _, job := range in.jobs {
+		in.Subjects = append(in.Subjects, t.rules.Subjects(job)...)
 		home := t.Format.Path(job.Name)
 		staged := names.Path{Dir: in.lane.staging, File: in.Nonce + "." + home.File}
 		if err := t.Disk.Install(job.Path, staged, executor.Advisory|executor.Exclusive); err != nil {

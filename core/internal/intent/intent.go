@@ -36,6 +36,8 @@ type intent struct {
 	Nonce   string    `json:"nonce"`
 	Paths   []string  `json:"paths,omitempty"` // that its jobs go to
 	Leaving []leaving `json:"leaving,omitempty"`
+	// Subjects are those of its jobs, which cannot be read from one that has been published. Release 1 writes none.
+	Subjects []rule.Subject `json:"subjects"`
 
 	lane    lane
 	jobs    []rule.Job                     // those not yet published, each with the name that it is to get and the path that it has

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -148,4 +149,40 @@ func TestTheFirstKeyedPutWaitsForTheSettingsOnlyAsLongAsItsContext(t *testing.T)
 		lock.Close()
 		q.Add("job", key(1))
 	})
+}
+
+// publishing calls then in place of each rename that gives a job its name in the queue.
+type publishing struct {
+	fslinux.System
+	then func(rename func() error) error
+}
+
+func (p publishing) Rename(fromDir fslinux.FD, from string, toDir fslinux.FD, to string) error {
+	rename := func() error { return p.System.Rename(fromDir, from, toDir, to) }
+	if _, isJob := names.ParseFile(to); isJob {
+		return p.then(rename)
+	}
+	return rename()
+}
+
+func TestNoDuplicateRestsOnAJobWhoseIntentCouldNotBeFinished(t *testing.T) {
+	q := simtest.New(t)
+	through := func(then func(rename func() error) error) *simtest.Queue {
+		return q.Through(func(sys fslinux.System) fslinux.System { return publishing{sys, then} })
+	}
+	var maker *simtest.Queue
+	maker = through(func(rename func() error) error {
+		defer maker.Process.Kill() // before its barrier
+		return rename()
+	})
+	maker.Try("job", key(1))
+	unable := through(func(func() error) error { return syscall.EIO })
+	if put := unable.Try("again", key(1)); put.Err == nil {
+		t.Errorf("got %+v, with the job's name not yet durable", put)
+	}
+	put := q.Try("again", key(1))
+	if put.Err != nil || !put.Duplicate {
+		t.Fatalf("got %+v, want a duplicate", put)
+	}
+	q.PowerCut(1).Want(put.Job.Name.ID, names.Ready)
 }

@@ -90,15 +90,14 @@ func (t *Txn) finishLeftover(l lane) (overlaps bool, err error) {
 		if err != nil {
 			return true, errs.IgnoreAbsent(err)
 		}
-		return slices.ContainsFunc(t.subjectsOf(seen), t.held.Holds), &rule.Busy{}
+		return t.mayOverlap(seen), &rule.Busy{}
 	}
 	seen, err := t.load(l)
 	if err != nil {
 		return true, errs.IgnoreAbsent(err)
 	}
-	subjects := t.subjectsOf(seen)
-	overlaps = slices.ContainsFunc(subjects, t.held.Holds)
-	if err := t.held.Try(subjects...); err != nil {
+	overlaps = t.mayOverlap(seen)
+	if err := t.held.Try(t.subjectsOf(seen)...); err != nil {
 		return overlaps, err
 	}
 	if err := t.held.TryByte(l.lock); err != nil {
@@ -114,7 +113,18 @@ func (t *Txn) finishLeftover(l lane) (overlaps bool, err error) {
 	return overlaps, t.resume(in)
 }
 
+// mayOverlap counts the jobs that have been published, since no duplicate may rest on a name that is not durable.
+func (t *Txn) mayOverlap(in *intent) bool {
+	unknown := in.Subjects == nil && len(in.jobs) < len(in.Paths)
+	return unknown || slices.ContainsFunc(t.subjectsOf(in), t.held.Holds)
+}
+
 func (t *Txn) subjectsOf(in *intent) (subjects []rule.Subject) {
+	for _, text := range in.Subjects {
+		if subject, ok := rule.ParseSubject(string(text)); ok {
+			subjects = append(subjects, subject)
+		}
+	}
 	for _, job := range in.jobs {
 		subjects = append(subjects, t.rules.Subjects(job)...)
 	}
