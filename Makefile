@@ -8,7 +8,7 @@ COMMIT ?= $(shell git rev-parse --short=12 HEAD 2>/dev/null)
 COMMANDS := $(patsubst cmd/%/main.go,%,$(wildcard cmd/*/main.go))
 MODULES := $(patsubst %/go.mod,%,$(wildcard ./go.mod */*/go.mod))
 
-.PHONY: build demo test test-all race race-short lint cross generate help clean
+.PHONY: build demo test test-all race lint cross generate help clean
 
 build: $(COMMANDS:%=$(BIN)/%) ## the commands, in bin/
 
@@ -20,21 +20,24 @@ $(BIN)/%: FORCE
 demo: $(BIN)/steadq ## checksum a few hundred files, with a kill part-way
 	@docs/demo.sh $<
 
+# Many tests wait for the disk or for a process, so even two cores have room for four at once. Some tests run
+# the builds above, whose packages -trimpath lets them share.
+TEST_JOBS ?= $(shell cores=$$(nproc); echo $$((cores > 4 ? cores : 4)))
+GO_TEST = $(GO) test -trimpath -p $(TEST_JOBS) -parallel $(TEST_JOBS) -timeout 30m
+
 test: ## the short tests, which need only Go and a C compiler
-	$(GO) test -short ./...
+	$(GO_TEST) -short ./...
 
 # Other modules and languages add theirs, from the *.mk file beside them.
 test-all: ## every test in full, and the browser test if it can run
-	$(GO) test -timeout 30m ./...
-	$(GO) test -tags steadq_nolinkname ./fslinux
+	$(GO_TEST) ./...
+	$(GO_TEST) -tags steadq_nolinkname ./fslinux
 
 # The sweeps and searches are left out: they take minutes under the detector, and run one actor at a time.
+# Without GORACE every process would sleep for a second as it exits. Vetting is done by make test.
 race: ## the short tests, under the race detector
-	$(GO) test -race -short $$($(GO) list ./... | grep -Ev 'testkit/(faults|internal/(interleave|oracle|liveness))$$')
-
-race-short: ## the same for the library, the dashboard and the runner's transcripts
-	$(GO) test -race -short ./core/... ./fslinux/... ./cmd/steadq-dash ./cmd/steadq/internal/...
-	$(GO) test -race -short ./cmd/steadq -run 'TestScripts/^(work|run)'
+	GORACE="atexit_sleep_ms=0 $$GORACE" $(GO_TEST) -race -vet=off -short \
+		$$($(GO) list ./... | grep -Ev 'testkit/(faults|internal/(interleave|oracle|liveness))$$')
 
 # Only the root module has C of its own. The benchmark would spend a minute on compiling SQLite.
 lint: ## gofmt, go vet and golangci-lint, on every module

@@ -21,7 +21,8 @@ var built, source string
 func TestMain(m *testing.M) {
 	source, built = must(os.Getwd()), must(os.MkdirTemp("", "capi"))
 	defer os.RemoveAll(built)
-	if out, err := exec.Command("make", "-C", "..", "lib", built+"/steadq", "BIN="+built).CombinedOutput(); err != nil {
+	build := exec.Command("make", "-j2", "-C", "..", "lib", built+"/steadq", "BIN="+built)
+	if out, err := build.CombinedOutput(); err != nil {
 		log.Panicf("%v\n%s", err, out)
 	}
 	m.Run()
@@ -57,12 +58,15 @@ func compile(t *testing.T, file, library string) string {
 }
 
 func TestProgramForTheOriginal(t *testing.T) {
+	t.Parallel()
 	run(t, compile(t, "testdata/original.c", "steadq_capi"), "./program")
 }
 
 func TestPrograms(t *testing.T) {
+	t.Parallel()
 	for _, name := range []string{"worker", "misuse", "threads", "unknown", "results", "flow"} {
 		t.Run(name, func(t *testing.T) {
+			t.Parallel()
 			dir := compile(t, "testdata/"+name+".c", "steadq")
 			run(t, dir, "./program")
 			run(t, dir, built+"/steadq", "fsck", "--deep", "q")
@@ -71,6 +75,7 @@ func TestPrograms(t *testing.T) {
 }
 
 func TestManyCyclesLeakNothing(t *testing.T) {
+	t.Parallel()
 	cycles := "100000"
 	if testing.Short() {
 		cycles = "5000"
@@ -79,6 +84,7 @@ func TestManyCyclesLeakNothing(t *testing.T) {
 }
 
 func TestJobPassesBetweenCAndTheCommandAndGo(t *testing.T) {
+	t.Parallel()
 	dir, steadq := compile(t, "testdata/relay.c", "steadq"), built+"/steadq"
 	q := must(core.Init(dir+"/q", &core.InitOptions{AllowUnsupportedFS: true}))
 	defer q.Close()
@@ -92,6 +98,7 @@ func TestJobPassesBetweenCAndTheCommandAndGo(t *testing.T) {
 }
 
 func TestExamples(t *testing.T) {
+	t.Parallel()
 	dir := compile(t, "examples/hello.c", "steadq")
 	run(t, dir, built+"/steadq", "init", "q", "--allow-unsupported-fs")
 	if got := run(t, dir, "./program", "q"); got != "hello from C\n" {
@@ -106,6 +113,7 @@ func TestExamples(t *testing.T) {
 }
 
 func TestHeaderIsValidCPlusPlus(t *testing.T) {
+	t.Parallel()
 	if _, err := exec.LookPath("c++"); err != nil {
 		t.Skip("c++ is not on PATH")
 	}
@@ -114,6 +122,7 @@ func TestHeaderIsValidCPlusPlus(t *testing.T) {
 
 // The signatures cannot drift, because entry.c defines the functions with the header included.
 func TestLibraryExportsWhatTheHeaderDeclares(t *testing.T) {
+	t.Parallel()
 	var declared, exported []string
 	declaration := regexp.MustCompile(`(?m)^\w[\w ]* \*?(steadq_\w+)\(`)
 	for _, match := range declaration.FindAllStringSubmatch(string(must(os.ReadFile("steadq.h"))), -1) {

@@ -8,11 +8,13 @@ import (
 const withFewFiles = `ulimit -S -n 256 && exec "$@"`
 
 func TestALinkedHostKeepsItsSignalsAndItsFileLimit(t *testing.T) {
+	t.Parallel()
 	run(t, compile(t, "testdata/host.c", "steadq"), "sh", "-c", withFewFiles, "sh", "./program")
 }
 
 // dlopen holds the loader's lock while the library waits for the runtime to start.
 func TestAHostThatCallsDlopenKeepsThemToo(t *testing.T) {
+	t.Parallel()
 	if _, err := exec.LookPath("python3"); err != nil {
 		t.Skip("python3 is not on PATH")
 	}

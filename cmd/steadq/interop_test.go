@@ -6,13 +6,12 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
-
-	"github.com/google/go-cmp/cmp"
 )
 
 // mustRun returns the stdout of a program that has to exit with the code want.
@@ -91,8 +90,9 @@ func TestTheOriginalsSampleQueueResolvesAndDrains(t *testing.T) {
 		steadq(0, "ack", "--handle-file", handle)
 	}
 	steadq(1, "lease")
-	if diff := cmp.Diff(want, got); diff != "" || len(got) == 0 {
-		t.Errorf("delivered jobs (-want +got):\n%s", diff)
+	// This binary is also the steadq that the tests start thousands of times, and go-cmp would slow each start.
+	if !maps.Equal(got, want) || len(got) == 0 {
+		t.Errorf("delivered jobs:\n%v\nwant:\n%v", got, want)
 	}
 	for id, state := range finalStates {
 		if got := steadq(0, "inspect", id); !strings.HasPrefix(got, state+" ") {
