@@ -3,6 +3,7 @@ package housekeeping
 import (
 	"fmt"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/steadq-go/steadq/fslinux"
@@ -11,18 +12,22 @@ import (
 func TestAcksAloneHoldTheCap(t *testing.T) {
 	for _, oneShot := range []bool{false, true} {
 		t.Run(fmt.Sprint("one-shot=", oneShot), func(t *testing.T) {
-			b := simulated(t, map[string]int64{"max_receipts": 100})
-			b.killPut()
-			for range 2000 {
-				b.complete(1, 1, 10*time.Second)
-				if oneShot {
-					b.reopen()
+			t.Parallel()
+			// Outside a bubble, real time would count against the budget of each pass.
+			synctest.Test(t, func(t *testing.T) {
+				b := simulated(t, map[string]int64{"max_receipts": 100})
+				b.killPut()
+				for range 2000 {
+					b.complete(1, 1, 10*time.Second)
+					if oneShot {
+						b.reopen()
+					}
 				}
-			}
-			if n := len(b.files("receipts")); n < 70 || n > 1000 {
-				t.Errorf("%d receipts are left", n)
-			}
-			want(b, "temporary files", len(b.files("tmp")), 0)
+				if n := len(b.files("receipts")); n < 70 || n > 1000 {
+					t.Errorf("%d receipts are left", n)
+				}
+				want(b, "temporary files", len(b.files("tmp")), 0)
+			})
 		})
 	}
 }
