@@ -40,7 +40,7 @@ type intent struct {
 	Subjects []rule.Subject `json:"subjects"`
 
 	lane    lane
-	jobs    []rule.Job                     // those not yet published, each with the name that it is to get and the path that it has
+	jobs    []rule.Job                     // those not yet published: each has its future name and its present path
 	files   map[names.JobID]*executor.File // of the jobs that came unsynced
 	syncs   []func() error                 // that files of jobs and drafts still need
 	drafts  []draft                        // of the jobs' records. A leftover has none

@@ -116,7 +116,7 @@ func TestAPutBesideALiveIntentReadsNoneOfItsJobs(t *testing.T) {
 			_, err := batch.Put(t.Context(), maker.Job(key(i)), strings.NewReader("job"))
 			maker.OK(err)
 		}
-		go batch.Commit()
+		go func() { _, _ = batch.Commit() }() // its process is killed in it
 		defer close(resume)
 		synctest.Wait()
 		q, w := watch(maker, nil)
