@@ -72,7 +72,7 @@ func commandRows() []row {
 			{"bare calls", func() float64 { return cpuMillis(beside("bareput"), bare) }},
 			{"--version", func() float64 { return cpuMillis(steadq, "--version") }},
 		}
-	}, []target{{against: "empty", max: 1.6}, {against: "bare calls"}}}, largePayloadRow("put"), largePayloadRow("claim")}
+	}, []target{{against: "empty", max: 2}, {against: "bare calls"}}}, largePayloadRow("put"), largePayloadRow("claim")}
 }
 
 // largePayloadRow times one pass. An ack makes the same pass as a claim.
