@@ -43,6 +43,9 @@ func (r *rig) Watch() (fslinux.Watcher, error) {
 	return r.System.Watch()
 }
 
+// Traits asks for the full sequence, so that the barriers are the same wherever the temporary folder is.
+func (r *rig) Traits(fslinux.FD) []string { return nil }
+
 // Sync reaches no disk: what a barrier is worth is for the crash tests to show.
 func (r *rig) Sync(fd fslinux.FD) error {
 	hook := r.onSync.Load()
