@@ -68,16 +68,18 @@ var seriesCount atomic.Int64
 
 // jobCost is the time to put, claim and ack a job with a new subject, once the handle has seen the queue.
 func (s subjects) jobCost(dir string) float64 {
-	const jobs = 500
+	const jobs = 2000
 	q := must(core.Open(dir, nil))
 	defer q.Close()
 	leaseAll(q)
-	return seconds(func() {
+	series := func() {
 		s.put(q, fmt.Sprint("new", seriesCount.Add(1), "-"), jobs, 0)
 		for range jobs {
 			check(must(q.Lease(ctx, 0)).Ack())
 		}
-	}) * 1e6 / jobs
+	}
+	series() // a handle lists the queue once more when it begins to watch it
+	return seconds(series) * 1e6 / jobs
 }
 
 // stopTime is how long an idle worker takes to obey SIGTERM.

@@ -8,6 +8,7 @@ package engine
 
 import (
 	"context"
+	"sync/atomic"
 
 	"github.com/steadq-go/steadq/core/internal/attachments"
 	"github.com/steadq-go/steadq/core/internal/intent"
@@ -28,8 +29,9 @@ type Engine struct {
 	// Results finds the jobs whose results are asked for.
 	Results *attachments.Finder
 
-	room *receipts.Room
-	acks receipts.Meter
+	room        *receipts.Room
+	acks        receipts.Meter
+	nextCleanup atomic.Int64 // on the boot clock; see keepHouseAfter
 
 	closing context.Context // ends when Close begins
 	cancel  context.CancelFunc

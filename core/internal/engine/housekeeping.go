@@ -18,6 +18,8 @@ const (
 	opsPerAck     = 4
 	minOpsPerPass = 1024
 	timePerPass   = 100 * time.Millisecond
+	// Cleaning up lists a directory for each subject that jobs wait for, so it gets only a share of the time.
+	cleanupShare = 100
 )
 
 // Recover makes one bounded pass of housekeeping.
@@ -83,8 +85,13 @@ func (e *Engine) keepHouseAfter(changes []*store.Change) {
 	added := e.acks.Take()
 	budget := recovery.Budget{Ops: max(opsPerAck*int(added.Count), minOpsPerPass), Time: timePerPass}
 	floor := uint64(mark.Bucket) * e.Format.DelayedWidth
-	phases := slices.Concat(receipts.AfterAcks(e.Rules, added), recovery.CleanupPhases())
-	done, _ := recovery.RunNow(e.closing, e.Dir, floor, phases, budget)
+	done, _ := recovery.RunNow(e.closing, e.Dir, floor, receipts.AfterAcks(e.Rules, added), budget)
+	if begun := e.Sys.Boottime(); !done.Exhausted && int64(begun) >= e.nextCleanup.Load() {
+		cleaned, _ := recovery.RunNow(e.closing, e.Dir, floor, recovery.CleanupPhases(), budget)
+		if cleaned.Ops == 0 { // or the time went on work, not on looking
+			e.nextCleanup.Store(int64(begun + cleanupShare*(e.Sys.Boottime()-begun)))
+		}
+	}
 	if done.Expired > 0 && !done.Exhausted { // a job's history follows its receipt
 		_, _ = recovery.RunNow(e.closing, e.Dir, floor, workerPhases(), budget)
 	}
