@@ -18,6 +18,7 @@ import (
 	"github.com/steadq-go/steadq/core/internal/rule"
 	"github.com/steadq-go/steadq/core/internal/settings"
 	"github.com/steadq-go/steadq/core/internal/ticket"
+	"github.com/steadq-go/steadq/names"
 )
 
 // Engine is one open queue. It is safe for many goroutines.
@@ -111,7 +112,13 @@ func (e *Engine) Resolve(ctx context.Context, t ticket.Ticket, stabilize bool) (
 		}
 		defer into.Close()
 	}
-	if err := e.WithRoom(func() error { return e.Intents.Await(ctx, t.Job().ID) }); err != nil {
+	awaitIntent := func() error { return e.Intents.Await(ctx, t.Job().ID) }
+	if t.To.State == names.Receipt { // making room could delete the evidence
+		err = awaitIntent()
+	} else {
+		err = e.WithRoom(awaitIntent)
+	}
+	if err != nil {
 		return found, err
 	}
 	for {

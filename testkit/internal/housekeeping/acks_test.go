@@ -6,7 +6,9 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/steadq-go/steadq/core"
 	"github.com/steadq-go/steadq/fslinux"
+	"github.com/steadq-go/steadq/testkit/internal/hook"
 )
 
 func TestAcksAloneHoldTheCap(t *testing.T) {
@@ -38,4 +40,26 @@ func TestAcksDoNotWaitForTheRecoveryLock(t *testing.T) {
 	check(b.sys.Lock(lock, fslinux.Exclusive, fslinux.Span{}))
 	b.complete(300, 1, time.Second)
 	want(b, "receipts", len(b.files("receipts")), 300)
+}
+
+func TestAcksSeldomListALongDirectory(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b, listings := simulated(t, nil), 0
+		slow := hook.Wrap(b.machine.Start(), b.root, func(c *hook.Call) error {
+			if c.Op == hook.ReadDir && c.Path == "delayed" {
+				listings++
+				b.machine.Advance(50 * time.Millisecond)
+			}
+			return c.Run()
+		})
+		check(b.q.Close())
+		b.q = must(core.Open(b.root, &core.OpenOptions{System: slow}))
+		b.complete(300, 1, 0)
+		before := listings
+		b.complete(600, 1, 0)
+		want(b, "listings soon after the first", listings-before, 0)
+		b.machine.Advance(time.Minute)
+		b.complete(256, 1, 0)
+		want(b, "listings a minute later", listings-before, 1)
+	})
 }
