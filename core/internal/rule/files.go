@@ -3,6 +3,7 @@ package rule
 import (
 	"context"
 	"errors"
+	"io/fs"
 	"slices"
 	"syscall"
 
@@ -10,6 +11,7 @@ import (
 	"github.com/steadq-go/steadq/core/internal/errs"
 	"github.com/steadq-go/steadq/core/internal/queuedir"
 	"github.com/steadq-go/steadq/core/internal/records"
+	"github.com/steadq-go/steadq/core/internal/recovery"
 	"github.com/steadq-go/steadq/names"
 )
 
@@ -105,6 +107,19 @@ func (p *Parking) EraseIfMissing(ctx context.Context, subject Subject, id names.
 	}
 	defer p.miss(subject)
 	return true, Erase(p.Dir, file)
+}
+
+// SweepSubjects calls tidy for the entries of one type in dir, within a pass's budget. It passes over a busy subject.
+func SweepSubjects(p *recovery.Pass, dir string, entries fs.FileMode, tidy func(context.Context, Subject) error) error {
+	subjects, err := ListSubjects(p.Records, dir, entries)
+	from, _ := slices.BinarySearch(subjects, Subject(p.From))
+	for _, subject := range subjects[from:] {
+		if p.Stop(string(subject)) {
+			break
+		}
+		p.Fail(IgnoreBusy(tidy(p.Ctx, subject)))
+	}
+	return err
 }
 
 // CheckRecord reports damage if the record at its path is no T, and with repair deletes it. That needs no

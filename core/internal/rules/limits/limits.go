@@ -218,17 +218,7 @@ func (r *Rule) poll(ctx context.Context, limit rule.Subject, wants rule.Filter) 
 func (r *Rule) Phases() []recovery.Phase { return []recovery.Phase{{Name: "limits", Run: r.sweep}} }
 
 func (r *Rule) sweep(p *recovery.Pass) error {
-	limits, err := rule.ListSubjects(r.d.Records, dir, fs.ModeDir)
-	for _, limit := range limits {
-		if string(limit) < p.From {
-			continue
-		}
-		if p.Stop(string(limit)) {
-			break
-		}
-		p.Fail(rule.IgnoreBusy(r.removeIfIdle(p.Ctx, limit)))
-	}
-	return err
+	return rule.SweepSubjects(p, dir, fs.ModeDir, r.removeIfIdle)
 }
 
 func (r *Rule) removeIfIdle(ctx context.Context, limit rule.Subject) error {

@@ -18,21 +18,13 @@ func (r *PerKey) Phases() []recovery.Phase {
 
 // sweep removes the logs whose windows have passed.
 func (r *PerKey) sweep(p *recovery.Pass) error {
-	subjects, err := rule.ListSubjects(r.d.Records, dir, 0)
-	for _, subject := range subjects {
-		if string(subject) < p.From {
-			continue
-		}
-		if p.Stop(string(subject)) {
-			break
-		}
-		removed, err := r.removeIfPast(p.Ctx, subject)
-		p.Fail(rule.IgnoreBusy(err))
+	return rule.SweepSubjects(p, dir, 0, func(ctx context.Context, subject rule.Subject) error {
+		removed, err := r.removeIfPast(ctx, subject)
 		if removed {
 			p.Ops++
 		}
-	}
-	return err
+		return err
+	})
 }
 
 func (r *PerKey) removeIfPast(ctx context.Context, subject rule.Subject) (removed bool, err error) {

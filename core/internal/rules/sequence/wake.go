@@ -137,17 +137,7 @@ func (r *Rule) Phases() []recovery.Phase {
 
 // sweep removes the directories of keys whose lines are empty.
 func (r *Rule) sweep(p *recovery.Pass) error {
-	keys, err := rule.ListSubjects(r.d.Records, dir, fs.ModeDir)
-	for _, key := range keys {
-		if string(key) < p.From {
-			continue
-		}
-		if p.Stop(string(key)) {
-			break
-		}
-		p.Fail(rule.IgnoreBusy(r.removeIfEmpty(p.Ctx, key)))
-	}
-	return err
+	return rule.SweepSubjects(p, dir, fs.ModeDir, r.removeIfEmpty)
 }
 
 func (r *Rule) removeIfEmpty(ctx context.Context, key rule.Subject) error {
