@@ -11,6 +11,8 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/spf13/pflag"
+
+	"github.com/steadq-go/steadq/cmd/internal/duration"
 )
 
 // maxNames bounds the names of a stream and a consumer together, which must fit in a job's key.
@@ -18,9 +20,9 @@ const maxNames = 200
 
 // A consumer is the durable consumer that all the pulling machines share.
 type consumer struct {
-	stream, name, filter string
-	ackWait              time.Duration // from the flag at first, and then from the server
-	flags                *pflag.FlagSet
+	stream, name, subject string
+	ackWait               time.Duration // from the flag at first, and then from the server
+	flags                 *pflag.FlagSet
 
 	// These are set by find.
 	handle        jetstream.Consumer
@@ -32,8 +34,8 @@ type consumer struct {
 func (c *consumer) declare(flags *pflag.FlagSet) {
 	c.flags = flags
 	flags.StringVar(&c.name, "consumer", "steadq", "`NAME` of the durable consumer, which is created if need be")
-	flags.StringVar(&c.filter, "filter", "", "a new consumer takes only this `SUBJECT`")
-	flags.DurationVar(&c.ackWait, "ack-wait", 30*time.Second,
+	flags.StringVar(&c.subject, "subject", "", "a new consumer takes only this `SUBJECT`")
+	duration.Var(flags, &c.ackWait, "ack-wait", 30*time.Second,
 		"a new consumer gives a silent machine's jobs to others after this `DURATION`")
 }
 
@@ -49,8 +51,8 @@ func (c *consumer) check(stream string) error {
 		return fmt.Errorf("the names of the stream and the consumer may have %d bytes together", maxNames)
 	case c.ackWait < time.Second:
 		return errors.New("--ack-wait must be at least 1s")
-	case c.filter != "":
-		return checkSubject(c.filter)
+	case c.subject != "":
+		return checkSubject(c.subject)
 	}
 	return nil
 }
@@ -75,15 +77,15 @@ func (c *consumer) open(ctx context.Context, js jetstream.JetStream) error {
 		return err
 	case c.flags.Changed("ack-wait") && c.ackWait != wanted:
 		return setupErrorf(differs, c.name, "--ack-wait", c.ackWait)
-	case c.flags.Changed("filter") && c.config.FilterSubject != c.filter:
-		return setupErrorf(differs, c.name, "--filter", c.config.FilterSubject)
+	case c.flags.Changed("subject") && c.config.FilterSubject != c.subject:
+		return setupErrorf(differs, c.name, "--subject", c.config.FilterSubject)
 	}
 	return nil
 }
 
 func (c *consumer) create(ctx context.Context, js jetstream.JetStream) error {
 	_, err := js.CreateConsumer(ctx, c.stream, jetstream.ConsumerConfig{
-		Durable: c.name, FilterSubject: c.filter, AckPolicy: jetstream.AckExplicitPolicy, AckWait: c.ackWait,
+		Durable: c.name, FilterSubject: c.subject, AckPolicy: jetstream.AckExplicitPolicy, AckWait: c.ackWait,
 		MaxDeliver: -1, MaxAckPending: -1, // attempts and room are counted on each machine
 	})
 	const unavailable = 503
@@ -95,7 +97,7 @@ func (c *consumer) create(ctx context.Context, js jetstream.JetStream) error {
 	case errors.Is(err, jetstream.ErrConsumerExists), refusal.ErrorCode == jetstream.JSErrCodeConsumerNameExists:
 		return nil // another machine was first
 	default:
-		return setupErrorf("cannot create consumer %s of stream %s: %s; see --consumer and --filter",
+		return setupErrorf("cannot create consumer %s of stream %s: %s; see --consumer and --subject",
 			c.name, c.stream, refusal.Description)
 	}
 	return err

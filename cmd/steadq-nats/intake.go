@@ -12,6 +12,7 @@ import (
 
 	"github.com/steadq-go/steadq/cmd/internal/advice"
 	"github.com/steadq-go/steadq/cmd/internal/display"
+	"github.com/steadq-go/steadq/cmd/internal/duration"
 	"github.com/steadq-go/steadq/core"
 )
 
@@ -48,14 +49,14 @@ func (in *intake) declare(flags *pflag.FlagSet) {
 	flags.IntVar(&in.ahead, "ahead", 4, "hold `N` jobs more than the workers can run")
 	flags.IntVar(&in.slots, "slots", 0, "assume that `N` jobs can run at once, for consumers other than workers")
 	flags.IntVar(&in.maxDelayed, "max-delayed", 16, "also hold up to `N` jobs that wait for a retry")
-	flags.DurationVar(&in.keyTTL, "key-ttl", time.Hour, "remember a message for this `DURATION` after its job's ack")
+	duration.Var(flags, &in.keyTTL, "key-ttl", time.Hour, "remember a message for this `DURATION` after its job's ack")
 }
 
 func (in *intake) check() error {
 	if min(in.ahead, in.slots, in.maxDelayed) < 0 || max(in.ahead, in.slots, in.maxDelayed) > core.MaxConcurrency {
 		return fmt.Errorf("--ahead, --slots and --max-delayed must be from 0 to %d", core.MaxConcurrency)
 	} else if in.keyTTL < time.Second || in.keyTTL > maxKeyTTL {
-		return errors.New("--key-ttl must be from 1s to 168h")
+		return errors.New("--key-ttl must be from 1s to 7d")
 	}
 	return nil
 }

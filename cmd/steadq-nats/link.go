@@ -16,6 +16,8 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/spf13/pflag"
+
+	"github.com/steadq-go/steadq/cmd/internal/duration"
 )
 
 const linkHelp = `A password is read from NATS_PASSWORD and a token from NATS_TOKEN, or either from
@@ -42,7 +44,8 @@ type link struct {
 
 // declare uses the names that the nats command has for the same things.
 func (l *link) declare(flags *pflag.FlagSet) {
-	flags.DurationVar(&l.timeout, "timeout", 5*time.Second, "try again if the server has not answered in this `DURATION`")
+	duration.Var(flags, &l.timeout, "timeout", 5*time.Second,
+		"try again if the server has not answered in this `DURATION`")
 	flags.StringVar(&l.creds, "creds", "", "credentials `FILE` (or NATS_CREDS)")
 	flags.StringVar(&l.nkey, "nkey", "", "`FILE` with an NKey seed (or NATS_NKEY)")
 	flags.StringVar(&l.user, "user", "", "user `NAME` (or NATS_USER)")

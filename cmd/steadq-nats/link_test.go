@@ -41,8 +41,9 @@ func TestCommandLine(t *testing.T) {
 		"": "push or pull", "send": "push or pull", "push Q": "give QUEUE URL SUBJECT", "pull Q U S --nope": "unknown flag",
 		"push Q U a.*": "wildcard", "push Q U a..b": "words joined", "pull Q U a.b": "no name for",
 		"push Q U S --concurrency=0": "from 1", "pull Q U S --ahead=-1": "from 0", "pull Q U S --ack-wait=1ms": "least 1s",
-		"pull Q U S --key-ttl=200h": "168h", "push Q U S --tlskey=k": "both", "push Q U S --timeout=0": "100ms",
+		"pull Q U S --key-ttl=8d": "1s to 7d", "push Q U S --tlskey=k": "both", "push Q U S --timeout=0": "100ms",
 		"pull Q U " + strings.Repeat("s", 200): "200 bytes",
+		"pull Q U S --ack-wait=30":             "with a unit", "push Q U S --timeout=1d": "to 1h",
 	} {
 		args := strings.Fields(line)
 		if len(args) > 1 {

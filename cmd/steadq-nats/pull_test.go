@@ -359,7 +359,7 @@ func TestPullNamesAConsumerThatWillNotDo(t *testing.T) {
 	for reason, config := range map[string]jetstream.ConsumerConfig{
 		"an ack of each": {AckPolicy: jetstream.AckAllPolicy}, "limits deliveries": {MaxDeliver: 5},
 		"no payloads": {HeadersOnly: true}, "not a pull consumer": {DeliverSubject: "elsewhere"},
-		`--ack-wait "5s"`: {AckWait: 5 * time.Second}, `--filter ""`: {AckWait: time.Minute},
+		`--ack-wait "5s"`: {AckWait: 5 * time.Second}, `--subject ""`: {AckWait: time.Minute},
 	} {
 		config.Durable = "theirs"
 		if config.DeliverSubject == "" {
@@ -367,7 +367,7 @@ func TestPullNamesAConsumerThatWillNotDo(t *testing.T) {
 		} else {
 			must(r.js.CreatePushConsumer(t.Context(), "JOBS", config))
 		}
-		r.pull(q, "--consumer=theirs", "--ack-wait=1m", "--filter=jobs").exits(1, reason)
+		r.pull(q, "--consumer=theirs", "--ack-wait=1m", "--subject=jobs").exits(1, reason)
 		check(r.js.DeleteConsumer(t.Context(), "JOBS", "theirs"))
 	}
 

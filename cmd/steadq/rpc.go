@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/steadq-go/steadq/cmd/internal/advice"
+	"github.com/steadq-go/steadq/cmd/internal/duration"
 	"github.com/steadq-go/steadq/cmd/steadq/internal/jsonrpc"
 	"github.com/steadq-go/steadq/cmd/steadq/internal/pid1"
 	"github.com/steadq-go/steadq/core"
@@ -144,7 +145,7 @@ type rpcDuration struct {
 func (d *rpcDuration) UnmarshalJSON(value []byte) (err error) {
 	var text *string
 	if json.Unmarshal(value, &text) != nil {
-		return errDuration
+		return duration.ErrSyntax
 	}
 	if text != nil {
 		d.given = true

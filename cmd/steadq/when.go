@@ -10,48 +10,14 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/steadq-go/steadq/cmd/internal/display"
+	"github.com/steadq-go/steadq/cmd/internal/duration"
 )
 
-// durationVar declares a flag that takes a duration such as 90s, 1h30m or 7d, never negative.
 func durationVar(flags *pflag.FlagSet, target *time.Duration, name string, value time.Duration, usage string) {
-	*target = value
-	flags.Var((*durationValue)(target), name, usage)
+	duration.Var(flags, target, name, value, usage)
 }
 
-type durationValue time.Duration
-
-func (d *durationValue) Type() string   { return "DURATION" }
-func (d *durationValue) String() string { return display.Duration(time.Duration(*d)) }
-
-func (d *durationValue) Set(text string) error {
-	parsed, err := parseDuration(text)
-	*d = durationValue(parsed)
-	return err
-}
-
-var errDuration = errors.New("want a duration with a unit, such as 500ms, 90s, 1h30m or 1.5d, from 0 to 290 years")
-
-// parseDuration is time.ParseDuration with days in front, and nothing negative.
-func parseDuration(text string) (time.Duration, error) {
-	var days time.Duration
-	if count, rest, found := strings.Cut(text, "d"); found {
-		// Read as hours, a fraction stays exact, which it would not in a float.
-		hours, err := time.ParseDuration(count + "h")
-		if err != nil || strings.Trim(count, "0123456789.") != "" || hours > math.MaxInt64/24 {
-			return 0, errDuration
-		}
-		days, text = 24*hours, rest
-		if rest == "" {
-			return days, nil
-		}
-	}
-	d, err := time.ParseDuration(text)
-	if err != nil || d < 0 || d > math.MaxInt64-days {
-		return 0, errDuration
-	}
-	return days + d, nil
-}
+func parseDuration(text string) (time.Duration, error) { return duration.Parse(text) }
 
 // maxSeconds is the most that a Duration holds, some 292 years.
 const maxSeconds = uint64(math.MaxInt64 / time.Second)
