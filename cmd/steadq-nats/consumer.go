@@ -25,10 +25,12 @@ type consumer struct {
 	flags                 *pflag.FlagSet
 
 	// These are set by find.
+	source        jetstream.Stream
 	handle        jetstream.Consumer
 	config        jetstream.ConsumerConfig
 	streamCreated time.Time
 	ackFloor      uint64 // every message up to this sequence has been ended
+	withholding   notice
 }
 
 func (c *consumer) declare(flags *pflag.FlagSet) {
@@ -111,6 +113,9 @@ func (c *consumer) find(ctx context.Context, js jetstream.JetStream) error {
 	} else if err != nil {
 		return err
 	}
+	if c.subject != "" && !mayHold(stream.CachedInfo().Config, c.subject) { // the server would deliver nothing, for ever
+		return setupErrorf("stream %s has no subject that matches %s; check --subject", c.stream, c.subject)
+	}
 	handle, err := stream.Consumer(ctx, c.name)
 	if isAny(err, jetstream.ErrConsumerNotFound, jetstream.ErrNotPullConsumer) {
 		return setupErrorf("consumer %s of stream %s: %w; start again to create it, or name another with --consumer",
@@ -122,10 +127,45 @@ func (c *consumer) find(ctx context.Context, js jetstream.JetStream) error {
 	if flaw := flawOf(info.Config); flaw != "" {
 		return setupErrorf("consumer %s %s; change it, or name another with --consumer", c.name, flaw)
 	}
-	c.handle, c.config, c.ackFloor = handle, info.Config, info.AckFloor.Stream
+	c.source, c.handle, c.config, c.ackFloor = stream, handle, info.Config, info.AckFloor.Stream
 	c.ackWait = slices.Min(append([]time.Duration{info.Config.AckWait}, info.Config.BackOff...))
 	c.streamCreated = stream.CachedInfo().Created
+	switch limit := info.Config.MaxAckPending; {
+	case info.Paused:
+		c.withholding.say("consumer %s is paused; waiting", c.name)
+	case limit > 0 && info.NumAckPending >= limit && info.NumPending > 0:
+		c.withholding.say("consumer %s is at its max_ack_pending of %d, and delivers no more until a job ends; raise that",
+			c.name, limit)
+	}
 	return nil
+}
+
+// has reports whether the stream has this very message, and not some other with its sequence.
+func (c *consumer) has(ctx context.Context, d delivery) (bool, error) {
+	msg, err := c.source.GetMsg(ctx, d.sequence)
+	if errors.Is(err, jetstream.ErrMsgNotFound) {
+		return false, nil
+	}
+	return err == nil && msg.Time.UnixNano() == d.stored, err
+}
+
+// mayHold reports whether a stream can have a message that matches a pattern.
+func mayHold(c jetstream.StreamConfig, pattern string) bool {
+	return c.Mirror != nil || len(c.Sources) > 0 || c.SubjectTransform != nil ||
+		slices.ContainsFunc(c.Subjects, func(subject string) bool { return overlap(subject, pattern) })
+}
+
+// overlap reports whether some subject matches both patterns.
+func overlap(a, b string) bool {
+	x, y := strings.Split(a, "."), strings.Split(b, ".")
+	for i := range min(len(x), len(y)) {
+		if x[i] == ">" || y[i] == ">" {
+			return true
+		} else if x[i] != y[i] && x[i] != "*" && y[i] != "*" {
+			return false
+		}
+	}
+	return len(x) == len(y)
 }
 
 func flawOf(c jetstream.ConsumerConfig) string {

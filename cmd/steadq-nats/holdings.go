@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"log"
 	"maps"
+	"os"
 	"slices"
 	"strings"
 	"time"
@@ -37,12 +38,14 @@ type holding struct {
 	ackSubject string
 	delayed    bool
 	missing    time.Time // since when
+	obscured   bool      // the queue could not be read, and the job has not been seen since
 	verdict    verdict
-	unanswered int // tries to end it
+	unanswered int  // tries to end it
+	inherited  bool // it came over an earlier connection, and so perhaps from other servers
 }
 
 func (h *holding) observe(state core.State) {
-	h.delayed, h.missing = state == core.Delayed, time.Time{}
+	h.delayed, h.missing, h.obscured = state == core.Delayed, time.Time{}, false
 	switch state {
 	case core.Receipt:
 		h.verdict = done
@@ -58,6 +61,7 @@ func (h *holding) observe(state core.State) {
 // holdings follow the local jobs. Nothing is stored beside the jobs: each has its message's key and ack subject.
 type holdings struct {
 	q        *core.Queue
+	folder   fs.FileInfo // the queue's, when pull began
 	consumer *consumer
 	messages map[delivery]*holding
 }
@@ -105,7 +109,7 @@ func (hs *holdings) adopt(ctx context.Context) error {
 
 func (hs *holdings) hold(d delivery, job core.Job) {
 	if subject, _ := job.Metadata[ackKey].Text(); strings.HasPrefix(subject, "$JS.ACK.") {
-		hs.messages[d] = &holding{job: job.ID, ackSubject: subject}
+		hs.messages[d] = &holding{job: job.ID, ackSubject: subject, inherited: true}
 		hs.messages[d].observe(job.State)
 	}
 }
@@ -129,6 +133,13 @@ func (hs *holdings) eachUnfinished(ctx context.Context, visit func(delivery, cor
 // forgetBefore lets go of the messages that were stored before a time.
 func (hs *holdings) forgetBefore(t time.Time) {
 	maps.DeleteFunc(hs.messages, func(d delivery, _ *holding) bool { return d.stored < t.UnixNano() })
+}
+
+// obscure notes that the queue cannot be read. A job that is missing afterwards may have been lost, not removed.
+func (hs *holdings) obscure() {
+	for _, h := range hs.messages {
+		h.obscured = true
+	}
 }
 
 // look brings each verdict up to date with its job.
@@ -181,8 +192,11 @@ func (h *holding) isGone() bool { return !h.missing.IsZero() && time.Since(h.mis
 // errQueueGone ends a pull, and leaves its messages to other machines.
 var errQueueGone = errors.New("the queue has been deleted or replaced; its jobs are left to other machines")
 
-// checkQueue looks whether the queue's path still leads to it.
+// checkQueue looks whether the queue's path still leads to it. One that was restored there has the same id.
 func (hs *holdings) checkQueue() error {
+	if folder, err := os.Stat(hs.q.Dir()); err == nil && !os.SameFile(folder, hs.folder) {
+		return errQueueGone
+	}
 	again, err := core.Open(hs.q.Dir(), nil)
 	if isAny(err, core.ErrNotQueue, fs.ErrNotExist) {
 		return errQueueGone
@@ -212,7 +226,10 @@ func (hs *holdings) endRemoved(ctx context.Context, open []*holding) error {
 		return err
 	}
 	for _, h := range open {
-		if h.isGone() {
+		if h.isGone() && h.obscured {
+			log.Printf("job %s went while the queue could not be read, so its message is handed back", h.job)
+			h.verdict = handedBack
+		} else if h.isGone() {
 			log.Printf("job %s has left the queue, so its message is ended", h.job)
 			h.verdict = terminated
 		}

@@ -134,7 +134,7 @@ func (in *intake) put(ctx context.Context, messages []jetstream.Msg) {
 		}
 		d := delivery{meta.Sequence.Stream, meta.Timestamp.UnixNano()}
 		if h := in.held.messages[d]; h != nil && h.verdict != handedBack {
-			h.ackSubject = msg.Reply()
+			h.ackSubject, h.inherited = msg.Reply(), false
 		} else if size := int64(len(msg.Data())); size > in.config.MaxPayload {
 			const tooLarge = "message %d has %d bytes, over the queue's max-payload of %d, and is left in the stream"
 			in.remarks.say(tooLarge+"; see `steadq config`", d.sequence, size, in.config.MaxPayload)

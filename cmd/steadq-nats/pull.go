@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"sync"
 	"time"
 
@@ -22,6 +23,8 @@ const (
 	// endTries bounds the tries to end a message on a server that answers all else. If it comes again, its key
 	// finds the job.
 	endTries = 3
+	// maxLookups bounds the messages that are read back from the stream at once, payloads and all.
+	maxLookups = 16
 )
 
 // A puller feeds a queue. One loop does it all, so if the disk hangs or fails the messages are not kept alive,
@@ -62,8 +65,12 @@ func (p *puller) check(stream string) error {
 }
 
 func (p *puller) run(ctx context.Context, q *core.Queue, l *link) error {
+	folder, err := os.Stat(q.Dir())
+	if err != nil {
+		return err
+	}
 	p.link = l
-	p.held = holdings{q: q, consumer: &p.consumer, messages: map[delivery]*holding{}}
+	p.held = holdings{q: q, folder: folder, consumer: &p.consumer, messages: map[delivery]*holding{}}
 	p.intake.held = &p.held
 	if err := l.await(ctx, func(ctx context.Context) error { return p.consumer.open(ctx, l.js) }); err != nil {
 		return err
@@ -76,6 +83,7 @@ func (p *puller) run(ctx context.Context, q *core.Queue, l *link) error {
 	for pause := firstPause; ctx.Err() == nil; {
 		begun := time.Now()
 		if err := p.held.look(ctx); err != nil {
+			p.held.obscure()
 			if errors.Is(p.held.checkQueue(), errQueueGone) {
 				return errQueueGone
 			} else if sleep(ctx, retryPause) == nil {
@@ -117,6 +125,11 @@ func (p *puller) verify(ctx context.Context) bool {
 	if !p.consumer.streamCreated.Equal(created) {
 		p.held.forgetBefore(p.consumer.streamCreated)
 	}
+	if reconnects != p.reconnects {
+		for _, h := range p.held.messages {
+			h.inherited = true
+		}
+	}
 	if p.verified.IsZero() || reconnects != p.reconnects {
 		p.keptAlive = time.Time{} // the last ones may not have arrived
 	}
@@ -149,16 +162,23 @@ func (p *puller) end(ctx context.Context) (ended bool) {
 	if len(p.held.finished()) == 0 || !p.verify(ctx) {
 		return false
 	}
-	finished := p.held.finished() // verify may have let some go
+	var finished []delivery
+	lookups := 0
+	for _, d := range p.held.finished() { // verify may have let some go
+		inherited := p.held.messages[d].inherited
+		if inherited {
+			lookups++
+		}
+		if !inherited || lookups <= maxLookups {
+			finished = append(finished, d)
+		}
+	}
 	answers := make([]error, len(finished))
 	var requests sync.WaitGroup
 	for i, d := range finished {
 		h := p.held.messages[d]
 		requests.Go(func() {
-			answers[i] = p.link.ask(ctx, func(ctx context.Context) error {
-				_, err := p.link.conn.RequestWithContext(ctx, h.ackSubject, []byte(h.verdict))
-				return err
-			})
+			answers[i] = p.link.ask(ctx, func(ctx context.Context) error { return p.tell(ctx, d, h) })
 		})
 	}
 	requests.Wait()
@@ -178,6 +198,18 @@ func (p *puller) end(ctx context.Context) (ended bool) {
 		p.fail(ctx, failure)
 	}
 	return ended
+}
+
+// tell sends a verdict. Other servers, or ones that have lost data, may have another message at the same sequence,
+// so an inherited one is looked up first. If that misses it, it comes again and its key finds the job.
+func (p *puller) tell(ctx context.Context, d delivery, h *holding) error {
+	if h.inherited {
+		if same, err := p.consumer.has(ctx, d); !same {
+			return err
+		}
+	}
+	_, err := p.link.conn.RequestWithContext(ctx, h.ackSubject, []byte(h.verdict))
+	return err
 }
 
 // request asks for as many messages as there is room for, unless it is still waiting for some.

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"io"
 	"os"
@@ -349,6 +350,97 @@ func TestAnOldJobEndsNoMessageOfANewStream(t *testing.T) {
 		}
 		equal(t, "payload", string(must(io.ReadAll(lease(t, q).Payload()))), "new")
 		equal(t, "messages", r.stored(), 1)
+	}
+}
+
+// Other servers, or the same ones after they have lost data, use the same sequences for other messages.
+func TestAnOldJobEndsNoOtherMessageWithItsSequence(t *testing.T) {
+	t.Parallel()
+	for _, restart := range []bool{false, true} {
+		config := jetstream.StreamConfig{Retention: jetstream.WorkQueuePolicy, AllowDirect: restart}
+		second, first, q := withStream(t, 1, config), withStream(t, 1, config), newQueue(t)
+		must(second.js.Publish(t.Context(), "jobs", []byte("other")))
+		first.publish(1)
+		pull := first.pull(q, one...)
+		old := lease(t, q)
+		if restart {
+			pull.kill()
+			pull = second.pull(q, one...)
+		} else {
+			must(second.js.CreateConsumer(t.Context(), "JOBS", jetstream.ConsumerConfig{Durable: "steadq"}))
+			first.nodes[0].kill()
+			second.nodes[0].signal(syscall.SIGTERM)
+			<-second.nodes[0].exited
+			first.nodes[0].dir = second.nodes[0].dir
+			first.serve(first.nodes[0], "")
+			pull.says("connected again")
+			second = first
+		}
+		acks := second.told(done)
+		check(old.Ack())
+		equal(t, "payload", string(must(io.ReadAll(lease(t, q).Payload()))), "other")
+		pull.signal(syscall.SIGTERM)
+		pull.exits(0, "")
+		equal(t, "messages", second.stored(), 1)
+		equal(t, "acks", acks.Load(), 0)
+	}
+}
+
+func TestAJobThatIsLostWithItsFolderEndsNoMessage(t *testing.T) {
+	t.Parallel()
+	r, q := withStream(t, 1, jetstream.StreamConfig{}), newQueue(t)
+	r.publish(1)
+	kept, terminated, handedBack := r.told(inProgress), r.told(terminated), r.told(handedBack)
+	pull := r.pull(q, append(one, "--ack-wait=4s")...)
+	awaitAtLeast(t, "it holds the job", kept, 1)
+	var shard string
+	for job := range q.Jobs(t.Context(), &core.Filter{States: []core.State{core.Ready}}) {
+		shard = filepath.Join(q.Dir(), filepath.Dir(job.Path))
+	}
+	check(os.RemoveAll(shard))
+	pull.says("cannot see the jobs")
+	check(os.Mkdir(shard, 0o700)) // as a repair does
+	until(t, "it gives the job up", func() bool { return terminated.Load()+handedBack.Load() > 0 })
+	equal(t, "terminations", terminated.Load(), 0)
+	if !t.Failed() {
+		awaitCount(t, q, 1, core.Ready)
+	}
+}
+
+func TestPullEndsWhenItsQueueIsRestored(t *testing.T) {
+	t.Parallel()
+	r, q := withStream(t, 1, jetstream.StreamConfig{}), newQueue(t)
+	var archive bytes.Buffer
+	must(core.Backup(t.Context(), q.Dir(), &archive, nil))
+	r.publish(1)
+	kept := r.told(inProgress)
+	pull := r.pull(q, append(one, "--ack-wait=2s")...)
+	awaitAtLeast(t, "it holds the job", kept, 1)
+	pull.signal(syscall.SIGSTOP)
+	check(os.RemoveAll(q.Dir()))
+	must(core.Restore(t.Context(), &archive, q.Dir(), nil))
+	pull.signal(syscall.SIGCONT)
+	pull.exits(1, "deleted or replaced")
+	equal(t, "messages left", r.consumer().NumAckPending, 1)
+}
+
+func TestPullSaysWhyNoMessageComes(t *testing.T) {
+	t.Parallel()
+	r, q := withStream(t, 1, jetstream.StreamConfig{}), newQueue(t)
+	r.pull(q, "--subject=jbos").exits(1, "has no subject that matches jbos")
+	must(r.js.CreateConsumer(t.Context(), "JOBS", jetstream.ConsumerConfig{Durable: "steadq", MaxAckPending: 2}))
+	r.publish(3)
+	r.pull(q, "--slots=8").says("max_ack_pending of 2")
+}
+
+func TestSubjectsOverlap(t *testing.T) {
+	for pair, want := range map[string]bool{
+		"a a": true, "a b": false, "a a.b": false, "a.* *.b": true, "a.* a.b.c": false, "a.> a.b.c": true,
+		"a.> a": false, "> a": true, "a.*.c a.b.d": false,
+	} {
+		a, b, _ := strings.Cut(pair, " ")
+		equal(t, pair, overlap(a, b), want)
+		equal(t, pair+" reversed", overlap(b, a), want)
 	}
 }
 

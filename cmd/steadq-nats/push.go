@@ -124,8 +124,9 @@ func (p *pusher) findStream(ctx context.Context) (config jetstream.StreamConfig,
 		err = setupErrorf("stream %s does not confirm what it stores; turn its acks on", name)
 	case info.Config.Sealed:
 		err = setupErrorf("stream %s is sealed; use another", name)
-	case info.Config.Retention == jetstream.InterestPolicy && info.State.Consumers == 0:
-		err = setupErrorf("stream %s keeps messages only for its consumers, and has none; start a pull first", name)
+	case info.Config.Retention == jetstream.InterestPolicy: // a consumer that is here now may go, or want other subjects
+		err = setupErrorf("stream %s has interest retention, so it confirms and drops a job that no consumer wants; "+
+			"use one with work or limits retention", name)
 	}
 	return info.Config, err
 }

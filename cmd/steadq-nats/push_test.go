@@ -112,10 +112,11 @@ func TestPushNamesAStreamThatWillNotDo(t *testing.T) {
 	r.connect()
 	r.push(q).exits(1, "no stream takes the subject jobs")
 	for reason, config := range map[string]jetstream.StreamConfig{
-		"does not confirm": {NoAck: true}, "and has none": {Retention: jetstream.InterestPolicy},
+		"does not confirm": {NoAck: true}, "interest retention": {Retention: jetstream.InterestPolicy},
 	} {
 		r.addStream(config)
-		r.push(q).exits(1, reason)
+		must(r.js.CreateConsumer(t.Context(), "JOBS", jetstream.ConsumerConfig{})) // which soon goes away
+		r.push(q, "--until-empty").exits(1, reason)
 		check(r.js.DeleteStream(t.Context(), "JOBS"))
 	}
 	equal(t, "ready", count(q, core.Ready), 1)
