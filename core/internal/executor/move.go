@@ -225,14 +225,19 @@ func (x *Executor) Erase(dir string, files ...string) error {
 }
 
 func (x *Executor) erase(dir string, files []string) error {
+	c := x.NewChanges()
+	defer c.Close()
 	for _, file := range files {
 		path := names.Path{Dir: dir, File: file}
 		defer x.pin(path).Close()
-		if err := errs.IgnoreAbsent(x.unlink(path)); err != nil {
+		if err := errs.IgnoreAbsent(c.unlink(path)); err != nil {
 			return err
 		}
 	}
-	return x.SyncDir(dir)
+	if len(c.held) == 0 {
+		return x.SyncDir(dir)
+	}
+	return c.Sync()
 }
 
 // StabilizeAbsence makes the absence of a job's name durable, even if an earlier barrier for that failed and

@@ -79,14 +79,9 @@ func (t *Txn) stage(in *intent) (record draft, err error) {
 		return record, err
 	}
 	t.held.Vouch(in.lane.lock)
-	var dirs []string // installing the record syncs tmp/, where the files come from
-	if in.lane != firstLane {
-		dirs = append(dirs, records.Dir) // for the announcement
-	}
-	if len(in.jobs) > 0 {
-		dirs = append(dirs, in.lane.staging)
-	}
-	if err := t.stageJobs(in); err != nil {
+	staged := t.Disk.NewChanges() // installing the record syncs tmp/, where the files come from
+	defer staged.Close()
+	if err := t.stageJobs(in, staged); err != nil {
 		return record, err
 	}
 	own := records.File{Path: in.lane.record, Data: records.Encode(records.Version, in)}
@@ -95,7 +90,13 @@ func (t *Txn) stage(in *intent) (record draft, err error) {
 			return record, err
 		}
 	}
-	if err := t.syncFiles(in, dirs...); err != nil {
+	if in.lane != firstLane { // for the announcement
+		in.syncs = append(in.syncs, func() error { return t.Disk.SyncDirAhead(records.Dir) })
+	}
+	if len(in.jobs) > 0 {
+		in.syncs = append(in.syncs, staged.SyncAhead)
+	}
+	if err := t.syncFiles(in); err != nil {
 		return record, err
 	}
 	last := len(in.drafts) - 1
@@ -103,13 +104,13 @@ func (t *Txn) stage(in *intent) (record draft, err error) {
 	return record, nil
 }
 
-func (t *Txn) stageJobs(in *intent) error {
+func (t *Txn) stageJobs(in *intent, changes *executor.Changes) error {
 	in.Subjects = []rule.Subject{}
 	for _, job := range in.jobs {
 		in.Subjects = append(in.Subjects, t.rules.Subjects(job)...)
 		home := t.Format.Path(job.Name)
 		staged := names.Path{Dir: in.lane.staging, File: in.Nonce + "." + home.File}
-		if err := t.Disk.Install(job.Path, staged, executor.Advisory|executor.Exclusive); err != nil {
+		if err := changes.Stage(job.Path, staged); err != nil {
 			_ = t.Disk.Unlink(staged)
 			return err
 		}
@@ -152,13 +153,10 @@ func (t *Txn) addDraft(in *intent, file records.File) error {
 	return err
 }
 
-// syncFiles syncs the intent's open files, side by side with some directories.
-func (t *Txn) syncFiles(in *intent, dirs ...string) error {
+// syncFiles runs the syncs that the intent has gathered, side by side.
+func (t *Txn) syncFiles(in *intent) error {
 	syncs := in.syncs
 	in.syncs = nil
-	for _, dir := range dirs {
-		syncs = append(syncs, func() error { return t.Disk.SyncDirAhead(dir) })
-	}
 	failures := make([]error, len(syncs))
 	t.Sys.Parallel(len(syncs), func(i int) { failures[i] = syncs[i]() })
 	return cmp.Or(failures...)
@@ -174,7 +172,8 @@ func (t *Txn) install(drafts ...draft) error {
 	if executor.IsUnsynced(err) {
 		// Whoever finds the records will trust an fsync of their own, which would write nothing.
 		_ = t.Records.WriteAll(files...)
-	} else if err != nil {
+	}
+	if err != nil {
 		discardDrafts(drafts)
 	}
 	return err

@@ -139,17 +139,19 @@ func (t *Txn) undo(in *intent) error {
 
 // dropLeaving drops the records of those jobs that have gone, once their going is durable.
 func (t *Txn) dropLeaving(jobs []leaving) error {
+	unlinks := t.Disk.NewChanges()
+	defer unlinks.Close()
 	var dirs []string
 	for _, job := range jobs {
 		path := names.SplitPath(job.Path)
 		dirs = append(dirs, path.Dir)
 		if job.Unlink {
-			if err := errs.IgnoreAbsent(t.Disk.Unlink(path)); err != nil {
+			if err := unlinks.Unlink(path); err != nil {
 				return err
 			}
 		}
 	}
-	if err := t.Disk.SyncDirs(dirs...); err != nil {
+	if err := unlinks.Sync(dirs...); err != nil {
 		return err
 	}
 	locator := t.Catalog.NewLocator()

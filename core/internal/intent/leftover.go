@@ -10,6 +10,7 @@ import (
 
 	"github.com/steadq-go/steadq/core/internal/catalog"
 	"github.com/steadq-go/steadq/core/internal/errs"
+	"github.com/steadq-go/steadq/core/internal/executor"
 	"github.com/steadq-go/steadq/core/internal/records"
 	"github.com/steadq-go/steadq/core/internal/recovery"
 	"github.com/steadq-go/steadq/core/internal/rule"
@@ -170,8 +171,16 @@ func (t *Txn) resume(in *intent) error {
 	if err := t.stabilizePublished(in.Paths); err != nil {
 		return err
 	}
-	if err := t.dropPublished(in); err != nil {
+	unlinks := t.Disk.NewChanges()
+	defer unlinks.Close()
+	if err := t.dropPublished(in, unlinks); err != nil {
 		return err
+	}
+	if len(in.jobs)+len(in.Leaving) == 0 { // as when a crash brings a record back, so this must take no room
+		if err := unlinks.Sync(in.lane.staging); err != nil {
+			return err
+		}
+		return t.Records.Discard(in.lane.record)
 	}
 	untouched := len(in.Leaving) == 0 && len(in.jobs) == len(in.Paths)
 	if err := t.writeRecord(in); untouched && errors.Is(err, errs.ErrNoSpace) {
@@ -184,7 +193,7 @@ func (t *Txn) resume(in *intent) error {
 			return err
 		}
 	}
-	if err := t.Disk.SyncIfPresent(in.lane.staging); err != nil {
+	if err := unlinks.Sync(in.lane.staging); err != nil {
 		return err
 	}
 	if !untouched { // some of it has happened, so the rest must
@@ -215,7 +224,7 @@ func (t *Txn) stabilizePublished(paths []string) error {
 }
 
 // dropPublished unlinks the staged name of each job to which a power cut has left both.
-func (t *Txn) dropPublished(in *intent) error {
+func (t *Txn) dropPublished(in *intent, unlinks *executor.Changes) error {
 	locator := t.Catalog.NewLocator()
 	defer locator.Close()
 	var staged []rule.Job
@@ -225,7 +234,7 @@ func (t *Txn) dropPublished(in *intent) error {
 			published, err = t.present(locator, job.Name.ID)
 		}
 		if published {
-			err = t.Disk.Unlink(job.Path)
+			err = unlinks.Unlink(job.Path)
 		} else {
 			staged = append(staged, job)
 		}

@@ -33,13 +33,17 @@ type Put struct {
 func (l *Log) Publish(puts []*Put, atomic bool) {
 	puts = l.getReady(puts, atomic)
 	shared := len(puts) == 1 && !atomic && puts[0].Source == names.Path{}
+	waited := false // for a subject
 	_ = gate.Poll(context.Background(), func() (done bool, _ error) {
 		if shared {
 			verdict := l.publishShared(puts[0])
 			if verdict == concluded {
 				return true, nil
+			} else if verdict == withdrawn && !waited {
+				fail(puts, fmt.Errorf("%w while waiting for this handle's earlier puts to be written", puts[0].Ctx.Err()))
+				return true, nil
 			}
-			shared = verdict == tryLater
+			shared, waited = verdict != tryAlone, true
 		}
 		if !shared {
 			puts = l.publishAlone(puts, atomic)
@@ -165,16 +169,38 @@ func (t *Txn) lockEach(puts []*Put) (free, waiting []*Put, err error) {
 	return free, waiting, nil
 }
 
-// publish gives every put its outcome, unless it fails. It returns the subjects that jobs are parked for.
-func (t *Txn) publish(puts []*Put, atomic bool) (parkedFor []rule.Subject, err error) {
-	judged := make([]*rule.Put, len(puts))
+// judge asks the rules. No put duplicates one that a later rule refuses, so then it asks again without that one.
+func (t *Txn) judge(puts []*Put, atomic bool) ([]*rule.Put, error) {
+	refusals := make([]error, len(puts))
 	for i, put := range puts {
-		judged[i] = &rule.Put{Job: put.Staged.Object()}
 		if put.Source != (names.Path{}) {
-			_, judged[i].Err = t.Disk.Stat(put.Source)
+			_, refusals[i] = t.Disk.Stat(put.Source)
 		}
 	}
-	if err := t.rules.Admit(t.ctx, t.held, judged); err != nil {
+	for {
+		judged := make([]*rule.Put, len(puts))
+		for i, put := range puts {
+			judged[i] = &rule.Put{Job: put.Staged.Object(), Err: refusals[i]}
+		}
+		if err := t.rules.Admit(t.ctx, t.held, judged); err != nil {
+			return nil, err
+		}
+		again := false
+		for _, put := range judged {
+			if twin := put.SameAs; twin != nil && twin.Err != nil && !atomic {
+				refusals[slices.Index(judged, twin)], again = twin.Err, true
+			}
+		}
+		if !again {
+			return judged, nil
+		}
+	}
+}
+
+// publish gives every put its outcome, unless it fails. It returns the subjects that jobs are parked for.
+func (t *Txn) publish(puts []*Put, atomic bool) (parkedFor []rule.Subject, err error) {
+	judged, err := t.judge(puts, atomic)
+	if err != nil {
 		return nil, err
 	}
 	var in intent

@@ -27,7 +27,8 @@ type verdict uint8
 
 const (
 	tryAlone  verdict = iota // something stood in the way of them all, which may concern only one
-	tryLater                 // one of its subjects is busy, or its context has ended
+	tryLater                 // one of its subjects is busy
+	withdrawn                // its context ended before its turn came
 	concluded                // it has its outcome
 )
 
@@ -44,7 +45,7 @@ func (l *Log) publishShared(put *Put) verdict {
 	case <-own.done:
 	case <-put.Ctx.Done():
 		if s.withdraw(own) {
-			return tryLater
+			return withdrawn
 		}
 		<-own.done // what has begun under the locks runs to its end
 	}

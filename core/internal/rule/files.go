@@ -24,19 +24,22 @@ type FileOf func(Job) (names.Path, bool)
 // Erase removes such files durably. One that came back after its job had gone would hold others back for
 // good, so a failed barrier is not left for a later one to repeat.
 func Erase(d *queuedir.Dir, files ...names.Path) error {
+	unlinks := d.Disk.NewChanges()
+	defer unlinks.Close()
 	var dirs []string
-	for _, file := range files {
-		err := d.Disk.Unlink(file)
+	var err error
+	for i := 0; i < len(files) && err == nil; i++ {
+		file := files[i]
+		err = unlinks.Unlink(file)
 		if errors.Is(err, syscall.EISDIR) { // left by a crash in the StabilizeAbsence below
 			err = d.Disk.StabilizeAbsence(file)
 		}
-		if errs.IgnoreAbsent(err) != nil {
-			return err
-		}
 		dirs = append(dirs, file.Dir)
 	}
-	err := d.Disk.SyncDirs(dirs...)
-	for i := 0; i < len(files) && err != nil; i++ {
+	if err == nil {
+		err = unlinks.Sync(dirs...)
+	}
+	for i := 0; i < len(dirs) && err != nil; i++ {
 		_ = d.Disk.StabilizeAbsence(files[i])
 	}
 	return err

@@ -25,7 +25,7 @@ type Busy struct {
 	Subject Subject // empty if release 1 has locked them all
 }
 
-const busyHolder = "another process that is busy with the same key, group or job, and may be suspended"
+const busyHolder = "another process or call that is busy with the same key, group or job, and may be suspended"
 
 func (b *Busy) Error() string { return "waiting for " + busyHolder }
 

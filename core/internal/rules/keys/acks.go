@@ -41,16 +41,17 @@ func parseNote(file string) (key rule.Subject, id names.JobID, valid bool) {
 	return key, id, valid && err == nil
 }
 
-// ackedAt returns when the job of a record was acked, or 0 if nothing says so.
-func (r *Rule) ackedAt(key rule.Subject, rec record) (uint64, error) {
+// ackedAt returns when the job of a record was acked, or 0 if nothing says so. A note that cannot be read counts as
+// none: its writer may have been killed before it had given the file to the queue's users.
+func (r *Rule) ackedAt(key rule.Subject, rec record) uint64 {
 	if rec.Acked != 0 {
-		return rec.Acked, nil
+		return rec.Acked
 	}
 	n, err := records.Read[note](r.d.Records, noteOf(key, rec.ID))
-	if records.Unusable(err) || err == nil && n.ID != rec.ID {
-		return 0, nil
+	if err != nil || n.ID != rec.ID {
+		return 0
 	}
-	return n.Acked, err
+	return n.Acked
 }
 
 // Left dates the acks, since nothing in a receipt does. If that fails, the receipt's change time has to do.
@@ -115,11 +116,10 @@ func (r *Rule) record(acks []ack, retiring bool) (recorded []rule.Job, err error
 			return nil, err
 		}
 		rec, own, err := r.readOwn(a.key, a.job.Header.ID)
-		if own {
-			rec.Acked, err = r.ackedAt(a.key, rec)
-		}
 		if err != nil {
 			return nil, err
+		} else if own {
+			rec.Acked = r.ackedAt(a.key, rec)
 		}
 		rec.Acked = cmp.Or(rec.Acked, a.at)
 		if own && r.outlived(rec.TTL, rec.Acked) {

@@ -112,9 +112,7 @@ func (r *Rule) holder(ctx context.Context, locator *catalog.Locator, key rule.Su
 	if err != nil {
 		return catalog.Entry{}, false, errs.IgnoreAbsent(err)
 	}
-	if acked, err := r.ackedAt(key, rec); err != nil {
-		return catalog.Entry{}, false, err
-	} else if acked != 0 {
+	if acked := r.ackedAt(key, rec); acked != 0 {
 		return catalog.Entry{Name: names.Name{ID: rec.ID, State: names.Receipt}}, !r.outlived(rec.TTL, acked), nil
 	}
 	if first, err := r.d.Catalog.Parse(names.SplitPath(rec.Path)); err == nil {
