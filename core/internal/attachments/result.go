@@ -171,7 +171,7 @@ func (r *Draft) commit(group string) error {
 		return err
 	}
 	r.file.Close()
-	err := r.withRoom(func() error { return r.d.Disk.Install(r.file.Path, r.path, executor.Exclusive) })
+	err := r.install()
 	if errors.Is(err, syscall.EEXIST) {
 		err = r.installAgain(header)
 	}
@@ -179,6 +179,19 @@ func (r *Draft) commit(group string) error {
 		r.file, r.buffer = nil, nil
 	}
 	return err
+}
+
+// install makes room only for a rename that has not happened. After one that has, the full disk is the answer.
+func (r *Draft) install() error {
+	for {
+		err := r.d.Disk.Install(r.file.Path, r.path, executor.Exclusive)
+		if !errors.Is(err, errs.ErrNoSpace) {
+			return err
+		}
+		if staged, _ := r.d.Disk.Exists(r.file.Path); !staged || !r.makeRoom() {
+			return err
+		}
+	}
 }
 
 // installAgain deals with an earlier try at this ack, whose barrier may have failed. Another process with the same
