@@ -35,7 +35,7 @@ var flowing = []scenario{
 		s.Machine.SyncAll()
 		holder.goDo(held, ledger.Ack, held.Lease.Ack)
 		s.open().goLease()
-	}, outcomes: []string{"done, empty", "done, leased"}},
+	}, isStep: changesOrLooksInReady, outcomes: []string{"done, empty", "done, leased"}},
 
 	{name: "rated claim against claim", size: large, outcomes: oneOrTheOther,
 		setup: func(s stage) { twoClaimsForOneTurn(s, &core.JobOptions{RateKey: "host", Rate: slowly}) }},
