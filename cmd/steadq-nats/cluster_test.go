@@ -93,9 +93,11 @@ func TestClusterLosesNoJob(t *testing.T) {
 	kill(func() *jetstream.ClusterInfo { return r.consumer().Cluster })
 	blow("killed the consumer's leader")
 	until(t, "jobs are running again", func() bool { return len(survivor.ran())+len(lost.ran()) > jobs*7/10 })
-	lost.worker.signal(syscall.SIGSTOP) // so that its machine is sure to have jobs when it is lost
+	lost.worker.suspend()     // so that its machine is sure to have jobs when it is lost
+	survivor.worker.suspend() // or it could run them all before the other pull has found the new leader
 	more()
 	until(t, "it has jobs", func() bool { return count(lost.q, core.Ready, core.Leased) > 0 })
+	survivor.worker.signal(syscall.SIGCONT)
 	lost.pull.kill()
 	lost.worker.kill()
 	blow(fmt.Sprint("lost a machine that had ", count(lost.q, core.Ready, core.Leased)))

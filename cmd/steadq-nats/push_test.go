@@ -58,7 +58,7 @@ func TestPushWaitsOutAnOutageAtNoCost(t *testing.T) {
 	awaitCount(t, q, 1, core.Receipt)
 
 	// The server takes these in, and answers when push is no more: the stream must drop their repeats.
-	server.signal(syscall.SIGSTOP)
+	server.suspend()
 	fill(q, 5, &core.JobOptions{MaxAttempts: 1})
 	fill(q, 5, &core.JobOptions{MaxAttempts: 1, Timeout: 300 * time.Millisecond})
 	push.says("no answer")

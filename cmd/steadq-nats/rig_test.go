@@ -107,6 +107,19 @@ func (p *process) said() string {
 
 func (p *process) signal(s syscall.Signal) { _ = p.cmd.Process.Signal(s) } // it may have ended
 
+// suspend returns once every thread has stopped, which on a busy machine can be long after the signal.
+func (p *process) suspend() {
+	p.t.Helper()
+	p.signal(syscall.SIGSTOP)
+	until(p.t, "it has stopped", func() bool {
+		threads := must(filepath.Glob(fmt.Sprintf("/proc/%d/task/*/status", p.cmd.Process.Pid)))
+		return !slices.ContainsFunc(threads, func(file string) bool {
+			status, _ := os.ReadFile(file) // the thread may have ended
+			return !strings.Contains(string(status), "State:\tT")
+		})
+	})
+}
+
 func (p *process) kill() {
 	p.signal(syscall.SIGKILL)
 	<-p.exited
