@@ -36,8 +36,9 @@ type BackupReport struct {
 	Bytes    int64 // of the archive
 }
 
-// Backup writes the queue in dir as a tar archive, in bounded memory. The queue may be in use: Backup changes
-// nothing in it and holds nobody up, however slow w is.
+// Backup writes the queue in dir as a tar archive. Its memory grows only with the number of directories, of which
+// a group or an order key has one. The queue may be in use: Backup changes nothing in it and holds nobody up,
+// however slow w is.
 //
 // The archive has the queue as it was at one moment near the start, with its leased jobs ready. Each job that was
 // committed before the call, and is unfinished at its end, is there exactly once. After an error, what has been

@@ -367,6 +367,11 @@ func TestMembersThatAreNotInTheArchiveHoldTheirFollowers(t *testing.T) {
 			must(w.mover.CompactReceipts(ctx))
 			return "member 3"
 		},
+		"put by a job outside the group that is then removed": func(w *world) string {
+			w.put("member 3")
+			check(w.mover.Remove(ctx, w.find("delayed 1").ID))
+			return "member 3"
+		},
 	} {
 		w, label := newWorld(simfs.Config{}), ""
 		q := w.afterCut(func() { label = leave(w) })

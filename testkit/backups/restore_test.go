@@ -67,7 +67,7 @@ func TestEntriesThatNoBackupWrites(t *testing.T) {
 		},
 		"no backup writes": {
 			{Name: "FORMAT"}, {Name: "ext/../FORMAT"}, {Name: "ext/a", Typeflag: tar.TypeFifo}, {Name: "ext/moves/a"},
-			{Name: "ready/0000/a"}, {Name: "ext"},
+			{Name: "ready/0000/a"}, {Name: "ext"}, {Name: "ext/" + strings.Repeat("a/", 3000) + "b"},
 		},
 	} {
 		for _, h := range headers {

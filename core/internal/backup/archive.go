@@ -203,6 +203,9 @@ func (r *reader) explain(err error) error {
 	return damaged("is damaged before byte %d", r.Bytes)
 }
 
+// maxDepth is far beyond any name in a queue. Making a path costs the square of its depth.
+const maxDepth = 32
+
 // next returns an entry that is a plain file, with a name that stays inside the folder.
 func (r *reader) next() (entry, error) {
 	h, err := r.tar.Next()
@@ -218,7 +221,7 @@ func (r *reader) next() (entry, error) {
 		return entry{}, damaged("has an entry that lies outside the folder, %.200q", h.Name)
 	case h.Typeflag == tar.TypeLink || h.Typeflag == tar.TypeSymlink:
 		return entry{}, damaged("has a link, %.200q", h.Name)
-	case h.Typeflag != tar.TypeReg || sparse || path.Clean(h.Name) != h.Name:
+	case h.Typeflag != tar.TypeReg || sparse || path.Clean(h.Name) != h.Name || strings.Count(h.Name, "/") > maxDepth:
 		return entry{}, damaged("has an entry that no backup writes, %.200q", h.Name)
 	}
 	return entry{name: h.Name, size: h.Size, modified: h.ModTime, guest: h.PAXRecords[guestRecord] == guestValue}, nil

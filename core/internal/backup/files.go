@@ -105,17 +105,21 @@ func memberOf(path names.Path) (id names.JobID, isMember bool) {
 	return id, err == nil && under(path.Dir, groupsDir)
 }
 
-// holdGroups is for a group that has lost a member. That job will not run again, and it may have added others to
-// the group since the cut. Those are archived as members with no job, so that the followers wait for them.
+// holdGroups is for a backup that has lost a job. That job will not run again, and it may have added others to any
+// group since the cut. All such members are archived with no job, so that the followers wait for them.
 func (b *backup) holdGroups(leaving map[string]bool) error {
-	groups, err := b.groupsOfLost()
-	if err != nil || len(groups) == 0 {
+	anyLost := false
+	err := b.eachLost(func(batch []sighting) error {
+		anyLost = anyLost || slices.ContainsFunc(batch, func(job sighting) bool { return !b.replaced[job.name.ID] })
+		return nil
+	})
+	if err != nil || !anyLost {
 		return err
 	}
-	known := map[lineage]bool{}
+	groups, known := map[string]bool{}, map[lineage]bool{}
 	err = b.cut.eachFile(func(path names.Path, _ string) error {
-		if id, isMember := memberOf(path); isMember && groups[path.Dir] {
-			known[lineageOf(id)] = true
+		if id, isMember := memberOf(path); isMember {
+			groups[path.Dir], known[lineageOf(id)] = true, true
 		}
 		return nil
 	})
@@ -135,20 +139,4 @@ func (b *backup) holdGroups(leaving map[string]bool) error {
 		}
 	}
 	return nil
-}
-
-func (b *backup) groupsOfLost() (map[string]bool, error) {
-	groups := map[string]bool{}
-	return groups, b.eachLost(func(batch []sighting) error {
-		lost := map[names.JobID]bool{}
-		for _, job := range batch {
-			lost[job.name.ID] = !b.replaced[job.name.ID]
-		}
-		return b.cut.eachFile(func(path names.Path, _ string) error {
-			if id, isMember := memberOf(path); isMember && lost[id] {
-				groups[path.Dir] = true
-			}
-			return nil
-		})
-	})
 }
