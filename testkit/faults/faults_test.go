@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"syscall"
 	"testing"
 
@@ -143,12 +144,28 @@ func (s *sweep) tryAgain(w *world, reports []error) {
 	s.act(w)
 }
 
+// delicate has faults that only a few lines guard against, and that a sample would seldom draw. Each call is a prefix.
+var delicate = map[string]fault{
+	"resolve-ack":   {call: "stat ext/commit", errno: syscall.ENOSPC, timing: before},
+	"result":        {call: "sync ext/output/results/", errno: syscall.ENOSPC, timing: before},
+	"result-expire": {call: "sync receipts/", errno: syscall.EIO, timing: dropping},
+	"order-requeue": {call: "sync ext/order/", errno: syscall.ENOSPC, timing: before},
+	"remove-member": {call: "sync dead/", errno: syscall.EIO, timing: fromThen},
+}
+
+func (s *sweep) alwaysTries(f fault) bool {
+	want := delicate[s.name]
+	return s.effort.faults < all && f.errno == want.errno && f.timing == want.timing &&
+		strings.HasPrefix(f.call, want.call)
+}
+
 func TestFaults(t *testing.T) {
 	counts := forEachSweep(t, func(s *sweep) {
 		changing, looking := s.allFaults()
+		pinned := slices.DeleteFunc(slices.Concat(changing, looking), func(f fault) bool { return !s.alwaysTries(f) })
 		changing = sample(s.random, changing, s.effort.faults-s.effort.faults/3)
 		var failures []error
-		for _, f := range append(changing, sample(s.random, looking, s.effort.faults/3)...) {
+		for _, f := range slices.Concat(pinned, changing, sample(s.random, looking, s.effort.faults/3)) {
 			if err := caught(func() { s.inject(f) }); err != nil {
 				failures = append(failures, fmt.Errorf("%v: %w", f, err))
 			}

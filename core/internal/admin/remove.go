@@ -175,5 +175,9 @@ func RemoveMissing(ctx context.Context, e *engine.Engine, id names.JobID) (bool,
 	if current, err := e.Settings.Get(); !current.Coordinated {
 		return false, err
 	}
+	// A removal that was cut off may have left its absence without a barrier.
+	if err := e.WithRoom(func() error { return e.Intents.Await(ctx, id) }); err != nil {
+		return false, err
+	}
 	return e.Rules.DropMissing(ctx, id)
 }

@@ -136,12 +136,28 @@ func sweep(p *recovery.Pass) error {
 
 func sweepShard(p *recovery.Pass, dir string) error {
 	orphans, err := orphansIn(p, dir)
+	if split := names.SplitPath(dir); len(orphans) > 0 && split.Dir == ResultsDir {
+		err = syncReceipts(p, split.File)
+	}
 	for len(orphans) > 0 && err == nil && !p.Stop(dir) {
 		n := min(len(orphans), p.Room(), deletesPerBarrier)
 		err = p.Disk.Erase(dir, orphans[:n]...)
 		p.Ops, orphans = p.Ops+n, orphans[n:]
 	}
 	return err
+}
+
+// syncReceipts is for a deletion that was cut off, or a power cut could bring a receipt back without its result.
+func syncReceipts(p *recovery.Pass, shard string) error {
+	buckets, err := p.Catalog.BucketDirs(names.Receipt)
+	if err != nil {
+		return err
+	}
+	dirs := []string{names.Receipt.Dir()}
+	for _, bucket := range buckets {
+		dirs = append(dirs, bucket, bucket+"/"+shard)
+	}
+	return p.Disk.SyncDirs(dirs...)
 }
 
 // orphansIn lists the files before the jobs, since a job has its name before it has a file.

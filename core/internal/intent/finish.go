@@ -3,6 +3,7 @@ package intent
 import (
 	"cmp"
 	"errors"
+	"slices"
 	"syscall"
 
 	"github.com/steadq-go/steadq/core/internal/catalog"
@@ -31,7 +32,7 @@ func (t *Txn) run(in *intent, atomic bool) error {
 // atomic one, that must be everything.
 func (t *Txn) finishOrUndo(in *intent, atomic bool) error {
 	err := t.prepare(in, atomic)
-	revocable := err != nil
+	revocable := err != nil && !in.inherits()
 	if err == nil {
 		err = t.finish(in)
 		revocable = len(in.Leaving) == 0 && len(in.jobs) > 0 && len(in.durable)+len(in.jobs) == len(in.Paths)
@@ -44,6 +45,11 @@ func (t *Txn) finishOrUndo(in *intent, atomic bool) error {
 		return err
 	}
 	return committed{err}
+}
+
+// inherits reports whether a new job may have taken over a leaving one's records, which undo could not give back.
+func (in *intent) inherits() bool {
+	return slices.ContainsFunc(in.Leaving, func(job leaving) bool { return len(job.Fields) > 0 })
 }
 
 // prepare does all that takes room, and that can be undone.

@@ -163,6 +163,9 @@ func (s *snapshot) remove(receipts []receipt, upTo uint64) (int, error) {
 		return 0, err
 	}
 	if err := s.Disk.Erase(dir, files...); err != nil {
+		for _, entry := range free { // a later barrier would write nothing, and their results would be swept
+			_ = s.Disk.StabilizeAbsence(entry.Path)
+		}
 		return 0, err
 	}
 	attachments.Erase(s.Dir, jobs...)
