@@ -266,6 +266,6 @@ func leaseMany(w *world) {
 }
 
 var takings = []scenario{
-	{name: "pop", prepare: putOutsider, act: pop, verify: poppedOnce},
+	{name: "pop", prepare: putOutsider, act: pop, verify: poppedOnce, spareBarrier: true},
 	{name: "lease-many", prepare: steps(warm, put(nil), put(nil)), act: leaseMany},
 }

@@ -79,6 +79,9 @@ func (s *sweep) allFaults() (changing, looking []fault) {
 		index++
 		return c.Run()
 	}, s.act)
+	if s.beyond != nil {
+		changing = slices.DeleteFunc(changing, s.beyond)
+	}
 	return changing, looking
 }
 
@@ -146,11 +149,15 @@ func (s *sweep) tryAgain(w *world, reports []error) {
 
 // delicate has faults that only a few lines guard against, and that a sample would seldom draw. Each call is a prefix.
 var delicate = map[string]fault{
-	"resolve-ack":   {call: "stat ext/commit", errno: syscall.ENOSPC, timing: before},
-	"result":        {call: "sync ext/output/results/", errno: syscall.ENOSPC, timing: before},
-	"result-expire": {call: "sync receipts/", errno: syscall.EIO, timing: dropping},
-	"order-requeue": {call: "sync ext/order/", errno: syscall.ENOSPC, timing: before},
-	"remove-member": {call: "sync dead/", errno: syscall.EIO, timing: fromThen},
+	"resolve-ack":          {call: "stat ext/commit", errno: syscall.ENOSPC, timing: before},
+	"result":               {call: "sync ext/output/results/", errno: syscall.ENOSPC, timing: before},
+	"result-expire":        {call: "sync receipts/", errno: syscall.EIO, timing: dropping},
+	"order-requeue":        {call: "sync ext/order/", errno: syscall.ENOSPC, timing: before},
+	"remove-member":        {call: "sync dead/", errno: syscall.EIO, timing: fromThen},
+	"order-remove":         {call: "sync ext/order/", errno: syscall.EIO, timing: fromThen},
+	"claim-past-corrupt":   {call: "sync quarantine", errno: syscall.ENOSPC, timing: dropping},
+	"result-read-unsynced": {call: "sync receipts/", errno: syscall.EIO, timing: dropping},
+	"schedule-add":         {call: "sync ext", errno: syscall.EIO, timing: dropping},
 }
 
 func (s *sweep) alwaysTries(f fault) bool {

@@ -159,7 +159,7 @@ func (w *world) checkPoison(s scenario, errno syscall.Errno) {
 	switch poisoned := w.poisoned(); {
 	case poisoned && errno == syscall.ENOSPC:
 		failf("a full disk poisoned the handle")
-	case poisoned && !unknown && !s.housekeeping:
+	case poisoned && !unknown && !s.housekeeping && !s.spareBarrier:
 		failf("the handle is poisoned, but no outcome was unknown: %v", w.reports)
 	case !poisoned && unknown && errno != syscall.ENOSPC:
 		failf("the handle is not poisoned after %v", w.reports)

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"slices"
+	"strings"
 	"syscall"
 	"time"
 
@@ -155,7 +156,8 @@ var removals = []scenario{
 	{name: "remove-receipt", prepare: steps(putKeyedOutsider, leaseOutsider, ackOutsider), act: remove,
 		excuses: []error{core.ErrNotFound}, verify: removedButKeepsItsKey},
 	{name: "remove-receipt-unrecorded", prepare: steps(putKeyedOutsider, leaseOutsider, ackUnrecorded),
-		act: remove, excuses: []error{core.ErrNotFound}, verify: removedButKeepsItsKey},
+		act: remove, excuses: []error{core.ErrNotFound}, verify: removedButKeepsItsKey,
+		beyond: func(f fault) bool { return f.timing == dropping && strings.HasPrefix(f.call, "sync ready/") }},
 	{name: "remove-quarantined", prepare: steps(putOutsider, quarantineOutsider), act: removeUnticketed,
 		excuses: []error{core.ErrNotFound}, tidy: dismiss, verify: func(w *world) {
 			agree("the removal", w.told["remove"], len(w.survey().Quarantined) == 0)

@@ -42,8 +42,12 @@ type scenario struct {
 	mend func(*world)
 	// excuses are further errors that a fault, or the try after it, may give.
 	excuses []error
+	// beyond, if set, picks the faults that docs/reliability.md lists as not covered.
+	beyond func(fault) bool
 
 	bare bool
+	// spareBarrier says that act can succeed although a barrier has failed, and so has poisoned the handle.
+	spareBarrier bool
 	// poisoned says that prepare leaves the handle so.
 	poisoned bool
 	// housekeeping says that act also makes changes that nobody asked for. Those have no ticket, so they

@@ -50,7 +50,7 @@ func (f *Finder) Find(ctx context.Context, id names.JobID) (job catalog.Entry, e
 		if job.Name.State != names.Receipt {
 			return nil
 		}
-		return f.vouchFor(ctx, job.Path.Dir)
+		return f.vouchFor(ctx, job)
 	})
 	if errors.Is(err, errs.ErrNotFound) {
 		if moved, _ := history.DeadLetters(ctx, f.d, id); len(moved) > 0 {
@@ -77,13 +77,14 @@ func (f *Finder) recall(id names.JobID) (catalog.Entry, bool) {
 
 // vouchFor runs the barrier of a directory of receipts. Until then a power cut could undo an ack, and have a later
 // attempt give another result than the one that was read.
-func (f *Finder) vouchFor(ctx context.Context, dir string) error {
+func (f *Finder) vouchFor(ctx context.Context, receipt catalog.Entry) error {
+	dir := receipt.Path.Dir
 	f.mu.Lock()
 	again := f.lastDir == dir
 	f.lastDir = dir
 	f.mu.Unlock()
 	if !again {
-		return f.d.Disk.SyncDir(dir)
+		return f.sync(receipt)
 	}
 	receipts := map[names.JobID]names.Path{}
 	for job, err := range f.d.Catalog.Scan(ctx, dir) {
@@ -92,13 +93,21 @@ func (f *Finder) vouchFor(ctx context.Context, dir string) error {
 		}
 		receipts[job.Name.ID] = job.Path
 	}
-	if err := f.d.Disk.SyncDir(dir); err != nil {
+	if err := f.sync(receipt); err != nil {
 		return err
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.receipts = receipts
 	return nil
+}
+
+func (f *Finder) sync(receipt catalog.Entry) error {
+	err := f.d.Disk.SyncDir(receipt.Path.Dir)
+	if err != nil {
+		_ = f.d.Store.Stabilize(receipt) // or the next reader would trust an fsync that writes nothing
+	}
+	return err
 }
 
 // Await is Find for a job that is acked, dead or quarantined, and waits until it is. Its first look is always
@@ -117,7 +126,7 @@ func (f *Finder) Await(ctx context.Context, id names.JobID) (catalog.Entry, erro
 		select {
 		case left := <-waiter.left:
 			if receipt, ok := f.receiptOf(left); ok {
-				return receipt, f.d.Disk.SyncDir(receipt.Path.Dir)
+				return receipt, f.sync(receipt)
 			}
 		case <-time.After(waiter.patience(looks)):
 		case <-ctx.Done():

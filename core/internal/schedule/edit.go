@@ -238,6 +238,13 @@ func (s Schedules) notFound(name string) error {
 func (s Schedules) lock(ctx context.Context, name string) (*executor.File, error) {
 	var file *executor.File
 	err := s.e.WithRoom(func() (err error) {
+		if file, err = s.e.Disk.Open(lockPath, fslinux.ReadWrite); !errs.Absent(err) {
+			return err
+		}
+		// The directory's own barrier comes first. If that fails, only an empty one can be made again.
+		if err := s.e.Disk.SyncDir(rootDir); err != nil {
+			return err
+		}
 		file, err = s.e.Disk.OpenOrCreate(lockPath)
 		return err
 	})

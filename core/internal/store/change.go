@@ -141,12 +141,20 @@ func (s *Store) Quarantine(cause error) (corrupt bool, err error) {
 	if !corrupt {
 		return false, nil
 	}
-	var id names.QuarantineID
-	s.sys.Random(id[:])
-	step, err := s.disk.Begin(executor.Move{From: proof.Path, To: names.QuarantinePath(id, proof.Reason)})
+	aside := s.quarantinePath(proof.Reason)
+	step, err := s.disk.Begin(executor.Move{From: proof.Path, To: aside})
 	if err != nil {
 		return true, errs.IgnoreAbsent(err)
 	}
 	s.disk.Commit(step)
+	if step.Phase == executor.Linearized { // as in Commit, or the file could be left with no name
+		_ = s.disk.Do(executor.Move{From: aside, To: s.quarantinePath(proof.Reason), Remedy: true})
+	}
 	return true, step.Err
+}
+
+func (s *Store) quarantinePath(reason names.QuarantineReason) names.Path {
+	var id names.QuarantineID
+	s.sys.Random(id[:])
+	return names.QuarantinePath(id, reason)
 }

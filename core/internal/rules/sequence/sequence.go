@@ -160,9 +160,10 @@ func (r *Rule) Drop(gone []rule.Marks) error {
 	var places []names.Path
 	for _, job := range gone {
 		if path := job.Fields[markField]; strings.HasPrefix(path, dir+"/") {
-			if own, err := r.holds(names.SplitPath(path), job.ID); err != nil {
+			rec, err := records.Read[record](r.d.Records, names.SplitPath(path))
+			if errs.IgnoreAbsent(err) != nil && !errors.Is(err, errs.ErrCorrupt) {
 				return err
-			} else if own {
+			} else if err != nil || rec.ID == job.ID { // one that is absent may still lack its barrier
 				places = append(places, names.SplitPath(path))
 			}
 		}
