@@ -98,10 +98,12 @@ func watchWorker(dir string, measure func(pid int) float64) float64 {
 }
 
 // idleShare returns the percentage of a core that a worker with nothing to do takes.
-func idleShare(dir string) float64 {
+func idleShare(dir string) float64 { return idleShareOver(dir, 5**sample) }
+
+func idleShareOver(dir string, window time.Duration) float64 {
 	return watchWorker(dir, func(pid int) float64 {
 		before := cpuSeconds(pid)
-		return 100 / seconds(func() { time.Sleep(5 * *sample) }) * (cpuSeconds(pid) - before)
+		return 100 / seconds(func() { time.Sleep(window) }) * (cpuSeconds(pid) - before)
 	})
 }
 

@@ -93,6 +93,17 @@ func stopTime(dir string) float64 {
 	})
 }
 
+// onceFor is for one long sample of each queue. Housekeeping on a large one comes less than twice a minute.
+func onceFor(measure func(dir string) float64) func(dir string) float64 {
+	known := map[string]float64{}
+	return func(dir string) float64 {
+		if _, measured := known[dir]; !measured {
+			known[dir] = measure(dir)
+		}
+		return known[dir]
+	}
+}
+
 // waitingRows show whether costs grow with the number of subjects that jobs wait for.
 func waitingRows() (rows []row) {
 	for _, s := range waitingKinds {
@@ -110,7 +121,7 @@ func waitingRows() (rows []row) {
 			}, []target{{against: "1,000", max: 1.5}}})
 		}
 		add("cost per job", "µs", s.jobCost)
-		add("idle worker", "% of a core", idleShare)
+		add("idle worker", "% of a core", onceFor(func(dir string) float64 { return idleShareOver(dir, 40**sample) }))
 		add("time to stop", "ms", stopTime)
 	}
 	return rows
