@@ -15,7 +15,7 @@ const MaxBatch = engine.MaxBatch
 
 // Batch lets many operations share their barriers. It is not a transaction: each has an outcome of
 // its own, and none is known before [Batch.Commit]. A method that returns an error has added nothing.
-// Within a run of like operations, it may be a millisecond late to see a pause, a drain or a more urgent job.
+// Puts that follow one another may be a millisecond late to see a drain or a new default.
 //
 // A Batch is for one goroutine. End it with Commit or Discard; after either it can be used again.
 type Batch struct {

@@ -42,7 +42,7 @@ func (q *Queue) leaseMany(ctx context.Context, count int, d time.Duration, wait 
 		return nil, err
 	}
 	for b.Len() < count && err == nil { // what stops this will meet the next call too
-		_, err = b.TryLease(ctx, d)
+		_, err = b.batch.ClaimMore(ctx, q.engine.Consumer, d, engine.NoWait)
 	}
 	results, err := b.Commit()
 	var leases []*Lease

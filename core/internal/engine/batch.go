@@ -74,6 +74,12 @@ func (b *Batch) Put(ctx context.Context, job NewJob, payload io.Reader) (int, er
 
 // Claim is the pending form of [Consumer.Lease]. The lease is in the result.
 func (b *Batch) Claim(ctx context.Context, c *Consumer, duration time.Duration, wait Wait) (int, error) {
+	b.streak.unbroken = false // its caller may have changed what is next
+	return b.ClaimMore(ctx, c, duration, wait)
+}
+
+// ClaimMore is Claim for a call that takes several jobs, and so need not look at the queue before each.
+func (b *Batch) ClaimMore(ctx context.Context, c *Consumer, duration time.Duration, wait Wait) (int, error) {
 	if b.mode == Atomic {
 		return -1, errAtomic
 	}

@@ -15,7 +15,7 @@ const (
 	justLooked look = false // the step before it did, in the same batch
 )
 
-// maxStreak bounds how late a batch learns of a pause or of a more urgent job.
+// maxStreak bounds how late a batch learns of a change to those files.
 const maxStreak = time.Millisecond
 
 type stepKind uint8
