@@ -25,7 +25,7 @@ type Worker struct {
 	Metadata Metadata
 	StopAt   time.Time    // when it takes no more jobs; zero unless it has been told to stop
 	Jobs     []RunningJob // those of this queue, oldest first
-	// JobsElsewhere is how many jobs it holds in its other queues, as of a quarter of a second ago.
+	// JobsElsewhere is how many jobs it holds in its other queues, as of a fifth of a second ago.
 	JobsElsewhere int
 }
 

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 	"syscall"
+	"time"
 
 	"github.com/steadq-go/steadq/core"
 	"github.com/steadq-go/steadq/fslinux"
@@ -187,6 +188,8 @@ func (f observed) Parallel(n int, do func(int)) {
 
 // start returns a world in which s is about to act.
 func start(s scenario, profile simfs.Profile, shards uint32) *world {
+	// Workers poll on the clock's beat, so a run repeats only if it starts at the same point of a virtual second.
+	time.Sleep(time.Until(time.Now().Truncate(time.Second).Add(time.Second)))
 	w := newWorld(simfs.New(simfs.Config{Profile: profile, DirChunk: 64}),
 		&promises{ledger: &ledger.Ledger{}, told: map[string]ledger.Outcome{}, ids: map[string]core.JobID{}})
 	w.shards = shards

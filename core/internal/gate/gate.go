@@ -55,6 +55,15 @@ func Sleep(ctx context.Context, d time.Duration) error {
 	}
 }
 
+// Tick is how often an idle worker looks for what no event tells it of. That spares it more inotify instances.
+const Tick = 200 * time.Millisecond
+
+// UntilTick returns the wait for the next tick. Waking costs more than looking, so all who look share one beat.
+func UntilTick() time.Duration {
+	now := time.Now()
+	return now.Truncate(Tick).Add(Tick).Sub(now)
+}
+
 // Await is Poll for a wait on another process. When ctx ends, the error says what it was waiting for.
 func Await(ctx context.Context, what string, try func() (done bool, err error)) error {
 	var failure error

@@ -27,7 +27,7 @@ const (
 	Ping      Action = "ping"       // only show that it still takes orders
 )
 
-// A worker looks for orders four times a second. It has patience to take one, but only a moment more if
+// A worker looks for orders five times a second. It has patience to take one, but only a moment more if
 // an earlier one has waited that long, or an order for each of its jobs would wait in turn.
 const patience, moment = 8 * time.Second, 500 * time.Millisecond
 

@@ -10,6 +10,7 @@ import (
 	"github.com/steadq-go/steadq/core/internal/engine"
 	"github.com/steadq-go/steadq/core/internal/errs"
 	"github.com/steadq-go/steadq/core/internal/executor"
+	"github.com/steadq-go/steadq/core/internal/gate"
 	"github.com/steadq-go/steadq/core/internal/recovery"
 	"github.com/steadq-go/steadq/core/internal/wall"
 )
@@ -18,8 +19,6 @@ const (
 	// maxVisits is how many schedules are fired side by side, which lets them share their barriers.
 	maxVisits = 32
 
-	// poll is how often a worker looks for changes, which spares it a second inotify instance.
-	poll = 200 * time.Millisecond
 	// reloadEvery is the safety net for schedules that came unannounced, as from a backup.
 	reloadEvery = time.Minute
 
@@ -137,22 +136,22 @@ func (w *watcher) refresh() error {
 // startVisits starts on the schedules that are due, and returns how long to sleep.
 func (w *watcher) startVisits(ctx context.Context) time.Duration {
 	if w.e.Sys.Boottime() < w.resumeAt {
-		return poll
+		return gate.UntilTick()
 	}
 	for len(w.agenda) > 0 && len(w.visiting) < maxVisits && ctx.Err() == nil {
 		h, now := w.agenda[0], w.e.Sys.Now()
 		if h.due > wall.Nanos(now) {
-			return time.Duration(min(h.due-wall.Nanos(now), uint64(poll)))
+			return time.Duration(min(h.due-wall.Nanos(now), uint64(gate.UntilTick())))
 		}
 		w.agenda = w.agenda[1:]
 		if _, busy := w.visiting[h.key]; busy {
-			w.putOff(h, poll)
+			w.putOff(h, gate.Tick)
 			continue
 		}
 		w.visiting[h.key] = h
 		go func() { w.done <- endedVisit{h.key, w.visit(ctx, h, now)} }()
 	}
-	return poll
+	return gate.UntilTick()
 }
 
 func (w *watcher) endVisit(v endedVisit) {

@@ -9,9 +9,6 @@ import (
 	"github.com/steadq-go/steadq/core/internal/registry"
 )
 
-// orderPoll is how often a worker looks for orders. Polling spares it a second inotify instance.
-const orderPoll = 250 * time.Millisecond
-
 // publish lists the worker, or brings its entry up to date. It can work without one.
 func (s *source) publish() {
 	s.w.mu.Lock()
@@ -40,7 +37,7 @@ func (s *source) show(slot int, job registry.Running) {
 
 func (s *source) takeOrders(alive context.Context) {
 	w, elsewhere := s.w, 0
-	for gate.Sleep(alive, orderPoll) == nil {
+	for gate.Sleep(alive, gate.UntilTick()) == nil {
 		w.orders.Hold()
 		if s.stale.Load() {
 			s.publish()

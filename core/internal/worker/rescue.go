@@ -41,7 +41,7 @@ func (s *source) rescueAtStart() {
 
 // keepRescuing runs for as long as jobs are being taken.
 func (s *source) keepRescuing() {
-	for live := 1; gate.Sleep(s.w.claiming, orderPoll) == nil; {
+	for live := 1; gate.Sleep(s.w.claiming, gate.UntilTick()) == nil; {
 		if rand.IntN(live) < watchers {
 			live = max(s.rescue().Live, 1)
 		}
