@@ -303,3 +303,29 @@ func TestRepairRebuildsRecords(t *testing.T) {
 	r.duplicates(core.JobOptions{Key: "k"}, id, core.Ready)
 	r.drain("member", "follower")
 }
+
+// A new handle has no inotify to tell it of the job that its own reaping or burial has woken.
+func TestAClaimThatEndsAJobTakesTheOneThatWaitedForItsSlot(t *testing.T) {
+	for name, first := range map[string]core.JobOptions{
+		"last attempt": {LimitKey: "k", MaxAttempts: 1},
+		"expiry":       {LimitKey: "k", Expire: 2 * time.Minute},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t)
+			if first.Expire > 0 {
+				r.put("holder", core.JobOptions{LimitKey: "k"})
+			}
+			id := r.put("first", first)
+			r.put("next", core.JobOptions{LimitKey: "k"})
+			held := must(r.q.TryLease(t.Context(), time.Minute))
+			r.empty()
+			if first.Expire > 0 {
+				r.ok(held.Ack()) // which wakes the first
+			}
+			r.pass(time.Hour)
+			r.q = r.another()
+			r.drain("next")
+			r.job(id, core.Dead)
+		})
+	}
+}

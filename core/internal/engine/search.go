@@ -123,7 +123,9 @@ func (s *search) moveDue(due []names.Path) error {
 	s.view.Note(store.Paths(moved.Changes)...)
 	s.passed = append(s.passed, moved.Left...)
 	s.dueRounds++
-	if len(moved.Changes)+len(moved.Left) < len(due) && s.dueRounds < maxDueRounds {
+	overtaken := len(moved.Changes)+len(moved.Left) < len(due)
+	mayHaveWoken := s.mayPoll && len(moved.Ended()) > 0 // the jobs that were parked behind those reaped
+	if (overtaken || mayHaveWoken) && s.dueRounds < maxDueRounds {
 		s.request.LookAgain()
 	}
 	return err

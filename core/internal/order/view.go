@@ -73,7 +73,7 @@ type Request struct {
 	scanned    bool
 }
 
-// LookAgain says that somebody else has moved a due job, to a name that the view may not have seen.
+// LookAgain says that a job has just moved, to a name that the view may not have seen.
 func (r *Request) LookAgain() { r.scanned = false }
 
 // Pick is what to do next: to move the Due jobs if there are any, else to claim Ready if it is set.
