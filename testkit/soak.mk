@@ -3,7 +3,7 @@ STEADQ_SOAK ?= 3m
 FUZZ_TIME ?= 30s
 
 .PHONY: soak soak-faults soak-sigkill planted fuzz
-soak: soak-sim soak-faults soak-sigkill planted fuzz ## every reliability test at length (about two hours on two cores)
+soak: soak-sim soak-faults soak-sigkill planted fuzz ## every reliability test at length (about three hours on two cores)
 
 soak-faults: ## every system call of every operation, failed and crashed in turn
 	STEADQ_SOAK=$(STEADQ_SOAK) $(GO) test -count=1 -timeout 0 -v -run '^Test(Faults|Crashes)$$' ./testkit/faults
