@@ -304,28 +304,46 @@ func TestRepairRebuildsRecords(t *testing.T) {
 	r.drain("member", "follower")
 }
 
-// A new handle has no inotify to tell it of the job that its own reaping or burial has woken.
-func TestAClaimThatEndsAJobTakesTheOneThatWaitedForItsSlot(t *testing.T) {
-	for name, first := range map[string]core.JobOptions{
-		"last attempt": {LimitKey: "k", MaxAttempts: 1},
-		"expiry":       {LimitKey: "k", Expire: 2 * time.Minute},
-	} {
-		t.Run(name, func(t *testing.T) {
-			r := newRig(t)
-			if first.Expire > 0 {
-				r.put("holder", core.JobOptions{LimitKey: "k"})
+// A new handle has no inotify to tell it of the job that its own reaping has woken.
+func TestAClaimThatReapsAJobTakesTheOneThatWaitedForItsSlot(t *testing.T) {
+	r := newRig(t)
+	id := r.put("first", core.JobOptions{LimitKey: "k", MaxAttempts: 1})
+	r.put("next", core.JobOptions{LimitKey: "k"})
+	r.lease("first")
+	r.empty()
+	r.pass(time.Hour)
+	r.q = r.another()
+	r.drain("next")
+	r.job(id, core.Dead)
+}
+
+func TestAClaimGetsPastAWholeLineOfJobsThatCannotRun(t *testing.T) {
+	for _, why := range []string{"expired", "corrupt"} {
+		t.Run(why, func(t *testing.T) {
+			r, doomed := newRig(t), core.JobOptions{LimitKey: "k"}
+			if why == "expired" {
+				doomed.Expire = time.Minute
 			}
-			id := r.put("first", first)
+			r.put("holder", core.JobOptions{LimitKey: "k"})
+			var line []core.JobID
+			for range 5 {
+				line = append(line, r.put("doomed", doomed))
+			}
 			r.put("next", core.JobOptions{LimitKey: "k"})
-			held := must(r.q.TryLease(t.Context(), time.Minute))
+			holder := r.lease("holder")
 			r.empty()
-			if first.Expire > 0 {
-				r.ok(held.Ack()) // which wakes the first
+			for _, id := range line {
+				if path := r.files("delayed/*/*/" + id.String() + "*")[0]; why == "corrupt" {
+					data := must(os.ReadFile(path))
+					data[len(data)-1]++
+					r.ok(os.Chmod(path, 0o600))
+					r.ok(os.WriteFile(path, data, 0))
+				}
 			}
+			r.ok(holder.Ack())
 			r.pass(time.Hour)
 			r.q = r.another()
 			r.drain("next")
-			r.job(id, core.Dead)
 		})
 	}
 }

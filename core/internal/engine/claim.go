@@ -17,8 +17,11 @@ import (
 	"github.com/steadq-go/steadq/names"
 )
 
-// errPassedOver says that a job is not for this claim, and that nothing is wrong.
-var errPassedOver = errors.New("passed over")
+// These say that a job is not for this claim, and that nothing is wrong.
+var (
+	errUnwanted   = errors.New("refused by the filter")
+	errPassedOver = errors.New("moved elsewhere")
+)
 
 // Lease takes the first job that it can, for a duration or the queue's default.
 func (c *Consumer) Lease(ctx context.Context, duration time.Duration, wait Wait) (*Lease, error) {
@@ -46,7 +49,7 @@ func (c *Consumer) claim(ctx context.Context, asked time.Duration, wait Wait, l 
 		return operation{}, err
 	}
 	request := order.Request{Waits: wait != NoWait, Front: t.settings.Front, JustLooked: l == justLooked}
-	s := &search{Consumer: c, ctx: ctx, mayPoll: t.settings.Coordinated, request: request}
+	s := &search{Consumer: c, ctx: ctx, coordinated: t.settings.Coordinated, request: request}
 	s.detours = *c.e.Store.NewBulk()
 	t.holder = c.holder
 	s.begin()

@@ -22,7 +22,7 @@ const parkAtOnce = 4096
 // is taken for blocked unasked, since any other may have been woken.
 func (s *search) admits(o *store.Object) error {
 	if accepted, err := s.accepts(o); !accepted {
-		return cmp.Or(err, errPassedOver)
+		return cmp.Or(err, errUnwanted)
 	}
 	if len(s.blocked) == 0 || o.Name.Generation > 0 {
 		return nil

@@ -21,9 +21,11 @@ const maxDueRounds = 16
 // search is one claim's walk through the consumer's view.
 type search struct {
 	*Consumer
-	ctx     context.Context
-	request order.Request
-	mayPoll bool // there are parked jobs to poll for, and this search has not yet done so for want of a job
+	ctx          context.Context
+	request      order.Request
+	coordinated  bool // there may be parked jobs
+	mayPoll      bool // for them, once there is no other job
+	mayHaveFreed bool // this search has taken a job out of the way of others, and not looked for them since
 
 	dueRounds int
 	failure   error                            // the first, to be reported if no job is found
@@ -35,6 +37,7 @@ type search struct {
 
 func (s *search) begin() {
 	s.takeBack()
+	s.mayPoll = s.coordinated
 	s.failure = s.poll(false)
 }
 
@@ -59,6 +62,9 @@ func (s *search) nextReady() (catalog.Entry, error) {
 			}
 		case len(s.blocked) > 0:
 			err = s.note(s.park())
+		case s.mayHaveFreed:
+			s.request.LookAgain()
+			s.mayHaveFreed, s.mayPoll = false, true
 		case s.mayPoll:
 			s.failure = cmp.Or(s.failure, s.poll(true))
 			s.mayPoll = false
@@ -84,6 +90,10 @@ func (s *search) note(err error) error {
 // passOver deals with a job that could not be claimed. An error ends the search.
 func (s *search) passOver(job catalog.Entry, why error) error {
 	if errors.Is(why, errPassedOver) {
+		s.mayHaveFreed = s.coordinated
+		return nil
+	}
+	if errors.Is(why, errUnwanted) {
 		return nil
 	}
 	if busy, ok := errors.AsType[*rule.Busy](why); ok {
@@ -102,7 +112,10 @@ func (s *search) passOver(job catalog.Entry, why error) error {
 		s.leaveUnburied(job.Path, why)
 		return nil
 	}
-	if corrupt, err := s.e.quarantine(why); corrupt {
+	if corrupt, err := s.e.quarantine(why); corrupt && err == nil {
+		s.mayHaveFreed = s.coordinated
+		return nil
+	} else if corrupt {
 		why = err
 	}
 	if errs.IgnoreAbsent(why) == nil {
@@ -123,9 +136,10 @@ func (s *search) moveDue(due []names.Path) error {
 	s.view.Note(store.Paths(moved.Changes)...)
 	s.passed = append(s.passed, moved.Left...)
 	s.dueRounds++
-	overtaken := len(moved.Changes)+len(moved.Left) < len(due)
-	mayHaveWoken := s.mayPoll && len(moved.Ended()) > 0 // the jobs that were parked behind those reaped
-	if (overtaken || mayHaveWoken) && s.dueRounds < maxDueRounds {
+	if len(moved.Ended()) > 0 {
+		s.mayHaveFreed = s.coordinated
+	}
+	if len(moved.Changes)+len(moved.Left) < len(due) && s.dueRounds < maxDueRounds {
 		s.request.LookAgain()
 	}
 	return err
