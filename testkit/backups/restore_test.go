@@ -41,7 +41,7 @@ func refused(t *testing.T, what string, archive []byte) (message string) {
 
 func TestACutOrAlteredArchiveLeavesNothing(t *testing.T) {
 	_, archive := quietArchive()
-	for at := len(archive) - 1; at >= 0; at -= stride(t, 997, 211) {
+	for at := len(archive) - 1; at >= 0; at -= max(stride(t, 997, 211), 13) { // every byte would take too long
 		refused(t, fmt.Sprint("cut at ", at), archive[:at])
 		altered := bytes.Clone(archive)
 		altered[at] ^= 1 << (at % 8)

@@ -111,7 +111,7 @@ var scenarios = []scenario{
 		s.open().goRecover()
 		s.open().goLease()
 	}, isStep: changesOrLooksInReady,
-		outcomes: []string{"done, moved 0, empty", "lost, moved 0, leased", "lost, moved 1, empty", "lost, moved 1, leased"}},
+		outcomes: []string{"done, moved 0, empty", "lost, moved 0, leased", "lost, moved 1, leased"}},
 
 	{name: "ack against its repeat", size: large, setup: func(s stage) {
 		holder, held := s.expiredLease(3)

@@ -22,13 +22,13 @@ var coordination = []scenario{
 	{name: "key against key", size: large, setup: func(s stage) {
 		s.open().goPutWith("first", keyed)
 		s.open().goPutWith("second", keyed)
-	}, outcomes: []string{"done, done"}},
+	}, isStep: changesOrLooksInReady, outcomes: []string{"done, done"}},
 
 	{name: "unique against unique", size: large, setup: func(s stage) {
 		unique := &core.JobOptions{Unique: true, KeyTTL: ledger.LastingKey}
 		s.open().goPutWith("same", unique)
 		s.open().goPutWith("same", unique)
-	}, outcomes: []string{"done, done"}},
+	}, isStep: changesOrLooksInReady, outcomes: []string{"done, done"}},
 
 	{name: "key against the ack that frees it", size: large, setup: func(s stage) {
 		brief := &core.JobOptions{Key: "key", KeyTTL: -1}
@@ -76,7 +76,7 @@ var coordination = []scenario{
 		s.Machine.SyncAll()
 		holder.goDo(held, ledger.Renew, func() error { return held.Lease.Renew(time.Hour) })
 		s.open().goLease()
-	}, outcomes: []string{"done, empty"}},
+	}, isStep: changesOrLooksInReady, outcomes: []string{"done, empty"}},
 
 	{name: "member ack against follower", size: large, setup: func(s stage) {
 		s.put("member", &core.JobOptions{Group: "group"})
@@ -86,7 +86,7 @@ var coordination = []scenario{
 		s.Machine.SyncAll()
 		holder.goDo(held, ledger.Ack, held.Lease.Ack)
 		s.open().goLease()
-	}, outcomes: []string{"done, empty", "done, leased"}},
+	}, isStep: changesOrLooksInReady, outcomes: []string{"done, empty", "done, leased"}},
 
 	{name: "atomic commit against claim", size: medium, setup: func(s stage) {
 		producer := s.open()

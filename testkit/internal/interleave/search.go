@@ -17,6 +17,7 @@ import (
 	"strings"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/steadq-go/steadq/testkit/internal/hook"
 	"github.com/steadq-go/steadq/testkit/internal/judge"
@@ -83,7 +84,7 @@ type search struct {
 	outcomes map[string]bool
 }
 
-// errDiverged means that goroutines which were woken together ran in another order than before.
+// errDiverged calls for a replay, as when goroutines that were woken together ran in another order than before.
 var errDiverged = errors.New("the same schedule gave different steps")
 
 // Explore searches until it has tried every schedule, or one breaks a promise.
@@ -154,11 +155,15 @@ func (s *search) execute() error {
 			steps = append(steps, string(rune('A'+a.index))+a.next)
 		}
 		if depth == len(s.stack) {
+			entered := time.Now()
 			if fresh, err := s.enter(w, steps); !fresh || err != nil || len(steps) == 0 {
 				return err
 			}
+			if time.Since(entered) > 0 { // the judge has waited, which moved the actors' clock too
+				return errDiverged
+			}
 		} else if !slices.Equal(steps, s.stack[depth].steps) {
-			return fmt.Errorf("%w after:\n%s", errDiverged, w.story())
+			return fmt.Errorf("%w, %q and not %q, after:\n%s", errDiverged, steps, s.stack[depth].steps, w.story())
 		}
 		w.step(ready[len(s.stack[depth].next)-1])
 	}
