@@ -35,6 +35,10 @@ func keepsItsOrder(w *world) {
 	if slices.ContainsFunc(w.jobs(follower), judge.File.Parked) {
 		failf("%v was forgotten", w.jobs(follower))
 	}
+	putSecond(w)
+	if len(w.claimAll()) == 0 {
+		failf("%v waits behind a place that has no job", w.jobs(follower))
+	}
 }
 
 // putDeadFirst leaves a dead job with another parked behind it.
