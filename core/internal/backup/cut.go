@@ -22,7 +22,7 @@ type cut struct {
 	jobs  *pile // every path at which a job was seen. Its last is the one in the cut
 	files *pile // a path, and for a schedule a NUL and its record
 
-	committed   map[string]bool      // the nonces of intents
+	committed   map[string]*batch    // by the nonces of their intents
 	replacing   map[names.JobID]bool // the jobs that those take out, such as the original of a requeue
 	journalSize int64
 }
@@ -30,7 +30,7 @@ type cut struct {
 func newCut(d *queuedir.Dir) *cut {
 	return &cut{
 		Dir: d, jobs: newPile(max(cutParts, int(d.Format.Shards))), files: newPile(cutParts),
-		committed: map[string]bool{}, replacing: map[names.JobID]bool{},
+		committed: map[string]*batch{}, replacing: map[names.JobID]bool{},
 	}
 }
 
@@ -98,6 +98,7 @@ func (c *cut) noteSchedule(path names.Path) error {
 // commitRecord is what a backup needs of an intent.
 type commitRecord struct {
 	Nonce   string           `json:"nonce"`
+	Paths   []string         `json:"paths"`
 	Leaving []map[string]any `json:"leaving"`
 }
 
@@ -113,7 +114,7 @@ func (c *cut) noteIntent(path names.Path) error {
 	if err != nil {
 		return err
 	}
-	c.committed[intent.Nonce] = true
+	c.committed[intent.Nonce] = &batch{size: len(intent.Paths)}
 	for _, job := range intent.Leaving {
 		text, _ := job["job_id"].(string)
 		from, _ := job["path"].(string)
@@ -130,7 +131,7 @@ func (c *cut) eachJob(do func(sighting) error) error {
 		last := map[names.JobID]sighting{}
 		err := c.jobs.each(part, func(path string) error {
 			job, isJob := verified(c.Format.Layout, names.SplitPath(path))
-			if isJob && (job.nonce == "" || c.committed[job.nonce]) && !job.before(last[job.name.ID]) {
+			if isJob && (job.nonce == "" || c.committed[job.nonce] != nil) && !job.before(last[job.name.ID]) {
 				last[job.name.ID] = job
 			}
 			return nil

@@ -51,6 +51,11 @@ func (b *backup) copyJobs() error {
 			return err
 		}
 	}
+	for _, batch := range b.cut.committed {
+		if err := batch.checkWhole(); err != nil {
+			return err
+		}
+	}
 	return b.followRequeued()
 }
 
@@ -97,6 +102,9 @@ func (b *backup) copyJob(was, at sighting) error {
 		return err
 	}
 	defer o.release()
+	if was.nonce != "" && at.nonce == was.nonce {
+		b.cut.committed[was.nonce].staged++
+	}
 	if at.name.State == names.Receipt && (was.name.State == names.Receipt || o.Object != nil && o.Compact) {
 		b.lose(was) // with no payload left, it stays done
 		was = at
