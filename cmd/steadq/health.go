@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/steadq-go/steadq/cmd/internal/display"
+	"github.com/steadq-go/steadq/cmd/steadq/internal/run"
 	"github.com/steadq-go/steadq/core"
 )
 
@@ -68,10 +69,23 @@ func printHealth(c *call, dir string, h core.Health) error {
 	if h.NextStep != "" {
 		text += "\n  Next: " + h.NextStep
 	}
-	if command, ok := firstCommands[h.Status]; ok {
-		text += "\n    steadq " + fmt.Sprintf(command, plainWord(dir))
+	if command := firstCommand(dir, h.Status); command != "" {
+		text += "\n    steadq " + command
 	}
 	return c.result(healthJSON{dir, h.Status, h.NeedsPerson(), h.Reason, h.NextStep}, "%s", text)
+}
+
+// firstCommand sends the folder of a run back to that run, which alone knows how to make a command of an item.
+func firstCommand(dir string, status core.HealthStatus) string {
+	if status == core.HealthNoWorker {
+		if program, err := run.Command(dir); err == nil {
+			return fmt.Sprintf("run %s --from ITEMS -- %s", plainWord(dir), shellLine(program))
+		}
+	}
+	if command, ok := firstCommands[status]; ok {
+		return fmt.Sprintf(command, plainWord(dir))
+	}
+	return ""
 }
 
 // plainWord gives way to a placeholder if a shell, or steadq, would read more into the path.
