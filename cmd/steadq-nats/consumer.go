@@ -26,7 +26,6 @@ type consumer struct {
 
 	// These are set by find.
 	source        jetstream.Stream
-	handle        jetstream.Consumer
 	config        jetstream.ConsumerConfig
 	streamCreated time.Time
 	ackFloor      uint64 // every message up to this sequence has been ended
@@ -127,7 +126,7 @@ func (c *consumer) find(ctx context.Context, js jetstream.JetStream) error {
 	if flaw := flawOf(info.Config); flaw != "" {
 		return setupErrorf("consumer %s %s; change it, or name another with --consumer", c.name, flaw)
 	}
-	c.source, c.handle, c.config, c.ackFloor = stream, handle, info.Config, info.AckFloor.Stream
+	c.source, c.config, c.ackFloor = stream, info.Config, info.AckFloor.Stream
 	c.ackWait = slices.Min(append([]time.Duration{info.Config.AckWait}, info.Config.BackOff...))
 	c.streamCreated = stream.CachedInfo().Created
 	switch limit := info.Config.MaxAckPending; {
@@ -182,17 +181,6 @@ func flawOf(c jetstream.ConsumerConfig) string {
 		return "has priority groups"
 	}
 	return ""
-}
-
-// fetch asks for up to count messages, within what the consumer allows of one request.
-func (c *consumer) fetch(count int, wait time.Duration) (jetstream.MessageBatch, error) {
-	if c.config.MaxRequestBatch > 0 {
-		count = min(count, c.config.MaxRequestBatch)
-	}
-	if c.config.MaxRequestExpires > 0 {
-		wait = min(wait, c.config.MaxRequestExpires)
-	}
-	return c.handle.Fetch(count, jetstream.FetchMaxWait(wait))
 }
 
 // A delivery is what makes a message the same one when it comes again. The time tells it from the message that

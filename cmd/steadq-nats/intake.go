@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/nats-io/nats.go/jetstream"
+	"github.com/nats-io/nats.go"
 	"github.com/spf13/pflag"
 
 	"github.com/steadq-go/steadq/cmd/internal/advice"
@@ -116,30 +116,30 @@ func (in *intake) survey() (err error) {
 }
 
 // put makes a job of each message that has none, and hands back those that the queue refuses.
-func (in *intake) put(ctx context.Context, messages []jetstream.Msg) {
+func (in *intake) put(ctx context.Context, messages []*nats.Msg) {
 	// A put waits for its key, which a suspended process may have locked, and nothing is kept alive meanwhile.
 	ctx, cancel := context.WithTimeout(ctx, max(in.held.consumer.ackWait/2, leastPutTime))
 	defer cancel()
 	type pending struct {
 		delivery
-		jetstream.Msg
+		*nats.Msg
 	}
 	var puts []pending
 	batch := in.held.q.Batch()
 	for _, msg := range messages {
 		meta, err := msg.Metadata()
 		if err != nil {
-			in.remarks.say("a message on %s is not from the stream: %v", msg.Subject(), err)
+			in.remarks.say("a message on %s is not from the stream: %v", msg.Subject, err)
 			continue
 		}
 		d := delivery{meta.Sequence.Stream, meta.Timestamp.UnixNano()}
 		if h := in.held.messages[d]; h != nil && h.verdict != handedBack {
-			h.ackSubject, h.inherited = msg.Reply(), false
-		} else if size := int64(len(msg.Data())); size > in.config.MaxPayload {
+			h.ackSubject, h.inherited = msg.Reply, false
+		} else if size := int64(len(msg.Data)); size > in.config.MaxPayload {
 			const tooLarge = "message %d has %d bytes, over the queue's max-payload of %d, and is left in the stream"
 			in.remarks.say(tooLarge+"; see `steadq config`", d.sequence, size, in.config.MaxPayload)
 			_ = msg.NakWithDelay(oversizeDelay) // a NAK that is lost only leaves it to the ack wait
-		} else if _, err := batch.Enqueue(ctx, msg.Data(), in.optionsFor(d, msg)); err != nil {
+		} else if _, err := batch.Enqueue(ctx, msg.Data, in.optionsFor(d, msg)); err != nil {
 			in.refuse(msg, err)
 		} else {
 			puts = append(puts, pending{d, msg})
@@ -155,7 +155,7 @@ func (in *intake) put(ctx context.Context, messages []jetstream.Msg) {
 			continue
 		}
 		// For a duplicate these are of the job that has the key, which may be finished already.
-		in.held.messages[put.delivery] = &holding{job: results[i].ID, ackSubject: put.Reply()}
+		in.held.messages[put.delivery] = &holding{job: results[i].ID, ackSubject: put.Reply}
 		in.held.messages[put.delivery].observe(results[i].State)
 		if !results[i].Duplicate && time.Since(in.refused) > refusalPause {
 			in.refused = time.Time{}
@@ -164,20 +164,20 @@ func (in *intake) put(ctx context.Context, messages []jetstream.Msg) {
 	}
 }
 
-func (in *intake) optionsFor(d delivery, msg jetstream.Msg) *core.JobOptions {
-	options, dropped := optionsOf(msg.Headers())
+func (in *intake) optionsFor(d delivery, msg *nats.Msg) *core.JobOptions {
+	options, dropped := optionsOf(msg.Header)
 	if len(dropped) > 0 {
 		in.remarks.say("left out of a job, which cannot hold %s: %.200s",
 			display.Plural(len(dropped), "header"), strings.Join(dropped, ", "))
 	}
 	options.Key, options.KeyTTL = in.held.consumer.keyOf(d), in.keyTTL
-	options.Metadata[ackKey] = core.Text(msg.Reply())
-	options.Metadata[subjectKey] = textOrBytes(msg.Subject()[:min(len(msg.Subject()), maxValue)])
+	options.Metadata[ackKey] = core.Text(msg.Reply)
+	options.Metadata[subjectKey] = textOrBytes(msg.Subject[:min(len(msg.Subject), maxValue)])
 	return &options
 }
 
 // refuse hands a message back, for a machine that has room. If the job exists after all, it may run twice.
-func (in *intake) refuse(msg jetstream.Msg, err error) {
+func (in *intake) refuse(msg *nats.Msg, err error) {
 	_ = msg.Nak()
 	if core.Code(err) == core.CodeUnknownOutcome || errors.Is(err, core.ErrPoisoned) {
 		err = errors.Join(err, in.held.q.Reopen())

@@ -5,6 +5,8 @@ import (
 	"crypto/elliptic"
 	"crypto/rand"
 	"crypto/x509"
+	"encoding/base64"
+	"encoding/json"
 	"encoding/pem"
 	"fmt"
 	"io"
@@ -119,6 +121,47 @@ func TestCredentials(t *testing.T) {
 	pushing.exits(5, "refuses the credentials")
 	pulling.exits(5, "refuses the credentials")
 	equal(t, "ready", count(q, core.Ready), 1)
+}
+
+// token returns a NATS JWT in which the issuer vouches for the subject.
+func token(issuer, subject nkeys.KeyPair, kind string, claims map[string]any) string {
+	claims["type"], claims["version"] = kind, 2
+	encode := base64.RawURLEncoding.EncodeToString
+	text := encode([]byte(`{"typ":"JWT","alg":"ed25519-nkey"}`)) + "." + encode(must(json.Marshal(map[string]any{
+		"iss": must(issuer.PublicKey()), "sub": must(subject.PublicKey()), "iat": time.Now().Unix(), "nats": claims,
+	})))
+	return text + "." + encode(must(issuer.Sign([]byte(text))))
+}
+
+func credsFile(t *testing.T, account nkeys.KeyPair) string {
+	file, user := filepath.Join(t.TempDir(), "creds"), must(nkeys.CreateUser())
+	jwt := token(account, user, "user", map[string]any{"subs": -1, "data": -1, "payload": -1})
+	const form = "-----BEGIN NATS USER JWT-----\n%s\n------END NATS USER JWT------\n\n" +
+		"-----BEGIN USER NKEY SEED-----\n%s\n------END USER NKEY SEED------\n"
+	check(os.WriteFile(file, fmt.Appendf(nil, form, jwt, must(user.Seed())), 0o600))
+	return file
+}
+
+func TestCredentialsOfAnOperator(t *testing.T) {
+	t.Parallel()
+	r, from, to := newRig(t, 1), newQueue(t), newQueue(t)
+	operator, system, account := must(nkeys.CreateOperator()), must(nkeys.CreateAccount()), must(nkeys.CreateAccount())
+	limits := map[string]any{"subs": -1, "data": -1, "payload": -1, "conn": -1, "disk_storage": -1}
+	r.serve(r.nodes[0], fmt.Sprintf("operator: %q\nsystem_account: %q\nresolver: MEMORY\n"+
+		"resolver_preload: {%[2]q: %q, %q: %q}", token(operator, operator, "operator", map[string]any{}),
+		must(system.PublicKey()), token(operator, system, "account", map[string]any{}),
+		must(account.PublicKey()), token(operator, account, "account", map[string]any{"limits": limits})))
+	creds := credsFile(t, account)
+	r.connect(nats.UserCredentials(creds))
+	r.addStream(jetstream.StreamConfig{})
+
+	put(from, "", &core.JobOptions{MaxAttempts: 1})
+	r.push(from).exits(5, "refuses the credentials")
+	r.push(from, "--creds", credsFile(t, must(nkeys.CreateAccount()))).exits(5, "refuses the credentials")
+	r.push(from, "--creds", creds, "--until-empty").exits(0, "")
+	r.bridge([]string{"NATS_CREDS=" + creds}, "pull", to.Dir(), r.url, "JOBS", "--slots=1")
+	check(lease(t, to).Ack())
+	r.allEnded()
 }
 
 // certificate makes one that is its own authority, and good for a server and a client.

@@ -8,7 +8,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/nats-io/nats.go/jetstream"
 	"github.com/spf13/pflag"
 
 	"github.com/steadq-go/steadq/cmd/internal/advice"
@@ -35,9 +34,9 @@ type puller struct {
 
 	link       *link
 	held       holdings
-	batch      jetstream.MessageBatch // the request for messages that is open, if any
-	verified   time.Time              // zero after a failure
-	reconnects uint64                 // as of then
+	request    *request  // the latest, if any
+	verified   time.Time // zero after a failure
+	reconnects uint64    // as of then
 	keptAlive  time.Time
 	blind      notice
 }
@@ -94,7 +93,7 @@ func (p *puller) run(ctx context.Context, q *core.Queue, l *link) error {
 		looking := time.Since(begun)
 		p.blind.over("the jobs can be seen again")
 		p.keepAlive()
-		p.request(ctx) // first, so that the answer is on its way during the acks
+		p.ask(ctx) // first, so that the answer is on its way during the acks
 		if p.end(ctx) {
 			pause = firstPause
 		}
@@ -212,58 +211,32 @@ func (p *puller) tell(ctx context.Context, d delivery, h *holding) error {
 	return err
 }
 
-// request asks for as many messages as there is room for, unless it is still waiting for some.
-func (p *puller) request(ctx context.Context) {
+// ask requests as many messages as there is room for, unless it is still waiting for some.
+func (p *puller) ask(ctx context.Context) {
 	room := p.intake.room()
-	if p.batch != nil || room <= 0 || !p.verify(ctx) {
+	if p.request.isOpen() || room <= 0 || !p.verify(ctx) {
 		return
 	}
 	var err error
-	if p.batch, err = p.consumer.fetch(room, p.link.timeout); err != nil {
+	if p.request, err = newRequest(p.link, &p.consumer, room); err != nil {
 		p.fail(ctx, err)
 	}
 }
 
 // receive waits for messages for a time, makes jobs of those that have come, and reports whether any had.
 func (p *puller) receive(ctx context.Context, wait time.Duration) bool {
-	if p.batch == nil {
+	if !p.request.isOpen() {
 		_ = sleep(ctx, wait)
 		return false
 	}
-	var messages []jetstream.Msg
-	select {
-	case <-ctx.Done():
-	case <-time.After(wait):
-	case msg, open := <-p.batch.Messages():
-		if open {
-			messages = append(messages, msg)
-		}
-	}
-	messages = append(messages, p.arrived(ctx)...)
+	messages, err := p.request.collect(ctx, wait)
 	if len(messages) > 0 {
 		p.intake.put(context.WithoutCancel(ctx), messages)
 	}
-	return len(messages) > 0
-}
-
-// arrived returns the messages that need no wait, and notes the end of the request.
-func (p *puller) arrived(ctx context.Context) (messages []jetstream.Msg) {
-	for p.batch != nil {
-		select {
-		case msg, open := <-p.batch.Messages():
-			if open {
-				messages = append(messages, msg)
-				continue
-			}
-			if err := p.batch.Error(); err != nil {
-				p.fail(ctx, err)
-			}
-			p.batch = nil
-		default:
-			return messages
-		}
+	if err != nil {
+		p.fail(ctx, err)
 	}
-	return messages
+	return len(messages) > 0
 }
 
 // leave ends what it can, and gives the next pull a whole ack wait to take up the rest.
@@ -274,7 +247,8 @@ func (p *puller) leave(ctx context.Context) {
 		return
 	}
 	p.end(ctx)
-	for _, msg := range p.arrived(ctx) {
+	unwanted, _ := p.request.collect(ctx, 0)
+	for _, msg := range unwanted {
 		_ = msg.Nak() // or else it waits for its time to run out
 	}
 	p.keptAlive = time.Time{}

@@ -3,6 +3,7 @@ package main
 import (
 	"bytes"
 	"context"
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -77,6 +78,41 @@ func TestAJobArrivesAsItWasPut(t *testing.T) {
 	equal(t, "messages before the ack", r.stored(), 1)
 	check(l.Ack())
 	until(t, "the message is acked", func() bool { return r.stored() == 0 })
+}
+
+// The server's own answers have no body and a Status header too.
+func TestAMessageThatLooksLikeAStatusIsAJob(t *testing.T) {
+	t.Parallel()
+	r, q := withStream(t, 1, jetstream.StreamConfig{}), newQueue(t)
+	statuses := []string{"200", "100", "404", "408", "409", "503", "paid"}
+	for _, status := range statuses {
+		must(r.js.PublishMsg(t.Context(), &nats.Msg{Subject: "jobs", Header: nats.Header{"Status": {status}}}))
+	}
+	r.publish(1)
+	r.pull(q, "--slots=20")
+	for _, want := range append(statuses, "") {
+		l := lease(t, q)
+		got, _ := l.Job().Metadata["status"].Text()
+		equal(t, "status", got, want)
+		check(l.Ack())
+	}
+	r.allEnded()
+}
+
+func TestJobsTravelInADomain(t *testing.T) {
+	t.Parallel()
+	r, from, to := newRig(t, 1), newQueue(t), newQueue(t)
+	r.serveBare(r.nodes[0], fmt.Sprintf("jetstream { store_dir: %q, domain: hub }", r.nodes[0].dir))
+	r.connect()
+	r.addStream(jetstream.StreamConfig{})
+	put(from, "far", nil)
+	r.push(from, "--js-domain=hub", "--until-empty").exits(0, "")
+	r.pull(to, "--js-domain=other").exits(1, "--js-domain")
+	r.pull(to, "--js-domain=hub", "--slots=1")
+	l := lease(t, to)
+	equal(t, "payload", string(must(io.ReadAll(l.Payload()))), "far")
+	check(l.Ack())
+	r.allEnded()
 }
 
 func TestPullHoldsAFewMoreThanItsWorkersCanRunAndKeepsThemAlive(t *testing.T) {
