@@ -12,9 +12,9 @@ import (
 	"github.com/steadq-go/steadq/testkit/simfs"
 )
 
-// doomedBatch commits an atomic batch, and then fills the disk. The function that it returns lets the producer go
-// on, which has to take the batch back.
-func (w *world) doomedBatch(labels ...string) (undo func()) {
+// doomedBatch commits an atomic batch, and then fills the disk. The producer has to take the batch back, which
+// begin lets it do until it has deleted one job, and undo to the end.
+func (w *world) doomedBatch(labels ...string) (begin, undo func()) {
 	next, finish := iter.Pull(w.act(func() {
 		b := w.mover.Atomic()
 		for _, label := range labels {
@@ -35,7 +35,13 @@ func (w *world) doomedBatch(labels ...string) (undo func()) {
 		committed[label] = "waiting"
 	}
 	w.history = append(w.history, committed)
-	return func() {
+	begin = func() {
+		for call, _ := next(); call.Op != hook.Unlink || !strings.HasPrefix(call.Path, "ext/intent"); {
+			call, _ = next()
+		}
+		next()
+	}
+	return begin, func() {
 		finish()
 		for i, label := range labels { // only now, or the judge would excuse each of them as removed
 			w.labels[core.JobID{byte(i)}] = label
@@ -44,16 +50,23 @@ func (w *world) doomedBatch(labels ...string) (undo func()) {
 }
 
 func TestABatchThatAFullDiskTakesBackIsWholeOrAbsent(t *testing.T) {
+	t.Run("at once", func(t *testing.T) { sweepAnUndo(t, false) })
+	t.Run("by a producer that is suspended half way", func(t *testing.T) { sweepAnUndo(t, true) })
+}
+
+func sweepAnUndo(t *testing.T, halfWay bool) {
 	outcomes := map[string]int{}
 	for at, reached := 0, true; reached; at++ {
 		err := virtually(t, func() error {
 			w, calls := newWorld(simfs.Config{}), 0
 			check(w.mover.Remove(ctx, w.find("keyed done").ID)) // or the full disk would take it, and its log
 			w.note()
-			undo := w.doomedBatch("keyed 2", "member 3", "ordered 4", "delayed 2")
+			begin, undo := w.doomedBatch("keyed 2", "member 3", "ordered 4", "delayed 2")
 			system := hook.Wrap(w.machine.Start(), source, func(c *hook.Call) error {
 				if strings.HasPrefix(c.Path, "ext/intent") || strings.HasPrefix(c.Path, "ext/commit") {
-					if calls == at {
+					if calls == at && halfWay {
+						begin()
+					} else if calls == at {
 						undo()
 					}
 					calls++

@@ -22,15 +22,16 @@ type cut struct {
 	jobs  *pile // every path at which a job was seen. Its last is the one in the cut
 	files *pile // a path, and for a schedule a NUL and its record
 
-	committed   map[string]*batch    // by the nonces of their intents
-	replacing   map[names.JobID]bool // the jobs that those take out, such as the original of a requeue
+	committed   map[string]*batch      // by the nonces of their intents
+	batchOf     map[names.JobID]*batch // the same, by their jobs
+	replacing   map[names.JobID]bool   // the jobs that those take out, such as the original of a requeue
 	journalSize int64
 }
 
 func newCut(d *queuedir.Dir) *cut {
 	return &cut{
 		Dir: d, jobs: newPile(max(cutParts, int(d.Format.Shards))), files: newPile(cutParts),
-		committed: map[string]*batch{}, replacing: map[names.JobID]bool{},
+		committed: map[string]*batch{}, batchOf: map[names.JobID]*batch{}, replacing: map[names.JobID]bool{},
 	}
 }
 
@@ -114,7 +115,13 @@ func (c *cut) noteIntent(path names.Path) error {
 	if err != nil {
 		return err
 	}
-	c.committed[intent.Nonce] = &batch{size: len(intent.Paths)}
+	jobs := &batch{size: len(intent.Paths)}
+	c.committed[intent.Nonce] = jobs
+	for _, home := range intent.Paths {
+		if job, isJob := sight(names.SplitPath(home)); isJob {
+			c.batchOf[job.name.ID] = jobs
+		}
+	}
 	for _, job := range intent.Leaving {
 		text, _ := job["job_id"].(string)
 		from, _ := job["path"].(string)

@@ -89,9 +89,6 @@ func (b *backup) followMoved(moved map[names.JobID]sighting) error {
 	})
 	for _, job := range slices.SortedFunc(maps.Values(moved), byPath) {
 		b.lose(job)
-		if job.nonce != "" {
-			b.cut.committed[job.nonce].gone++
-		}
 	}
 	clear(moved)
 	return err

@@ -97,13 +97,17 @@ func resultPath(layout names.Layout, receipt names.Name) names.Path {
 
 // copyJob archives the file at one place as the job that the cut had. ENOENT means that it is not there.
 func (b *backup) copyJob(was, at sighting) error {
+	batch := b.cut.batchOf[at.name.ID]
+	if batch != nil && at.nonce == "" {
+		batch.published = true
+	}
 	o, err := b.open(at)
 	if err != nil {
 		return err
 	}
 	defer o.release()
-	if was.nonce != "" && at.nonce == was.nonce {
-		b.cut.committed[was.nonce].staged++
+	if batch != nil && at.nonce != "" {
+		batch.staged++
 	}
 	if at.name.State == names.Receipt && (was.name.State == names.Receipt || o.Object != nil && o.Compact) {
 		b.lose(was) // with no payload left, it stays done
