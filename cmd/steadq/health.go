@@ -65,27 +65,23 @@ func runHealth(c *call, args []string) error {
 }
 
 func printHealth(c *call, dir string, h core.Health) error {
+	var command string
+	if form, ok := firstCommands[h.Status]; ok {
+		command = fmt.Sprintf(form, plainWord(dir))
+	}
+	// Only a run knows how to make a command of one of its items.
+	if program, err := run.Command(dir); err == nil && h.Status == core.HealthNoWorker {
+		h.NextStep = "Carry on with the run that this folder belongs to, with the same input and flags."
+		command = fmt.Sprintf("run %s -- %s", plainWord(dir), shellLine(program))
+	}
 	text := fmt.Sprintf("%s: %s\n  %s", display.Escape(dir), h.Status, h.Reason)
 	if h.NextStep != "" {
 		text += "\n  Next: " + h.NextStep
 	}
-	if command := firstCommand(dir, h.Status); command != "" {
+	if command != "" {
 		text += "\n    steadq " + command
 	}
 	return c.result(healthJSON{dir, h.Status, h.NeedsPerson(), h.Reason, h.NextStep}, "%s", text)
-}
-
-// firstCommand sends the folder of a run back to that run, which alone knows how to make a command of an item.
-func firstCommand(dir string, status core.HealthStatus) string {
-	if status == core.HealthNoWorker {
-		if program, err := run.Command(dir); err == nil {
-			return fmt.Sprintf("run %s --from ITEMS -- %s", plainWord(dir), shellLine(program))
-		}
-	}
-	if command, ok := firstCommands[status]; ok {
-		return fmt.Sprintf(command, plainWord(dir))
-	}
-	return ""
 }
 
 // plainWord gives way to a placeholder if a shell, or steadq, would read more into the path.
