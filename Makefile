@@ -42,16 +42,15 @@ race: ## the short tests, under the race detector
 # Only the root module has C of its own. The benchmark would spend a minute on compiling SQLite.
 # Two caches hold absolute paths, and would send the linter to the files of another checkout: its own, and under
 # -trimpath Go's cache of what cgo writes. So the first is kept here, and packages that use cgo are not trimmed.
-lint_packages = $(GO) vet $(1) && golangci-lint run --allow-serial-runners $(1)
+lint_packages = packages=$$($(GO) list -f '{{if $(1)}}.{{slice .ImportPath (len .Module.Path)}}{{end}}' ./...) && \
+	$(GO) vet $$packages && golangci-lint run --allow-serial-runners $$packages
 lint: export GOLANGCI_LINT_CACHE = $(abspath $(BIN))/lint-cache
 lint: ## gofmt, go vet and golangci-lint, on every module
 	@unformatted=$$(gofmt -l .); [ -z "$$unformatted" ] || { echo "run gofmt on: $$unformatted"; exit 1; }
 	for module in $(MODULES); do ( \
-		cd $$module && { [ $$module = . ] || export CGO_ENABLED=0; } && \
-		packages=$$($(GO) list -f '{{if not .CgoFiles}}{{.Dir}}{{end}}' ./...) && $(call lint_packages,$$packages) \
+		cd $$module && { [ $$module = . ] || export CGO_ENABLED=0; } && $(call lint_packages,not .CgoFiles) \
 	) || exit; done
-	export GOFLAGS="$$GOFLAGS -trimpath=false" && \
-		packages=$$($(GO) list -f '{{if .CgoFiles}}{{.Dir}}{{end}}' ./...) && $(call lint_packages,$$packages)
+	export CGO_ENABLED=1 GOFLAGS="$$GOFLAGS -trimpath=false" && $(call lint_packages,.CgoFiles)
 
 # The C library is left out, since it needs a C compiler for the target.
 CROSS ?= arm 386 riscv64
