@@ -27,6 +27,30 @@ func (m *machine) ran() []string {
 	return strings.Fields(string(record))
 }
 
+func TestOldServers(t *testing.T) {
+	for version, want := range map[string]bool{
+		"2.2.0": true, "2.9.10": true, "2.10.27": false, "2.14.0-RC.1": false, "3.0.0": false, "": false,
+	} {
+		equal(t, version, isOldServer(version), want)
+	}
+}
+
+func TestOnlyReplicasOnAnOldServerGetAWarning(t *testing.T) {
+	t.Parallel()
+	for _, size := range []int{1, 3} {
+		r := withStream(t, size, jetstream.StreamConfig{})
+		from, to := newQueue(t), newQueue(t)
+		put(from, "", nil)
+		push, pull := r.push(from), r.pull(to, one...)
+		check(lease(t, to).Ack())
+		for _, p := range []*process{push, pull} {
+			p.kill() // to have all that it has said
+			want := size > 1 && isOldServer(r.js.Conn().ConnectedServerVersion())
+			equal(t, "warned", strings.Contains(p.said(), "can lose jobs"), want)
+		}
+	}
+}
+
 func TestClusterLosesNoJob(t *testing.T) {
 	t.Parallel()
 	jobs, options := 2000, core.InitOptions{Volatile: true} // only processes are killed
@@ -34,6 +58,9 @@ func TestClusterLosesNoJob(t *testing.T) {
 		jobs, options = 10_000, core.InitOptions{AllowUnsupportedFS: true}
 	}
 	r := withStream(t, 3, jetstream.StreamConfig{})
+	if version := r.js.Conn().ConnectedServerVersion(); isOldServer(version) {
+		t.Skipf("nats-server %s loses a message in some runs; put 2.14 or later on the PATH", version)
+	}
 	source := queueIn(t, t.TempDir(), options)
 	var survivor, lost machine
 	flags := []string{"--ack-wait=3s", "--ahead=24"}

@@ -126,6 +126,8 @@ func (c *consumer) find(ctx context.Context, js jetstream.JetStream) error {
 	if flaw := flawOf(info.Config); flaw != "" {
 		return setupErrorf("consumer %s %s; change it, or name another with --consumer", c.name, flaw)
 	}
+	// So the client reads a message from the leader. A direct answer would be mistaken for a status, as in [request].
+	stream.CachedInfo().Config.AllowDirect = false
 	c.source, c.config, c.ackFloor = stream, info.Config, info.AckFloor.Stream
 	c.ackWait = slices.Min(append([]time.Duration{info.Config.AckWait}, info.Config.BackOff...))
 	c.streamCreated = stream.CachedInfo().Created

@@ -36,10 +36,10 @@ type link struct {
 	tlsFirst                         bool
 	domain                           string
 
-	conn    *nats.Conn
-	js      jetstream.JetStream
-	fail    context.CancelCauseFunc // ends the command
-	trouble notice
+	conn             *nats.Conn
+	js               jetstream.JetStream
+	fail             context.CancelCauseFunc // ends the command
+	trouble, warning notice
 }
 
 // declare uses the names that the nats command has for the same things.
@@ -157,6 +157,21 @@ func (l *link) connect(ctx context.Context, fail context.CancelCauseFunc) error 
 		l.js, err = jetstream.NewWithDomain(l.conn, l.domain)
 	}
 	return err
+}
+
+// warnOfOldCluster is for a stream with replicas. When a leader is killed, those of server 2.9 can give one message
+// different sequences. The consumer then skips a message, and no client can tell.
+func (l *link) warnOfOldCluster(stream jetstream.StreamConfig) {
+	if version := l.conn.ConnectedServerVersion(); stream.Replicas > 1 && isOldServer(version) {
+		l.warning.say("nats-server %s can lose jobs of stream %s when a server fails; upgrade to 2.14 or later",
+			version, stream.Name)
+	}
+}
+
+func isOldServer(version string) bool {
+	var major, minor int
+	_, err := fmt.Sscanf(version, "%d.%d", &major, &minor)
+	return err == nil && major == 2 && minor < 10
 }
 
 // await repeats look until the servers answer. What is wrong with the set-up at the start is an error at once.

@@ -74,6 +74,7 @@ func (p *puller) run(ctx context.Context, q *core.Queue, l *link) error {
 	if err := l.await(ctx, func(ctx context.Context) error { return p.consumer.open(ctx, l.js) }); err != nil {
 		return err
 	}
+	l.warnOfOldCluster(p.consumer.source.CachedInfo().Config)
 	if err := p.held.adopt(ctx); err != nil {
 		return fmt.Errorf("find the jobs of an earlier pull: %w", err)
 	}

@@ -99,6 +99,29 @@ func TestAMessageThatLooksLikeAStatusIsAJob(t *testing.T) {
 	r.allEnded()
 }
 
+func TestARestartedPullEndsAMessageThatLooksLikeAStatus(t *testing.T) {
+	t.Parallel()
+	r, q := withStream(t, 1, jetstream.StreamConfig{AllowDirect: true}), newQueue(t)
+	must(r.js.PublishMsg(t.Context(), &nats.Msg{Subject: "jobs", Header: nats.Header{"Status": {"404"}}}))
+	first := r.pull(q, "--slots=1", "--ack-wait=1h")
+	l := lease(t, q)
+	first.kill()
+	check(l.Ack())
+	r.pull(q, one...)
+	r.allEnded()
+}
+
+func TestPullAsksAgainOfAServerThatHasRestarted(t *testing.T) {
+	t.Parallel()
+	r, q := withStream(t, 1, jetstream.StreamConfig{}), newQueue(t)
+	r.pull(q, "--slots=1", "--timeout=1h")
+	until(t, "it has asked", func() bool { return r.consumer().NumWaiting > 0 })
+	r.nodes[0].kill()
+	r.serve(r.nodes[0], "")
+	insist(r, func(ctx context.Context) (*jetstream.PubAck, error) { return r.js.Publish(ctx, "jobs", nil) })
+	check(lease(t, q).Ack())
+}
+
 func TestJobsTravelInADomain(t *testing.T) {
 	t.Parallel()
 	r, from, to := newRig(t, 1), newQueue(t), newQueue(t)

@@ -82,13 +82,16 @@ func checkSubject(subject string) error {
 
 func (p *pusher) run(ctx context.Context, q *core.Queue, l *link) error {
 	p.link = l
-	var warning notice
 	err := l.await(ctx, func(ctx context.Context) error {
 		stream, err := p.findStream(ctx)
-		if err == nil && dropsOldMessages(stream) {
-			warning.say("stream %s drops old messages at its limits, even those that have not run", stream.Name)
+		if err != nil {
+			return err
 		}
-		return err
+		l.warnOfOldCluster(stream)
+		if dropsOldMessages(stream) {
+			l.warning.say("stream %s drops old messages at its limits, even those that have not run", stream.Name)
+		}
+		return nil
 	})
 	if err != nil {
 		return err

@@ -13,10 +13,12 @@ import (
 // A request asks a consumer for some messages. It stands in for the client's Fetch, which takes any message with no
 // body and a Status header for the server's own, and so would drop it and all behind it at every delivery.
 type request struct {
-	inbox    *nats.Subscription
-	answers  chan *nats.Msg
-	left     int
-	deadline time.Time // for a server that never says that the request has expired
+	conn       *nats.Conn
+	reconnects uint64 // as of the request, which a server that restarts has forgotten
+	inbox      *nats.Subscription
+	answers    chan *nats.Msg
+	left       int
+	deadline   time.Time // for a server that never says that the request has expired
 }
 
 // newRequest asks for up to count messages, within what the consumer allows of one request.
@@ -33,7 +35,11 @@ func newRequest(l *link, c *consumer, count int) (*request, error) {
 		return nil, err
 	}
 	// The client drops what a channel has no room for, so this holds every message and a status.
-	r := &request{answers: make(chan *nats.Msg, count+1), left: count, deadline: time.Now().Add(wait + time.Second)}
+	answers := make(chan *nats.Msg, count+1)
+	r := &request{
+		conn: l.conn, reconnects: l.conn.Stats().Reconnects,
+		answers: answers, left: count, deadline: time.Now().Add(wait + time.Second),
+	}
 	if r.inbox, err = l.conn.ChanSubscribe(l.conn.NewInbox(), r.answers); err != nil {
 		return nil, err
 	}
@@ -58,7 +64,7 @@ func (r *request) collect(ctx context.Context, wait time.Duration) (messages []*
 	for r.isOpen() && (len(messages) == 0 || len(r.answers) > 0) {
 		answer := r.next(ctx, timeout)
 		if answer == nil {
-			if time.Now().After(r.deadline) {
+			if time.Now().After(r.deadline) || r.conn.Stats().Reconnects != r.reconnects {
 				r.close()
 			}
 			break
