@@ -112,26 +112,36 @@ func (s *search) poll(foundNothing bool) error {
 	if foundNothing {
 		wants = s.ownFilter()
 	}
-	woken, err := s.e.wake(s.ctx, s.e.Rules.Poll, wants)
-	s.view.Note(woken...)
+	woke, err := s.e.wake(s.ctx, s.e.Rules.Poll, wants)
+	s.view.Note(woke.paths...)
+	if woke.intents {
+		s.request.LookAgain()
+	}
 	return err
 }
 
 // pollFunc is one round of polling, or all of them.
 type pollFunc func(context.Context, rule.Filter) ([]names.Path, error)
 
+// awakening is what a wake has done.
+type awakening struct {
+	paths   []names.Path // of the jobs that were parked
+	intents bool         // some were finished, so there may be new jobs
+}
+
 // wake finishes the intents that others have left, and frees the parked jobs that nothing holds back any
 // more. It makes no room for an intent, since that would go to new jobs.
-func (e *Engine) wake(ctx context.Context, poll pollFunc, wants rule.Filter) (woken []names.Path, err error) {
-	failure := e.Intents.FinishLeftovers(ctx)
+func (e *Engine) wake(ctx context.Context, poll pollFunc, wants rule.Filter) (awakening, error) {
+	finished, failure := e.Intents.FinishLeftovers(ctx)
 	if errors.Is(failure, errs.ErrNoSpace) {
 		e.room.Relieve()
 	}
+	var woken []names.Path
 	for {
 		paths, err := poll(ctx, wants)
 		woken = append(woken, paths...)
 		if !e.madeRoom(err) {
-			return woken, cmp.Or(err, failure)
+			return awakening{woken, finished}, cmp.Or(err, failure)
 		}
 	}
 }

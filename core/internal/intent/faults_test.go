@@ -35,7 +35,8 @@ func TestARecordThatComesBackNeedsNoRoom(t *testing.T) {
 		_, err := q.Wall.Floor(t.Context())
 		q.OK(err)
 		q.Machine.SetLimits(q.Machine.Usage())
-		q.OK(q.Intents.FinishLeftovers(t.Context()))
+		_, err = q.Intents.FinishLeftovers(t.Context())
+		q.OK(err)
 		if left, _ := q.Disk.Exists(record); left {
 			t.Error("the record is still there")
 		}
@@ -124,4 +125,27 @@ func TestAnUnreadableNoteCountsAsNone(t *testing.T) {
 		t.Errorf("got %+v after %d refusals, want a duplicate", put, user.refused)
 	}
 	q.OK(errors.Join(admin.Remove(t.Context(), q.Engine, []string{q.Find(id).Path.String()})...))
+}
+
+// unpublishing is a process that commits its intent and cannot rename the jobs into place.
+type unpublishing struct{ fslinux.System }
+
+func (u unpublishing) Rename(fromDir fslinux.FD, from string, toDir fslinux.FD, to string) error {
+	if _, published := names.ParseFile(to); published {
+		return syscall.EIO
+	}
+	return u.System.Rename(fromDir, from, toDir, to)
+}
+
+// The consumer has just polled, so it meets the intent only after its last look at the ready jobs.
+func TestAClaimTakesTheJobOfTheIntentThatItFinishes(t *testing.T) {
+	q := simtest.New(t)
+	q.Finish(q.Add("first", key(0)))
+	q = q.Another() // which has no inotify yet
+	q.Empty()
+	left := q.Through(func(sys fslinux.System) fslinux.System { return unpublishing{sys} }).Try("left", key(1))
+	if staged := q.Files("ext/intent"); left.Err == nil || len(staged) != 1 {
+		t.Fatalf("the put left %v, with error %v", staged, left.Err)
+	}
+	q.Claim(left.Job.Name.ID)
 }

@@ -33,13 +33,14 @@ func (t *Txn) finishOverlapping() error {
 	return nil
 }
 
-// FinishLeftovers finishes those that nobody else is at. It never waits.
-func (l *Log) FinishLeftovers(ctx context.Context) (failure error) {
+// FinishLeftovers finishes those that nobody else is at, and reports whether there were any. It never waits.
+func (l *Log) FinishLeftovers(ctx context.Context) (finished bool, failure error) {
 	lanes, err := l.committedLanes()
 	for _, lane := range lanes {
-		failure = cmp.Or(failure, rule.IgnoreBusy(l.finishAlone(ctx, lane)))
+		err := l.finishAlone(ctx, lane)
+		finished, failure = finished || err == nil, cmp.Or(failure, rule.IgnoreBusy(err))
 	}
-	return cmp.Or(failure, err)
+	return finished, cmp.Or(failure, err)
 }
 
 // Await returns once no unfinished intent adds or takes out the job.
@@ -251,7 +252,8 @@ func (t *Txn) dropPublished(in *intent, unlinks *executor.Changes) error {
 func (l *Log) Phase() recovery.Phase { return rule.Phase("intents", l.sweep) }
 
 func (l *Log) sweep(p *recovery.Pass) error {
-	p.Fail(l.FinishLeftovers(p.Ctx))
+	_, err := l.FinishLeftovers(p.Ctx)
+	p.Fail(err)
 	for _, dir := range []string{firstLane.staging, stagingDir} {
 		files, err := l.listStaged(dir)
 		p.Fail(err)
