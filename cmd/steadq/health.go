@@ -71,7 +71,6 @@ func printHealth(c *call, dir string, h core.Health) error {
 	}
 	// Only a run knows how to make a command of one of its items.
 	if program, err := run.Command(dir); err == nil && h.Status == core.HealthNoWorker {
-		h.NextStep = "Carry on with the run that this folder belongs to, with the same input and flags."
 		command = fmt.Sprintf("run %s -- %s", plainWord(dir), shellLine(program))
 	}
 	text := fmt.Sprintf("%s: %s\n  %s", display.Escape(dir), h.Status, h.Reason)

@@ -61,6 +61,7 @@ type Facts struct {
 	RateLimited     bool // the queue's own rate allows few claims, or none, for now
 	SettingsChanged time.Time
 
+	OfRun          bool // the jobs are the items of a run, which alone knows how to make a command of one
 	Workers        int
 	FullWorkers    int       // those with no free slot
 	WorkersChanged time.Time // when one last came, went or was seen alive before it died; zero if none ever has
@@ -106,7 +107,10 @@ func paused(f Facts) (Verdict, bool) {
 }
 
 func noWorker(f Facts) (Verdict, bool) {
-	const next = "Start a worker, and find out why there is none."
+	next := "Start a worker, and find out why there is none."
+	if f.OfRun {
+		next = "Carry on with the run that this folder belongs to, with the same input and flags."
+	}
 	switch {
 	case f.Workers > 0 || f.hasOtherConsumer():
 		return Verdict{}, false

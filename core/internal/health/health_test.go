@@ -129,6 +129,7 @@ func TestJudge(t *testing.T) {
 		{"just resumed", manned().put(3).wait(hour).with(func(f *Facts) { f.SettingsChanged = f.Now }), OK, "steady"},
 
 		{"nobody ever came", unmanned().put(1), NoWorker, "1 job waiting"},
+		{"a run was interrupted", unmanned().put(1).with(func(f *Facts) { f.OfRun = true }), NoWorker, "with the run"},
 		{"the last worker has just died", manned().put(900).pass(minute, flow{acks: 5}).workers(0), NoWorker, "600 jobs"},
 		{"it died with the last job", manned().workers(0).with(func(f *Facts) { f.Running = 1 }), NoWorker, "leased 1 job"},
 		{"it reported its last claim late, and died",

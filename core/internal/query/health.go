@@ -10,6 +10,9 @@ import (
 	"github.com/steadq-go/steadq/names"
 )
 
+// runCommand is where a run keeps its command; see spec/run.md.
+var runCommand = names.Path{Dir: "ext/run", File: "command"}
+
 // Facts adds to the census all else that health is judged from, but for what only the rules know. The
 // jobs are those of the census, and the rest is newer, so a worker that has just come or gone is seen.
 func (c *Census) Facts() (health.Facts, error) {
@@ -20,6 +23,7 @@ func (c *Census) Facts() (health.Facts, error) {
 		Expired: c.expired.Jobs, ExpiredSince: c.expired.Oldest,
 		Dead: c.States[names.Dead].Jobs, Quarantined: c.States[names.Quarantine].Jobs,
 	}
+	f.OfRun, _ = c.d.Disk.Exists(runCommand) // only the advice rests on it
 	for _, add := range []func(*health.Facts) error{c.addTrend, c.addSettings, c.addWorkers} {
 		if err := add(&f); err != nil {
 			return f, err
