@@ -2,10 +2,12 @@ package faults
 
 import (
 	"slices"
+	"testing"
 	"time"
 
 	"github.com/steadq-go/steadq/core"
 	"github.com/steadq-go/steadq/testkit/internal/ledger"
+	"github.com/steadq-go/steadq/testkit/simfs"
 )
 
 // period is longer than the judge sets the clocks forward.
@@ -132,4 +134,9 @@ var schedules = []scenario{
 	scheduleChange("schedule-pause", scheduled(core.JobOptions{}), pauseSchedule, false),
 	scheduleChange("schedule-resume", steps(scheduled(core.JobOptions{}), having(pauseSchedule)), resumeSchedule, true),
 	scheduleChange("schedule-remove", scheduled(core.JobOptions{}), removeSchedule, false),
+}
+
+func TestAScheduledJobWhosePromoterWasKilledRunsOnce(t *testing.T) {
+	promoted := firing("promoted", *later, recoverAll, wait(time.Minute), killedAt("ready/", recoverAll))
+	bubble(t, func() { deliversOnce(start(promoted, simfs.Weak, 2)) })
 }

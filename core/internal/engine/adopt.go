@@ -89,6 +89,12 @@ func (e *Engine) dropStagedName(o *store.Object) error {
 	if err := e.Disk.SyncDir(o.Path.Dir); err != nil {
 		return err
 	}
+	if o.Extension.NotBefore > 0 && o.Name.Generation > 0 { // whoever promoted it may have died before its barriers
+		delayed := names.Name{State: names.Delayed, ID: o.Name.ID, NotBefore: o.Extension.NotBefore}
+		if err := errs.IgnoreAbsent(e.Disk.SyncDirAhead(e.Format.Path(delayed).Dir)); err != nil {
+			return err
+		}
+	}
 	files, err := e.Records.Names(StagedDir, 0)
 	for _, file := range files {
 		if err == nil && strings.HasSuffix(file, o.Name.ID.String()) {
