@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+	"testing"
 	"time"
 
 	"github.com/steadq-go/steadq/core"
@@ -14,6 +15,7 @@ import (
 	"github.com/steadq-go/steadq/testkit/internal/hook"
 	"github.com/steadq-go/steadq/testkit/internal/judge"
 	"github.com/steadq-go/steadq/testkit/internal/ledger"
+	"github.com/steadq-go/steadq/testkit/simfs"
 )
 
 func buryOutsider(w *world) { must(bury(value(w.q.LeaseID(ctx, w.ids["job"], leaseTime)))) }
@@ -344,5 +346,27 @@ func clockIsRight(w *world) {
 		return time.Unix(0, int64(f.NotBefore)).Sub(now).Round(time.Minute) != time.Hour
 	}) {
 		failf("at %v the jobs that were delayed by an hour are %v", now, jobs)
+	}
+}
+
+func TestAJobWhoseBurialWasKilledLeavesForGood(t *testing.T) {
+	buryHeld := func(w *world) { must(bury(w.leases[0].Lease)) }
+	buried := scenario{prepare: steps(putOutsider, leaseOutsider, killedAt("ready/", buryHeld))}
+	for name, leave := range map[string]func(*world){"remove": remove, "requeue": requeue, "move": steps(makeOther, move)} {
+		t.Run(name, func(t *testing.T) {
+			bubble(t, func() {
+				w := start(buried, simfs.Weak, 16) // so that a copy's barrier is not that of the old shard
+				leave(w)
+				if w.mutated() != ledger.Committed {
+					failf("it was %s", w.mutated())
+				}
+				w.loseUnsynced()
+				for _, job := range w.useQueue() {
+					if job.ID == w.ids["job"] {
+						failf("the job has come back, at %s", job.Path)
+					}
+				}
+			})
+		})
 	}
 }

@@ -52,10 +52,7 @@ func deliversOnce(w *world) {
 	w.open()
 	w.machine.Advance(time.Minute) // past any delay
 	early := w.popAll()
-	for state := range w.machine.CrashStates() { // in the first, nothing that is unsynced survives
-		w.moveTo(state)
-		break
-	}
+	w.loseUnsynced()
 	w.open()
 	w.recover(nil)
 	w.machine.Advance(time.Minute)

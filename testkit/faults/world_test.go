@@ -120,6 +120,14 @@ func newWorld(m *simfs.Machine, p *promises) *world {
 	return w
 }
 
+// loseUnsynced goes on after the harshest power cut, which is the first of the crash states.
+func (w *world) loseUnsynced() {
+	for state := range w.machine.CrashStates() {
+		w.moveTo(state)
+		break
+	}
+}
+
 // moveTo goes on in a new process of m.
 func (w *world) moveTo(m *simfs.Machine) {
 	w.machine, w.process, w.q, w.leases, w.files = m, m.Start(), nil, nil, map[fslinux.FD]string{}

@@ -39,7 +39,7 @@ func Remove(ctx context.Context, e *engine.Engine, paths []string) []error {
 		err = e.WithRoom(func() error { return retireReceipts(ctx, e, removable) })
 	}
 	if err == nil {
-		err = e.Disk.SyncDirs(originsOf(removable)...)
+		err = e.Store.SyncOrigins(removable...)
 	}
 	var jobs []rule.Job
 	if err == nil {
@@ -52,17 +52,6 @@ func Remove(ctx context.Context, e *engine.Engine, paths []string) []error {
 		outcomes[i] = cmp.Or(err, MovedOn(outcomes[i]))
 	}
 	return outcomes
-}
-
-// originsOf returns the directories that the jobs came from. If the process that moved one died before
-// its last barrier, a power cut could bring back the old name of a job that has been removed.
-func originsOf(entries []catalog.Entry) (dirs []string) {
-	for _, job := range entries {
-		if job.Name.State != 0 && job.Name.Generation > 0 {
-			dirs = append(dirs, catalog.ReadyDirOf(job.Path.Dir))
-		}
-	}
-	return dirs
 }
 
 // retireReceipts waits until no rule needs any of the receipts among entries.

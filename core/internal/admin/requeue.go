@@ -92,6 +92,9 @@ func replaceByCopy(ctx context.Context, e *engine.Engine, entry catalog.Entry, p
 	if err := e.Forget(ctx); err != nil {
 		return catalog.Entry{}, err
 	}
+	if err := e.Store.SyncOrigins(entry); err != nil {
+		return catalog.Entry{}, err
+	}
 	txn, err := e.Intents.BeginWith(ctx, old)
 	if err != nil {
 		return catalog.Entry{}, err

@@ -35,6 +35,9 @@ func (e *Engine) moveWaiting(ctx context.Context, entry catalog.Entry, to *Engin
 	if err := e.Rules.CheckMove(o); err != nil {
 		return err
 	}
+	if err := e.Store.SyncOrigins(entry); err != nil {
+		return err
+	}
 	return e.transfer(ctx, o, to)
 }
 
