@@ -352,7 +352,8 @@ func clockIsRight(w *world) {
 func TestAJobWhoseBurialWasKilledLeavesForGood(t *testing.T) {
 	buryHeld := func(w *world) { must(bury(w.leases[0].Lease)) }
 	buried := scenario{prepare: steps(putOutsider, leaseOutsider, killedAt("ready/", buryHeld))}
-	for name, leave := range map[string]func(*world){"remove": remove, "requeue": requeue, "move": steps(makeOther, move)} {
+	ways := map[string]func(*world){"remove": remove, "requeue": requeue, "move": steps(makeOther, move)}
+	for name, leave := range ways {
 		t.Run(name, func(t *testing.T) {
 			bubble(t, func() {
 				w := start(buried, simfs.Weak, 16) // so that a copy's barrier is not that of the old shard
